@@ -1,0 +1,1 @@
+"""The kernels that every tree method shares."""
