@@ -1,0 +1,1 @@
+"""From files and frames to typed columns, the target and the split plan."""

@@ -1,0 +1,182 @@
+"""The type of each column, decided once at fit and applied to every later table."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+import pandas as pd
+
+from automl.arrays import Floats, Integers
+from automl.data.cells import (
+    Cells,
+    all_parsed,
+    factorise,
+    holds_numbers,
+    parse_dates,
+    parse_numbers,
+    require_parsed,
+)
+from automl.errors import InputError, listed, unknown_name
+
+Kind: TypeAlias = Literal["number", "category", "date", "ignore"]
+
+GAP = 0  # a category's code for a missing value; its levels follow, and then "any other"
+_NUMBER_OBJECTS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float"}
+_CELLS_TO_PROBE = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    kind: Kind
+    # Commonest first. A value that was seen only once teaches nothing and counts as "any other".
+    levels: tuple[str, ...] = ()
+    why_ignored: str = ""
+
+    @cached_property
+    def _code_of(self) -> dict[str, int]:
+        return {"": GAP} | {level: code for code, level in enumerate(self.levels, start=GAP + 1)}
+
+    def category_codes(self, cells: Cells) -> Integers:
+        positions, keys = factorise(cells)
+        other = len(self.levels) + 1
+        return np.array([self._code_of.get(key, other) for key in keys], np.int32)[positions]
+
+
+class Table(NamedTuple):
+    """Typed columns. Each array is (columns, rows)."""
+
+    numbers: Floats
+    dates: Floats  # in seconds since 1970
+    categories: Integers
+    n_levels: Integers  # per category column
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.numbers.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    columns: tuple[Column, ...]
+
+    @staticmethod
+    def infer(frame: pd.DataFrame, column_types: Mapping[str, str] | None = None) -> Schema:
+        declared = _declared_kinds(frame, column_types)
+        schema = Schema(
+            tuple(_infer_column(frame[name], declared.get(name)) for name in frame.columns)
+        )
+        if not schema.used:
+            reasons = listed(f"{column.name}: {column.why_ignored}" for column in schema.columns)
+            raise InputError(f"X has no column to learn from. {reasons}".strip())
+        return schema
+
+    @cached_property
+    def used(self) -> list[Column]:
+        return [column for column in self.columns if column.kind != "ignore"]
+
+    def of_kind(self, kind: Kind) -> list[Column]:
+        return [column for column in self.columns if column.kind == kind]
+
+    def read(self, frame: pd.DataFrame) -> Table:
+        frame = self._with_our_names(frame)
+        number_names = [column.name for column in self.of_kind("number")]
+        number_cells = frame[number_names]
+        if all(map(holds_numbers, number_cells.dtypes)):  # one call, which wide tables need
+            numbers = number_cells.to_numpy(np.float64, na_value=np.nan).T
+        else:
+            numbers = np.array([_numbers(frame[name]) for name in number_names])
+        dates = [_dates(frame[column.name]) for column in self.of_kind("date")]
+        categories = self.of_kind("category")
+        codes = [column.category_codes(frame[column.name]) for column in categories]
+        return Table(
+            numbers,
+            np.array(dates, np.float64).reshape(len(dates), len(frame)),
+            np.array(codes, np.int32).reshape(len(codes), len(frame)),
+            np.array([len(column.levels) for column in categories], np.int64),
+        )
+
+    def _with_our_names(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Columns match by name or, if either side has no names, by position."""
+        ours, theirs = [column.name for column in self.columns], frame.columns.tolist()
+        if _are_positions(theirs) or (_are_positions(ours) and set(ours).isdisjoint(theirs)):
+            if len(theirs) == len(ours):
+                return frame if set(ours) == set(theirs) else frame.set_axis(ours, axis=1)
+            if _are_positions(ours) or not set(ours) <= set(theirs):
+                raise InputError(
+                    f"X has {len(theirs)} columns, but the model was fitted on {len(ours)}."
+                )
+        present = set(theirs)
+        if missing := [column.name for column in self.used if column.name not in present]:
+            raise InputError(f"X lacks columns that the model needs: {listed(missing)}.")
+        return frame
+
+
+def _are_positions(names: list[str]) -> bool:
+    return all(name == str(position) for position, name in enumerate(names))
+
+
+def _numbers(cells: Cells) -> Floats:
+    return require_parsed(cells, parse_numbers(cells), "numbers")
+
+
+def _dates(cells: Cells) -> Floats:
+    return require_parsed(cells, parse_dates(cells), "dates such as 2024-03-05")
+
+
+def _declared_kinds(frame: pd.DataFrame, column_types: Mapping[str, str] | None) -> dict[str, Kind]:
+    if not isinstance(column_types, Mapping | None):
+        raise InputError('column_types must be a dict such as {"zip": "category"}.')
+    kinds: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
+    declared = {}
+    for name, kind in (column_types or {}).items():
+        if str(name) not in frame.columns:
+            raise unknown_name("column in column_types", name, frame.columns)
+        if kind not in kinds:
+            raise unknown_name("column type", kind, kinds)
+        declared[str(name)] = kinds[kind]
+    return declared
+
+
+def _infer_column(cells: Cells, declared: Kind | None) -> Column:
+    name, kind = str(cells.name), declared or _infer_kind(cells)
+    if kind == "ignore":
+        return Column(name, kind, why_ignored="as asked")
+    if kind != "category":
+        values = _numbers(cells) if kind == "number" else _dates(cells)
+        if np.isnan(values).all() or (values == values[0]).all():
+            return Column(name, "ignore", why_ignored="constant")
+        return Column(name, kind)
+
+    positions, keys = factorise(cells)
+    counts: Counter[str] = Counter()
+    for key, count in zip(keys, np.bincount(positions).tolist(), strict=False):
+        counts[key] += count
+    if len(counts) == 1:
+        return Column(name, "ignore", why_ignored="constant")
+    levels = sorted((-count, key) for key, count in counts.items() if key and count > 1)
+    if not levels and not counts[""]:
+        return Column(name, "ignore", why_ignored="no value repeats")
+    return Column(name, kind, tuple(key for _, key in levels))
+
+
+def _infer_kind(cells: Cells) -> Kind:
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return "category"
+    if holds_numbers(cells.dtype) or cells.dtype.kind == "m":
+        return "number"
+    if cells.dtype.kind == "M":
+        return "date"
+    if cells.dtype.kind == "c":
+        raise InputError(f"Complex data not supported: column {cells.name!r}.")
+    if pd.api.types.infer_dtype(cells) in _NUMBER_OBJECTS:
+        return "number"
+    probe = cells.dropna().iloc[:_CELLS_TO_PROBE]
+    if not np.isnan(parse_dates(probe)).all() and all_parsed(cells, parse_dates(cells)):
+        return "date"
+    return "category"

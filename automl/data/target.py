@@ -1,0 +1,135 @@
+"""The target: which task it poses, and how its labels are coded."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from automl.arrays import AnyArray, Floats
+from automl.data.cells import (
+    Cells,
+    category_key,
+    factorise,
+    holds_numbers,
+    parse_numbers,
+    require_parsed,
+)
+from automl.errors import InputError, listed, unknown_name
+
+Task: TypeAlias = Literal["binary", "multiclass", "regression"]
+
+# Whole numbers are taken for classes if there are at most this many, each with a few rows.
+_MOST_INFERRED_CLASSES = 20
+_FEWEST_ROWS_PER_INFERRED_CLASS = 3
+# Beyond this, squared errors overflow.
+_LARGEST_VALUE = 1e100
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    name: str
+    task: Task
+    classes: AnyArray  # in `numpy.unique` order; empty for regression
+    positive: int = 1
+
+    @staticmethod
+    def infer(cells: Cells, task: str | None, positive_class: object = None) -> Target:
+        """`task` may also be "classification", which leaves the number of classes open."""
+        name = str(cells.name)
+        if task not in (None, "classification", *get_args(Task)):
+            raise unknown_name("task", task, get_args(Task))
+        positions, keys = factorise(cells)
+        known = cells[np.array(keys, dtype=object)[positions] != ""].infer_objects()
+        n_distinct = len(set(keys) - {""})
+        if n_distinct < 2:
+            found = f"only one class or value, {keys[0]!r}" if n_distinct else "no values"
+            raise InputError(f"The target {name!r} has {found}, so there is nothing to learn.")
+        if task == "regression" or (task is None and _looks_continuous(known, n_distinct)):
+            if positive_class is not None:
+                raise InputError("positive_class is for binary tasks, but this one is regression.")
+            return Target(name, "regression", np.empty(0))
+
+        if task == "binary" and n_distinct > 2:
+            raise InputError(f"The task is binary, but {name!r} has {n_distinct} classes.")
+        if n_distinct > _MOST_INFERRED_CLASSES and n_distinct > len(known) / 2:
+            raise InputError(
+                f"The target {name!r} has {n_distinct} different values in {len(known)} rows, "
+                f"such as {listed(keys[:3])}: too many for classes. If they are amounts, "
+                "make them plain numbers and the task regression."
+            )
+        classes = _classes(known)
+        task_found: Task = "binary" if len(classes) == 2 else "multiclass"
+        return Target(name, task_found, classes, _positive_index(classes, positive_class))
+
+    def encode(self, cells: Cells) -> Floats:
+        """Each row's value or class index, with NaN where it has none."""
+        if self.task == "regression":
+            values = require_parsed(cells, parse_numbers(cells), "numbers")
+            if len(huge := np.flatnonzero(np.abs(values) > _LARGEST_VALUE)):
+                raise InputError(
+                    f"The target {self.name!r} is {values[huge[0]]} in row {huge[0] + 1}; "
+                    f"its size must be under {_LARGEST_VALUE:g}."
+                )
+            return values
+        index_of: dict[str, float] = {"": np.nan}
+        index_of |= {category_key(label): index for index, label in enumerate(self.classes)}
+        positions, keys = factorise(cells)
+        if unknown := [key for key in keys if key not in index_of]:
+            raise InputError(
+                f"The target has labels that the model never saw: {listed(unknown)}. "
+                f"It knows {listed(self.classes.tolist())}."
+            )
+        return np.array([index_of[key] for key in keys], np.float64)[positions]
+
+
+def read_weights(given: Any, n_rows: int) -> Floats:
+    """Checked sample weights; all ones if none are given."""
+    if given is None:
+        return np.ones(n_rows)
+    try:
+        weights = np.array(given, dtype=np.float64)
+    except (TypeError, ValueError) as cause:
+        raise InputError(f"sample_weight must hold numbers: {cause}") from None
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
+    if len(wrong := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise InputError(
+            f"sample_weight is {weights[wrong[0]]} in row {wrong[0] + 1}; "
+            "weights must be finite and not negative."
+        )
+    if not weights.any():
+        raise InputError("sample_weight is zero in every row.")
+    return weights
+
+
+def _looks_continuous(known: Cells, n_distinct: int) -> bool:
+    if not holds_numbers(known.dtype) or n_distinct == 2:
+        return False
+    values = parse_numbers(known)
+    most_classes = min(_MOST_INFERRED_CLASSES, len(values) / _FEWEST_ROWS_PER_INFERRED_CLASS)
+    return n_distinct > most_classes or bool((values != np.rint(values)).any())
+
+
+def _classes(known: Cells) -> AnyArray:
+    """One label for each category key, in the type that the labels came in."""
+    labels = np.array(known.drop_duplicates().to_numpy())
+    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
+        raise InputError(
+            f"The target {known.name!r} mixes types, as in {listed(labels[:5])}. "
+            "Make its labels all text or all numbers."
+        )
+    first_of_key = {category_key(label): at for at, label in reversed(list(enumerate(labels)))}
+    return np.sort(labels[list(first_of_key.values())])
+
+
+def _positive_index(classes: AnyArray, positive_class: object) -> int:
+    if positive_class is None:
+        return 1
+    if len(classes) != 2:
+        raise InputError(f"positive_class needs two classes, but there are {len(classes)}.")
+    keys = [category_key(label) for label in classes]
+    if category_key(positive_class) not in keys:
+        raise unknown_name("positive_class", positive_class, keys)
+    return keys.index(category_key(positive_class))

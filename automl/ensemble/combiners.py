@@ -1,0 +1,72 @@
+"""Fitted ways to turn the predictions of several members into one.
+
+Members are added up one by one, never through BLAS, whose rounding depends on the batch.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from automl.arrays import Floats
+from automl.learners.predictors import softmax
+
+# Forests predict exact zeros, which would veto a class in a sum of logarithms.
+_PROBABILITY_FLOOR = 1e-4
+_TIE_BREAK = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Average:
+    """A weighted mean of probabilities or values."""
+
+    weights: Floats
+
+    def combine(self, predictions: Iterable[Floats]) -> Floats:
+        # The weights are counts, so the mean of probabilities cannot round to more than one.
+        return _weighted_sum(self.weights, predictions) / float(self.weights.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Vote:
+    """The share of members that name each class. Their probabilities settle a tie."""
+
+    weights: Floats
+
+    def combine(self, predictions: Iterable[Floats]) -> Floats:
+        return Average(self.weights).combine(map(as_ballots, predictions))
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """A meta-learner: linear in the members' values or, under a softmax, their log odds."""
+
+    weights: Floats
+    bias: Floats  # per class, or one for values
+
+    def combine(self, predictions: Iterable[Floats]) -> Floats:
+        if len(self.bias) == 1:
+            return self.bias + _weighted_sum(self.weights, predictions)
+        return softmax(self.bias + _weighted_sum(self.weights, map(as_log_odds, predictions)))
+
+
+Combiner: TypeAlias = Average | Vote | Linear
+
+
+def as_ballots(probabilities: Floats) -> Floats:
+    is_likeliest = np.arange(probabilities.shape[-1]) == probabilities.argmax(-1, keepdims=True)
+    ballots: Floats = (1 - _TIE_BREAK) * is_likeliest + _TIE_BREAK * probabilities
+    return ballots
+
+
+def as_log_odds(probabilities: Floats) -> Floats:
+    return np.log(probabilities + _PROBABILITY_FLOOR)
+
+
+def _weighted_sum(weights: Floats, predictions: Iterable[Floats]) -> Floats:
+    terms = (weight * each for weight, each in zip(weights, predictions, strict=True))
+    total: Floats = next(terms)
+    for term in terms:
+        total += term
+    return total

@@ -1,0 +1,76 @@
+"""`automl.fit` as scikit-learn estimators."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from optuna.samplers import BaseSampler
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from automl.api import fit
+from automl.arrays import AnyArray, Floats
+from automl.data.files import FilePath
+from automl.metrics import Metric
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _AutoML(BaseEstimator):
+    _task: ClassVar[str]
+    metric: str | Metric | None = None
+    column_types: Mapping[str, str] | None = None
+    cv: Any = None
+    time_budget: float | None = None
+    max_trials: int | None = None
+    algorithms: Iterable[str] | None = None
+    search_space: FilePath | Mapping[str, Any] | None = None
+    sampler: BaseSampler | None = None
+    portfolio: bool = True
+    ensemble: str = "auto"
+    n_jobs: int | None = -1
+    random_state: int | None = 0
+    verbose: bool = False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        options = self.get_params(deep=False)
+        self.model_ = fit(X, y, task=self._task, sample_weight=sample_weight, **options)
+        self.n_features_in_ = len(self.model_.column_types)
+        self.__dict__.pop("feature_names_in_", None)
+        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
+            self.feature_names_in_ = np.array(list(self.model_.column_types), dtype=object)
+        return self
+
+    def predict(self, X: Any) -> AnyArray:
+        check_is_fitted(self)
+        return self.model_.predict(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.string = tags.input_tags.categorical = True
+        tags.non_deterministic = self.max_trials is None or self.time_budget is not None
+        return tags
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AutoMLClassifier(ClassifierMixin, _AutoML):
+    """Takes the options of `automl.fit`. After `fit`, `model_` is the `automl.Model`."""
+
+    _task = "classification"
+    positive_class: object = None
+
+    @property
+    def classes_(self) -> AnyArray | None:
+        return self.model_.classes_
+
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.model_.predict_proba(X)
+
+
+class AutoMLRegressor(RegressorMixin, _AutoML):
+    """Takes the options of `automl.fit`. After `fit`, `model_` is the `automl.Model`."""
+
+    _task = "regression"

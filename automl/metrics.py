@@ -1,0 +1,277 @@
+"""Each metric, with its direction and the kind of prediction it needs.
+
+Predictions are always (rows, classes) probabilities or (rows, 1) values. A metric that is not
+defined on the given rows is NaN.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from automl.arrays import AnyArray, Flags, Floats, Integers
+from automl.errors import InputError, unknown_name
+
+Needs: TypeAlias = Literal["proba", "label", "value"]
+
+SMALLEST_PROBABILITY = 1e-15
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """What predictions are compared with."""
+
+    values: Floats  # a class's index, or a value
+    weights: Floats
+    classes: AnyArray  # empty for regression
+    positive: int  # the index of the positive class, if there are two
+    n_columns: int  # of the input, which adjusted R² pays for
+
+    @property
+    def labels(self) -> Integers:
+        return self.values.astype(np.intp)
+
+    def take(self, rows: Integers) -> Truth:
+        return replace(self, values=self.values[rows], weights=self.weights[rows])
+
+    def mean(self, per_row: Floats | Flags) -> float:
+        return float((per_row * self.weights).sum() / self.weights.sum())
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A metric as the search uses it."""
+
+    name: str
+    compute: Callable[[Truth, Floats], float]
+    greater_is_better: bool
+    needs: Needs
+    requires: str = "a finite result"  # told to the user if the metric is not defined
+
+    def score(self, truth: Truth, predictions: Floats) -> float:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return float(self.compute(truth, predictions))
+
+    def error(self, truth: Truth, predictions: Floats) -> float:
+        return self.as_error(self.score(truth, predictions))
+
+    def as_error(self, score: float) -> float:
+        """The score turned so that lower is better, with NaN as the worst."""
+        if np.isnan(score):
+            return np.inf
+        return -score if self.greater_is_better else score
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Your own metric, `fn(y_true, predicted[, sample_weight])`.
+
+    `y_true` holds your own labels or values. By `needs`, `predicted` holds probabilities (of the
+    positive class if there are two classes, else a column per class), labels, or values.
+    """
+
+    fn: Callable[..., float]
+    greater_is_better: bool = False
+    needs: Needs = "proba"
+
+    def __post_init__(self) -> None:
+        if not callable(self.fn):
+            raise InputError(f"Metric needs a function, not {self.fn!r}.")
+        if self.needs not in get_args(Needs):
+            raise unknown_name("kind of prediction", self.needs, get_args(Needs))
+
+    def _compute(self, truth: Truth, predictions: Floats) -> float:
+        arguments: tuple[AnyArray, AnyArray]
+        if not len(truth.classes):
+            arguments = truth.values.copy(), predictions[:, 0].copy()
+        elif self.needs == "label":
+            arguments = truth.classes[truth.labels], truth.classes[predictions.argmax(axis=1)]
+        else:
+            columns = truth.positive if len(truth.classes) == 2 else slice(None)
+            arguments = truth.classes[truth.labels], predictions[:, columns].copy()
+        if (truth.weights == 1).all():
+            return self.fn(*arguments)
+        if "sample_weight" in inspect.signature(self.fn).parameters:
+            return self.fn(*arguments, sample_weight=truth.weights.copy())
+        return self.fn(*arguments, truth.weights.copy())
+
+
+def find_measure(metric: Any) -> Measure:
+    """The measure for a metric's name or for a `Metric`."""
+    if isinstance(metric, Metric):
+        name = getattr(metric.fn, "__name__", "")
+        if not name.isidentifier():
+            name = "custom"
+        if name in MEASURES:
+            name = f"custom_{name}"
+        return Measure(name, metric._compute, metric.greater_is_better, metric.needs)
+    if callable(metric):
+        raise InputError(
+            "Wrap a metric function so that its direction and input are known: "
+            'automl.Metric(fn, greater_is_better=False, needs="proba").'
+        )
+    if not isinstance(metric, str) or metric not in MEASURES:
+        raise unknown_name("metric", metric, MEASURES)
+    return MEASURES[metric]
+
+
+def measures_for(*, regression: bool) -> list[Measure]:
+    return [measure for measure in MEASURES.values() if (measure.needs == "value") == regression]
+
+
+# Labels
+
+
+def _class_counts(truth: Truth, predictions: Floats) -> Floats:
+    """Per class, the weight of the hits, of the rows that have it, and of those said to."""
+    actual, predicted, n_classes = truth.labels, predictions.argmax(axis=1), len(truth.classes)
+    return np.stack(
+        [
+            np.bincount(actual, truth.weights * (actual == predicted), n_classes),
+            np.bincount(actual, truth.weights, n_classes),
+            np.bincount(predicted, truth.weights, n_classes),
+        ]
+    )
+
+
+def _accuracy(truth: Truth, predictions: Floats) -> float:
+    return truth.mean(predictions.argmax(axis=1) == truth.values)
+
+
+def _balanced_accuracy(truth: Truth, predictions: Floats) -> float:
+    hits, actual, _ = _class_counts(truth, predictions)
+    return float((hits[actual > 0] / actual[actual > 0]).mean())
+
+
+@dataclass(frozen=True)
+class _HitRate:
+    """Hits over a mix of actual and predicted rows: recall, precision, or halfway, F1."""
+
+    share_of_actual: float
+    always_macro: bool = False
+
+    def __call__(self, truth: Truth, predictions: Floats) -> float:
+        hits, actual, predicted = _class_counts(truth, predictions)
+        mix = self.share_of_actual * actual + (1 - self.share_of_actual) * predicted
+        rates = np.where(mix > 0, hits / mix, 0.0)
+        if len(rates) == 2 and not self.always_macro:
+            return float(rates[truth.positive])
+        return float(rates[actual + predicted > 0].mean())
+
+
+# Probabilities
+
+
+def _log_loss(truth: Truth, predictions: Floats) -> float:
+    likelihoods = predictions[np.arange(len(predictions)), truth.labels]
+    return truth.mean(-np.log(likelihoods.clip(min=SMALLEST_PROBABILITY)))
+
+
+def _curves(truth: Truth, predictions: Floats) -> list[tuple[Floats, Floats]]:
+    """The true and false positives at each threshold, for each class against the rest."""
+    curves = []
+    for label in [truth.positive] if len(truth.classes) == 2 else np.unique(truth.labels):
+        order = np.argsort(-predictions[:, label])
+        last_of_tie = np.append(np.diff(predictions[order, label]) != 0, True)
+        is_hit, weights = truth.values[order] == label, truth.weights[order]
+        hits, misses = np.cumsum(weights * is_hit), np.cumsum(weights * ~is_hit)
+        curves.append((hits[last_of_tie], misses[last_of_tie]))
+    return curves
+
+
+def _roc_auc(truth: Truth, predictions: Floats) -> float:
+    areas = [
+        np.trapezoid(np.append(0, hits), np.append(0, misses)) / (hits[-1] * misses[-1])
+        for hits, misses in _curves(truth, predictions)
+    ]
+    return float(np.mean(areas))
+
+
+def _average_precision(truth: Truth, predictions: Floats) -> float:
+    areas = [
+        np.nansum(np.diff(hits, prepend=0) * hits / (hits + misses)) / hits[-1]
+        for hits, misses in _curves(truth, predictions)
+    ]
+    return float(np.mean(areas))
+
+
+# Values
+
+
+def _mse(truth: Truth, predictions: Floats) -> float:
+    return truth.mean((predictions[:, 0] - truth.values) ** 2)
+
+
+def _rmse(truth: Truth, predictions: Floats) -> float:
+    return float(np.sqrt(_mse(truth, predictions)))
+
+
+def _rmsle(truth: Truth, predictions: Floats) -> float:
+    if (truth.values < 0).any():
+        return np.nan
+    return _rmse(replace(truth, values=np.log1p(truth.values)), np.log1p(predictions.clip(min=0)))
+
+
+def _mae(truth: Truth, predictions: Floats) -> float:
+    return truth.mean(np.abs(predictions[:, 0] - truth.values))
+
+
+def _mape(truth: Truth, predictions: Floats) -> float:
+    if (truth.values == 0).any():
+        return np.nan
+    return truth.mean(np.abs(predictions[:, 0] / truth.values - 1))
+
+
+def _max_error(truth: Truth, predictions: Floats) -> float:
+    return float(np.abs(predictions[:, 0] - truth.values).max())
+
+
+def _variance(truth: Truth, values: Floats) -> float:
+    return truth.mean((values - truth.mean(values)) ** 2)
+
+
+def _r2(truth: Truth, predictions: Floats) -> float:
+    return 1 - _mse(truth, predictions) / (_variance(truth, truth.values) or np.nan)
+
+
+def _adjusted_r2(truth: Truth, predictions: Floats) -> float:
+    freedom = len(predictions) - 1
+    if freedom <= truth.n_columns:
+        return np.nan
+    return 1 - (1 - _r2(truth, predictions)) * freedom / (freedom - truth.n_columns)
+
+
+def _explained_variance(truth: Truth, predictions: Floats) -> float:
+    unexplained = _variance(truth, truth.values - predictions[:, 0])
+    return 1 - unexplained / (_variance(truth, truth.values) or np.nan)
+
+
+MEASURES = {
+    measure.name: measure
+    for measure in [
+        Measure("log_loss", _log_loss, False, "proba"),
+        Measure("roc_auc", _roc_auc, True, "proba", "rows of at least two classes"),
+        Measure("average_precision", _average_precision, True, "proba", "a positive row"),
+        Measure("accuracy", _accuracy, True, "label"),
+        Measure("balanced_accuracy", _balanced_accuracy, True, "label"),
+        Measure("precision", _HitRate(0), True, "label"),
+        Measure("recall", _HitRate(1), True, "label"),
+        Measure("f1", _HitRate(0.5), True, "label"),
+        Measure("precision_macro", _HitRate(0, always_macro=True), True, "label"),
+        Measure("recall_macro", _HitRate(1, always_macro=True), True, "label"),
+        Measure("f1_macro", _HitRate(0.5, always_macro=True), True, "label"),
+        Measure("rmse", _rmse, False, "value"),
+        Measure("mse", _mse, False, "value"),
+        Measure("rmsle", _rmsle, False, "value", "a target that is never negative"),
+        Measure("mae", _mae, False, "value"),
+        Measure("mape", _mape, False, "value", "a target that is never zero"),
+        Measure("r2", _r2, True, "value", "a target that varies"),
+        Measure("adjusted_r2", _adjusted_r2, True, "value", "more rows than columns"),
+        Measure("explained_variance", _explained_variance, True, "value", "a target that varies"),
+        Measure("max_error", _max_error, False, "value"),
+    ]
+}

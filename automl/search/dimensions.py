@@ -1,0 +1,111 @@
+"""One hyperparameter's entry in a search space: a value, a list of choices, or a range."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from optuna import Trial
+
+from automl.errors import InputError, unknown_name
+from automl.learners.settings import SWITCH, Allowed, is_number, one_of
+
+# What a `when` may ask about the table, besides the hyperparameters declared before it.
+FACTS = {"task": one_of("classification", "regression"), "has_many_levels": SWITCH}
+_KEYS = ("low", "high", "log", "choices", "when")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Conditional:
+    when: Mapping[str, object]
+
+    def applies(self, known: Mapping[str, object]) -> bool:
+        return all(name in known and known[name] == value for name, value in self.when.items())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices(_Conditional):
+    values: tuple[Any, ...]
+
+    def suggest(self, trial: Trial, name: str) -> Any:
+        if len(self.values) == 1:
+            return self.values[0]
+        return trial.suggest_categorical(name, self.values)
+
+    def nearest(self, value: Any) -> list[Any]:
+        """The value, if it is one to choose from."""
+        return [value] if value in self.values and len(self.values) > 1 else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Range(_Conditional):
+    low: Any
+    high: Any
+    log: bool
+
+    def suggest(self, trial: Trial, name: str) -> Any:
+        if isinstance(self.low, int):
+            return trial.suggest_int(name, self.low, self.high, log=self.log)
+        return trial.suggest_float(name, self.low, self.high, log=self.log)
+
+    def nearest(self, value: Any) -> list[Any]:
+        return [type(self.low)(min(max(value, self.low), self.high))] if is_number(value) else []
+
+
+Dimension = Choices | Range
+
+
+def read_dimension(
+    name: str, entry: Any, allowed: Allowed, conditions: Mapping[str, Allowed]
+) -> Dimension:
+    if not isinstance(entry, Mapping):
+        entry = {"choices": entry if isinstance(entry, list | tuple) else [entry]}
+    for key in entry:
+        if key not in _KEYS:
+            raise unknown_name(f"key in {name}:", key, _KEYS)
+    when = entry.get("when", {})
+    if not isinstance(when, Mapping):
+        raise InputError(f'{name}: when must be a table such as {{ task = "regression" }}.')
+    for condition, value in when.items():
+        if condition not in conditions:
+            raise unknown_name(f"condition in {name}:", condition, conditions)
+        conditions[condition].check(f"{name}: when.{condition}", value)
+
+    keys = set(entry) - {"when"}
+    if keys == {"choices"}:
+        return Choices(when=when, values=_read_choices(name, entry["choices"], allowed))
+    if keys - {"log"} != {"low", "high"}:
+        raise InputError(f"{name} needs either choices, or both low and high.")
+    low, high, log = entry["low"], entry["high"], entry.get("log", False)
+    SWITCH.check(f"{name}: log", log)
+    if not is_number(low) or not is_number(high):
+        raise InputError(f"{name}: low and high must be numbers, not {low!r} and {high!r}.")
+    # Whole bounds mean whole values only where a fraction between them would be refused.
+    are_whole = isinstance(low, Integral) and isinstance(high, Integral)
+    convert = int if are_whole and not allowed.accepts(low + 0.5) else float
+    for end in ("low", "high"):
+        allowed.check(f"{name}: {end}", entry[end])
+        allowed.check(f"{name}: {end}", convert(entry[end]))
+    if low > high:
+        raise InputError(f"{name}: low ({low}) is above high ({high}).")
+    if log and low <= 0:
+        raise InputError(f"{name}: a log range must start above 0, not at {low}.")
+    return Range(when=when, low=convert(low), high=convert(high), log=bool(log))
+
+
+def _read_choices(name: str, choices: Any, allowed: Allowed) -> tuple[Any, ...]:
+    if not isinstance(choices, list | tuple) or not choices:
+        raise InputError(f"{name}: choices must be a list of at least one value.")
+    values = tuple(map(_plain, choices))
+    for value in values:
+        allowed.check(name, value)
+    return values
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    return None if isinstance(value, str) and value == "none" else value  # TOML has no null
