@@ -6,6 +6,7 @@ that share a table never contend for its reference count. Callers hand in all wo
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Enough for sums to vectorise. Full fastmath would also assume that no value is NaN.
 _REORDERING = {"reassoc", "contract", "nsz"}
+_COMPILED_CODE = re.compile(rb"^(@kernel|@routine|@vectorised|from numba.extending )", re.MULTILINE)
 
 
 def kernel(function: _Function) -> _Function:
@@ -55,7 +57,7 @@ def cache_folder() -> Path | None:
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     for path in sorted(Path(__file__).parent.rglob("*.py")):
         source = path.read_bytes()
-        if b"from automl.jit import" in source or b"from numba.extending import" in source:
+        if _COMPILED_CODE.search(source):
             digest.update(source)
     root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("automl")
     folder = Path(root, f"kernels-{digest.hexdigest()[:16]}")

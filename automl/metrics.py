@@ -18,7 +18,7 @@ from automl.errors import InputError, unknown_name
 
 Needs: TypeAlias = Literal["proba", "label", "value"]
 
-SMALLEST_PROBABILITY = 1e-15
+SMALLEST_PROBABILITY = 2.0**-52
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,97 @@
+"""The protocol of every benchmark here: the tables, their split and the error."""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
+from sklearn.model_selection import train_test_split
+
+import automl
+
+METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
+
+
+@dataclass(frozen=True)
+class Split:
+    task: str
+    X_train: pd.DataFrame
+    X_test: pd.DataFrame
+    y_train: pd.Series
+    y_test: pd.Series
+
+    def error(self, predicted: np.ndarray) -> float:
+        """1 - AUC, log loss or RMSE. Columns of probabilities follow the sorted labels."""
+        if self.task == "regression":
+            return float(root_mean_squared_error(self.y_test, predicted))
+        labels = np.unique(pd.concat([self.y_train, self.y_test]))
+        if self.task == "binary":
+            return 1 - float(roc_auc_score(self.y_test == labels[1], predicted[:, 1]))
+        floored = np.asarray(predicted, float).clip(min=1e-15)
+        return float(log_loss(self.y_test, floored / floored.sum(1, keepdims=True), labels=labels))
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    path: Path
+    task: str
+    target: str
+    for_tuning: bool = False
+
+    def split(self) -> Split:
+        """Two thirds to fit and one to test. For tuning, the first part is split again."""
+        X = automl.read_table(self.path)
+        y = X.pop(self.target)
+        for _ in range(1 + self.for_tuning):
+            strata = None if self.task == "regression" else y
+            X, X_test, y, y_test = train_test_split(
+                X, y, test_size=1 / 3, random_state=0, stratify=strata
+            )
+        return Split(self.task, X, X_test, y, y_test)
+
+
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", type=Path, help="a folder with manifest.csv and the tables")
+    parser.add_argument("--tables", help="names, separated by commas (default: all)")
+    parser.add_argument("--tuning", action="store_true", help="leave the test rows untouched")
+
+
+def chosen_tables(options: argparse.Namespace) -> Iterator[Table]:
+    manifest = pd.read_csv(options.data / "manifest.csv", index_col="name")
+    for name in options.tables.split(",") if options.tables else manifest.index:
+        if name not in manifest.index:
+            raise SystemExit(f"The manifest has no table {name!r}.")
+        parquet = options.data / f"{name}.parquet"
+        path = parquet if parquet.exists() else parquet.with_suffix(".csv")
+        yield Table(name, path, manifest.task[name], manifest.target[name], options.tuning)
+
+
+def as_numbers(split: Split) -> tuple[np.ndarray, np.ndarray]:
+    """The training and test columns as matrices, for learners that take nothing else."""
+    both = pd.concat([split.X_train, split.X_test])
+    columns = [
+        cells.to_numpy(float, na_value=np.nan)
+        if cells.dtype.kind in "biuf"
+        else np.where(cells.isna(), np.nan, cells.factorize(sort=True)[0])
+        for _, cells in both.items()
+    ]
+    train, test = np.split(np.column_stack(columns), [len(split.X_train)])
+    return train, test
+
+
+def geometric_mean(values: pd.Series) -> float:
+    return float(np.exp(np.log(values.dropna()).mean()))
+
+
+def markdown(frame: pd.DataFrame) -> str:
+    def cell(value: object) -> str:
+        if isinstance(value, float):
+            return "" if np.isnan(value) else f"{value:,.0f}" if value >= 1e4 else f"{value:.4g}"
+        return str(value).replace("|", "\\|")
+
+    rows = [frame.columns, ["---"] * frame.shape[1], *frame.itertuples(index=False)]
+    return "\n".join(f"| {' | '.join(map(cell, row))} |" for row in rows)

@@ -1,0 +1,79 @@
+"""Slow, obvious versions of the kernels."""
+
+import numpy as np
+
+
+def leaf_of(nodes, row_codes):
+    at = 0 if len(nodes) else ~0
+    while at >= 0:
+        node = nodes[at]
+        at = node["children"][0 if node["low"] <= row_codes[node["feature"]] <= node["high"] else 1]
+    return ~at
+
+
+def leaves_of(trees, tree, codes):
+    nodes = trees.nodes[trees.node_starts[tree] : trees.node_starts[tree + 1]]
+    return np.array([leaf_of(nodes, row) for row in codes.T])
+
+
+def leaf_sums(trees, codes, n_outputs):
+    sums, width = np.zeros((codes.shape[1], n_outputs)), trees.values.shape[1]
+    for tree in range(trees.n_trees):
+        first = tree * width % n_outputs
+        values = trees.values[trees.leaf_starts[tree] + leaves_of(trees, tree, codes)]
+        sums[:, first : first + width] += values
+    return sums
+
+
+def all_splits(bins, rows):
+    """For every way to split the rows in two, which of them go left."""
+    for codes, is_category in zip(bins.codes[:, rows], bins.is_category, strict=True):
+        for code in np.unique(codes):
+            if is_category:
+                yield codes == code
+            else:
+                yield codes <= code
+                yield (codes <= code) & (codes > 0)
+
+
+def best_split(bins, rows, score, min_rows):
+    """The highest (gain, left rows, right rows), where `score` rates a set of rows."""
+    splits = [
+        (score(rows[left]) + score(rows[~left]) - score(rows), rows[left], rows[~left])
+        for left in all_splits(bins, rows)
+        if min(left.sum(), (~left).sum()) >= min_rows
+    ]
+    return max(splits, key=lambda split: split[0], default=(-np.inf, rows, rows[:0]))
+
+
+def grow(bins, rows, score, *, min_rows, max_leaves=np.inf, max_depth=np.inf):
+    """The rows of each leaf, after splitting the most promising leaf again and again."""
+    leaves = [(rows, 0)]
+    while len(leaves) < max_leaves:
+        splits = [
+            best_split(bins, rows, score, min_rows if depth < max_depth else np.inf)
+            for rows, depth in leaves
+        ]
+        best = max(range(len(leaves)), key=lambda leaf: splits[leaf][0])
+        gain, left, right = splits[best]
+        if gain <= 1e-12:
+            break
+        _, depth = leaves.pop(best)
+        leaves += [(left, depth + 1), (right, depth + 1)]
+    return [rows for rows, _ in leaves]
+
+
+def awkward_table(rng, n_rows):
+    """Columns with gaps, ties, categories, a constant and nothing at all."""
+    X = np.column_stack(
+        [
+            rng.normal(size=n_rows).round(1),
+            np.where(rng.random(n_rows) < 0.3, np.nan, rng.integers(12, size=n_rows)),
+            np.where(rng.random(n_rows) < 0.1, np.nan, rng.integers(5, size=n_rows)),
+            rng.random(n_rows) < 0.1,
+            np.ones(n_rows),
+            np.full(n_rows, np.nan),
+        ]
+    )
+    signal = X[:, 0] + np.isnan(X[:, 1]) + (X[:, 1] > 6) + (X[:, 2] == 2) + rng.normal(size=n_rows)
+    return X, signal, np.arange(X.shape[1]) == 2

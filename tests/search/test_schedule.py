@@ -1,0 +1,126 @@
+import itertools
+import os
+import threading
+from dataclasses import replace
+
+import joblib
+import numpy as np
+import optuna
+import pytest
+from sklearn.model_selection import TimeSeriesSplit
+
+import automl
+from automl.learners.registry import ALGORITHMS
+from tables import QUICK, mixed, numeric
+
+
+def fit(X, y, **options):
+    return automl.fit(X, y, **{"search_space": QUICK, "verbose": False, "cv": 3} | options)
+
+
+def spy_on(monkeypatch, algorithm, before):
+    """Call `before(training)` ahead of every fit of an algorithm."""
+    real = ALGORITHMS[algorithm]
+
+    def spying_fit(training, settings):
+        before(training)
+        return real.fit(training, settings)
+
+    monkeypatch.setitem(ALGORITHMS, algorithm, replace(real, fit=spying_fit))
+
+
+def test_one_seed_gives_one_model_for_any_number_of_jobs_and_backend():
+    X, y = mixed("multiclass", 200)
+
+    def run(**options):
+        model = fit(X, y, max_trials=36, **options)
+        return model.predict_proba(X).tolist(), [trial.params for trial in model.study.trials]
+
+    expected = run(n_jobs=1)
+    assert run(n_jobs=2) == run(n_jobs=11) == expected
+    with joblib.parallel_config(backend="loky"):
+        assert run(n_jobs=2) == expected
+    assert run(random_state=1) != expected
+
+
+@pytest.mark.parametrize(("backend", "is_elsewhere"), [("threading", False), ("loky", True)])
+def test_trials_run_on_the_configured_backend(backend, is_elsewhere):
+    process_id = automl.Metric(lambda y, predicted: os.getpid())
+    with joblib.parallel_config(backend=backend):
+        model = fit(*numeric("binary"), metric=process_id, max_trials=2, n_jobs=2, ensemble="none")
+    assert (os.getpid() not in model.leaderboard()["score"].tolist()) == is_elsewhere
+
+
+def test_trials_overlap(monkeypatch):
+    meeting = threading.Barrier(2, timeout=20)
+    spy_on(monkeypatch, "gbdt", lambda _: meeting.wait())
+    model = fit(*numeric("binary"), algorithms=["gbdt"], max_trials=2, n_jobs=2)
+    assert not model.leaderboard()["failure"].any()
+
+
+def test_the_budget_stops_work_that_would_never_end():
+    endless = {"random_forest": {"n_estimators": 10**9}}
+    model = fit(
+        *numeric("binary"), algorithms=["random_forest"], search_space=endless, time_budget=1
+    )
+    assert model.stop_reason == "time_budget"
+    assert model.evaluate(*numeric("binary", seed=1))["accuracy"] > 0.8
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("automl")]
+
+
+def test_a_budget_that_is_already_spent_still_gives_a_model():
+    assert fit(*numeric("binary"), time_budget=1e-6).evaluate(*numeric("binary"))["accuracy"] > 0.8
+
+
+def test_a_failing_trial_is_recorded_and_the_run_goes_on(monkeypatch):
+    spy_on(monkeypatch, "gbdt", lambda _: 1 / 0)
+    model = fit(*numeric("binary"), algorithms=["gbdt", "tree"], max_trials=6)
+    failed = model.leaderboard().query("algorithm == 'gbdt'")
+    assert set(failed["failure"]) == {"ZeroDivisionError: division by zero"}
+    assert len(model.study.get_trials(states=[optuna.trial.TrialState.FAIL])) == len(failed)
+    with pytest.raises(RuntimeError, match="Every trial failed: 'ZeroDivisionError"):
+        fit(*numeric("binary"), algorithms=["gbdt"], time_budget=600)
+
+
+def test_no_base_model_sees_the_blending_holdout(monkeypatch):
+    monkeypatch.setattr("automl.api.warm_up", lambda on_compile: 0)
+    seen = set()
+    for algorithm in ("hist_booster", "extra_trees"):
+        spy_on(
+            monkeypatch,
+            algorithm,
+            lambda t: seen.update(itertools.chain(t.rows, t.validation_rows)),
+        )
+    X, y = numeric("regression")
+    options = {
+        "ensemble": "blending",
+        "max_trials": 4,
+        "algorithms": ["hist_booster", "extra_trees"],
+    }
+    model = fit(X, y, **options)
+    assert len(seen) == 320
+    assert set(model.leaderboard()["validated_by"]) == {"holdout"}
+    held = np.isin(np.arange(400), list(seen), invert=True)
+    shifted = fit(X, y + 5 * held, **options)  # only the meta-learner can learn of this
+    assert (shifted.predict(X) - model.predict(X)).mean() == pytest.approx(5, abs=0.5)
+
+
+def test_forests_are_scored_out_of_bag_unless_that_could_leak():
+    def how(**options):
+        X, y = mixed("binary")
+        model = fit(X, y, algorithms=["random_forest"], max_trials=1, **options)
+        return model.leaderboard()["validated_by"].item()
+
+    assert how() == "oob"
+    assert how(cv=TimeSeriesSplit(3)) == "cv"
+    assert how(search_space={"random_forest": {"n_estimators": 9, "bootstrap": False}}) == "cv"
+    assert (
+        how(search_space={"random_forest": {"n_estimators": 9, "target_statistics": True}}) == "cv"
+    )
+
+
+def test_a_sampler_of_the_users_replaces_tpe_and_the_portfolio():
+    grid = optuna.samplers.RandomSampler(seed=4)
+    model = fit(*numeric("binary"), sampler=grid, portfolio=False, max_trials=3)
+    assert model.study.sampler is grid
+    assert not any("fixed_params" in trial.system_attrs for trial in model.study.trials)

@@ -1,0 +1,67 @@
+"""Small seeded tables with a known signal."""
+
+import numpy as np
+import pandas as pd
+
+from automl.arrays import all_rows
+from automl.features.binning import Binner
+from automl.learners.core import Training
+from automl.metrics import Truth
+
+TASKS = ["binary", "multiclass", "regression"]
+# Caps on the work per trial, for tests that are about everything but accuracy.
+QUICK = {
+    name: {"n_estimators": 30}
+    for name in ("hist_booster", "gbdt", "random_forest", "extra_trees", "adaboost")
+}
+
+
+def target_from(signal, task):
+    if task == "regression":
+        return signal
+    cuts = [0.5] if task == "binary" else [1 / 3, 2 / 3]
+    return np.searchsorted(np.quantile(signal, cuts), signal)
+
+
+def numeric(task, n_rows=400, seed=0, gaps=0.0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 5))
+    signal = 2 * X[:, 0] + X[:, 1] + (X[:, 2] > 0) + 0.2 * rng.normal(size=n_rows)
+    X[rng.random(X.shape) < gaps] = np.nan
+    return X, target_from(signal, task)
+
+
+def mixed(task, n_rows=400, seed=0):
+    """Numbers, strings, categories, booleans, dates and gaps, each of which matters."""
+    rng = np.random.default_rng(seed)
+    shop = rng.integers(15, size=n_rows)
+    X = pd.DataFrame(
+        {
+            "amount": rng.normal(size=n_rows),
+            "shop": [f"shop {number}" for number in shop],
+            "size": pd.Categorical(rng.choice(["S", "M", "L"], n_rows)),
+            "member": rng.random(n_rows) < 0.4,
+            "day": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(rng.integers(300, size=n_rows), "D"),
+        }
+    )
+    signal = 2 * X.amount + shop % 2 + (X["size"] == "M") + X.member + (X.day.dt.day_of_week > 4)
+    labels = target_from(signal.to_numpy(float) + 0.2 * rng.normal(size=n_rows), task)
+    for name in ("amount", "shop", "day"):
+        X[name] = X[name].mask(rng.random(n_rows) < 0.03)
+    if task != "regression":
+        labels = np.array(["low", "high", "top"])[labels]
+    return X, pd.Series(labels, name="outcome")
+
+
+def truth_of(values, n_classes=0, weights=None, positive=1, n_columns=3):
+    weights = np.ones(len(values)) if weights is None else weights
+    return Truth(np.asarray(values, float), weights, np.arange(n_classes), positive, n_columns)
+
+
+def training_of(X, y, n_classes=0, weights=None, is_category=None, **options):
+    columns = np.asarray(X, float).T
+    bins = Binner.fit(columns, is_category=is_category).transform(columns)
+    weights = np.ones(len(y)) if weights is None else weights
+    options.setdefault("rows", all_rows(len(y)))
+    return Training(bins, np.asarray(y, float), weights, n_classes, **options)

@@ -1,0 +1,174 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from sklearn.metrics import fbeta_score, recall_score
+from sklearn.model_selection import TimeSeriesSplit
+
+import automl
+from automl.metrics import MEASURES
+from tables import QUICK, TASKS, mixed, numeric
+
+
+def fit(X, y, **options):
+    defaults = {"max_trials": 3, "search_space": QUICK, "verbose": False, "cv": 3}
+    return automl.fit(X, y, **defaults | options)
+
+
+def skill(model, X, y):
+    return model.evaluate(X, y)["r2" if model.task == "regression" else "accuracy"]
+
+
+def test_a_mixed_table_gives_a_good_model(fitted):
+    task, model = fitted
+    assert model.task == task
+    assert skill(model, *mixed(task, seed=1)) > 0.75
+    assert not model.leaderboard()["failure"].any()
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("kind", ["soft_voting", "weighted", "stacking", "blending", "none"])
+def test_each_ensemble_can_be_asked_for(kind, task):
+    model = fit(*numeric(task), ensemble=kind)
+    board = model.leaderboard()
+    assert model.name == (board["model"][0] if kind == "none" else kind)
+    assert len(board) == 3 + (kind != "none")
+    assert skill(model, *numeric(task, seed=1)) > 0.75
+
+
+def test_hard_voting_is_a_majority_of_its_members():
+    X, y = numeric("binary")
+    model = fit(X, y, metric="accuracy", ensemble="hard_voting")
+    votes = [
+        model.select(name).predict(X + 0.3)
+        for name in model.leaderboard().query("weight > 0")["model"]
+    ]
+    assert len(votes) == 3
+    np.testing.assert_array_equal(model.predict(X + 0.3), np.median(votes, axis=0))
+
+
+@pytest.mark.parametrize("name", MEASURES)
+def test_each_metric_steers_the_search_in_its_own_direction(name):
+    X, y = numeric("regression" if MEASURES[name].needs == "value" else "binary", 120)
+    model = fit(X, y + 10, metric=name)
+    scores = model.leaderboard()["score"]
+    assert (scores >= 0).all()
+    assert scores.tolist() == sorted(scores, reverse=MEASURES[name].greater_is_better)
+    singles = scores[model.leaderboard()["model"].str.contains(r"_\d")]
+    assert model.study.best_value == singles.iloc[0]
+
+
+def test_a_users_metric_sees_the_users_labels():
+    def f2(y_true, predicted):
+        return fbeta_score(y_true, predicted, beta=2, pos_label="high")
+
+    X, y = mixed("binary")
+    model = fit(X, y, metric=automl.Metric(f2, greater_is_better=True, needs="label"))
+    assert model.evaluate(X, y)["f2"] == f2(y, model.predict(X)) > 0.8
+
+
+def test_the_positive_class_can_be_chosen():
+    (X, y), (X_new, y_new) = mixed("binary"), mixed("binary", seed=1)
+    model = fit(X, y, positive_class="high")
+    expected = recall_score(y_new, model.predict(X_new), pos_label="high")
+    assert model.evaluate(X_new, y_new)["recall"] == pytest.approx(expected)
+
+
+def test_a_regression_metric_makes_ratings_a_regression():
+    X, ratings = numeric("multiclass")
+    assert fit(X, ratings, metric="mae").task == "regression"
+
+
+def test_a_weight_column_reaches_training_and_scores_and_is_no_feature():
+    X, y = mixed("regression")
+    both = pd.concat([X.assign(y=y, w=1000.0), X.assign(y=-y, w=0.1)], ignore_index=True)
+    model = fit(both, "y", sample_weight="w", metric="r2")
+    assert "w" not in model.column_types
+    assert skill(model, X, y) > 0.8
+    assert model.leaderboard()["score"][0] > 0.7
+
+
+def test_a_target_left_in_the_table_is_not_learned_from():
+    X, y = mixed("regression")
+    assert "outcome" not in fit(X.assign(outcome=y), y).column_types
+
+
+def test_random_labels_score_at_chance_despite_many_categories():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"id": (np.arange(2000) // 2).astype(str), "x": rng.random(2000)})
+    model = fit(X, rng.integers(2, size=2000), metric="roc_auc", max_trials=6)
+    assert model.leaderboard()["score"].max() < 0.55
+
+
+def test_rows_without_a_target_or_a_fold_have_no_oof_prediction():
+    X, y = numeric("regression")
+    y[-5:] = np.nan
+    with pytest.warns(automl.DataWarning, match="5 of 400 rows have no target"):
+        model = fit(X, y, cv=TimeSeriesSplit(3))
+    assert np.flatnonzero(~np.isnan(model.oof_predictions())).tolist() == list(range(100, 395))
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+def test_a_class_with_one_row_keeps_its_column(task):
+    X, y = numeric(task, 60)
+    y = np.append(y[1:] * (task == "multiclass"), 7)
+    model = fit(X, y, max_trials=20)
+    assert model.classes_[-1] == 7
+    assert not model.leaderboard()["failure"].any()
+    np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+
+
+def test_arrays_lists_and_sparse_matrices_are_the_same_table():
+    X, y = numeric("regression", 100)
+    expected = fit(X, y).predict(X)
+    for same in (X.tolist(), scipy.sparse.csr_array(X), pd.DataFrame(X)):
+        np.testing.assert_array_equal(fit(same, list(y)).predict(same), expected)
+
+
+def test_fit_leaves_the_data_and_the_working_folder_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = mixed("binary")
+    table = X.assign(y=y)
+    fit(table, "y")
+    pd.testing.assert_frame_equal(table, mixed("binary")[0].assign(y=y))
+    assert not list(tmp_path.iterdir())
+
+
+X, y = mixed("binary", 40)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"X": X[:0], "y": y[:0]}, "no rows"),
+        ({"X": X[:3], "y": ["a", "b", "a"]}, "at least 4 rows"),
+        ({"X": X[["amount", "amount"]]}, "More than one column is called 'amount'"),
+        ({"X": np.ones((40, 2))}, "no column to learn from"),
+        ({"X": np.ones(40)}, "rows and columns"),
+        ({"y": "amuont"}, "Did you mean 'amount'"),
+        ({"y": y[:9]}, "40 rows but the target has 9"),
+        ({"y": y[::-1]}, "another order"),
+        ({"y": ["a"] * 40}, "only one class"),
+        ({"y": [f"${n}" for n in range(40)]}, "too many for classes"),
+        ({"y": [np.inf, *range(39)]}, "is inf in row 1"),
+        ({"y": range(40), "metric": "mape"}, "never zero"),
+        ({"task": "regression"}, "should hold numbers"),
+        ({"task": "binary", "metric": "rmse"}, "is for regression, but the task is binary"),
+        ({"metric": "roc-auc"}, "Did you mean 'roc_auc'"),
+        ({"metric": len}, "Wrap a metric function"),
+        ({"metric": automl.Metric(lambda y, p: 1 / 0)}, "raised ZeroDivisionError"),
+        ({"positive_class": "hihg"}, "Did you mean 'high'"),
+        ({"column_types": {"shpo": "ignore"}}, "Did you mean 'shop'"),
+        ({"sample_weight": -np.ones(40)}, "not negative"),
+        ({"ensemble": "stack"}, "Did you mean 'stacking'"),
+        ({"ensemble": "hard_voting"}, "log_loss cannot score"),
+        ({"ensemble": "blending", "cv": TimeSeriesSplit()}, "would ignore the folds"),
+        ({"algorithms": ["forest"]}, "Unknown algorithm 'forest'"),
+        ({"time_budget": 0}, "time_budget must be a number above 0"),
+        ({"max_trials": 1.5}, "max_trials must be a whole number"),
+        ({"n_jobs": 0}, "n_jobs must be"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(options, message):
+    with pytest.raises(automl.InputError, match=message):
+        fit(**{"X": X, "y": y} | options)

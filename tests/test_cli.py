@@ -1,0 +1,99 @@
+import inspect
+import io
+import json
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import automl
+from automl import cli
+from tables import mixed
+
+FIT = "fit train.csv --max-trials 2 --cv 2 --algorithms tree,gbdt"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X, y = mixed("binary")
+    X.assign(id=[f"{number:04}" for number in range(len(X))], outcome=y).to_csv(
+        "train.csv", index=False
+    )
+
+    def run(command):
+        monkeypatch.setattr("sys.argv", ["automl", *command.split()])
+        with warnings.catch_warnings(), pytest.raises(SystemExit) as end:
+            cli.main()
+        return end.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_fit_then_predict_then_leaderboard(run):
+    status, out, log = run(f"{FIT} --metric roc_auc --column-types member=category")
+    assert status == 0
+    assert "Predicting 'outcome': binary" in log
+    assert "Set aside (no value repeats): 'id'" in log
+    assert max(map(len, out.splitlines())) <= 80
+    model = automl.load("run/model.automl")
+    assert list(model.column_types.values())[:5] == ["number", *["category"] * 3, "date"]
+    board = pd.read_csv("run/leaderboard.csv")
+    assert board["params"].map(json.loads).tolist() == model.leaderboard()["params"].tolist()
+
+    assert run("predict run/model.automl train.csv --out out/p.csv --keep id")[0] == 0
+    predictions = pd.read_csv("out/p.csv", dtype={"id": str})
+    assert list(predictions) == ["id", "prediction", "p_high", "p_low"]
+    assert predictions["id"][7] == "0007"
+    X, y = mixed("binary")
+    np.testing.assert_allclose(predictions[["p_high", "p_low"]], model.predict_proba(X))
+    assert predictions["prediction"].tolist() == model.predict(X).tolist()
+
+    status, out, _ = run("leaderboard run/model.automl --test train.csv")
+    assert f"{model.evaluate(X, y)['roc_auc']:#.5g}" in next(
+        line for line in out.splitlines() if line.startswith("*")
+    )
+
+
+def test_regression_predictions_go_to_standard_output(run):
+    X, y = mixed("regression")
+    X.assign(outcome=y).to_parquet("train.parquet")
+    assert run(FIT.replace("csv", "parquet") + " --target outcome --quiet")[::2] == (0, "")
+    printed = pd.read_csv(io.StringIO(run("predict run/model.automl train.parquet")[1]))
+    np.testing.assert_allclose(printed["prediction"], automl.load("run/model.automl").predict(X))
+
+
+def test_nothing_is_overwritten_unasked(run):
+    run(FIT)
+    assert run(FIT)[::2] == (
+        2,
+        "Error: run/model.automl exists. Choose another --out, or pass --overwrite.\n",
+    )
+    assert run(f"{FIT} --overwrite")[0] == 0
+    assert "it is an input" in run("predict run/model.automl train.csv --out train.csv")[2]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit train.csv --target outcom", "Did you mean 'outcome'"),
+        ("fit nowhere.csv", "Cannot read nowhere.csv"),
+        ("fit train.csv --out train.csv/run", "not a writable folder"),
+        ("fit train.csv --column-types shop", "NAME=TYPE"),
+        ("predict train.csv train.csv", "not a model file"),
+    ],
+)
+def test_a_mistake_is_one_line_and_status_2(run, command, message):
+    status, out, log = run(command)
+    assert (status, out, log.count("\n")) == (2, "", 1)
+    assert message in log
+
+
+def test_warmup_says_where_the_kernels_are(run):
+    assert str(automl.jit.cache_folder()) in run("warmup")[1]
+
+
+def test_every_option_that_can_be_typed_has_a_flag():
+    options = set(inspect.signature(automl.fit).parameters) - {"X", "y", "sampler"}
+    assert options <= set(inspect.signature(cli.fit).parameters)

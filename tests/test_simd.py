@@ -1,0 +1,30 @@
+import numba
+import numpy as np
+import pytest
+
+from automl import simd
+
+
+def arithmetic(numbers, out):
+    fields = simd.load(numbers, 3, 32)
+    even, odd = simd.every(fields, 0, 2), simd.every(fields, 1, 2)
+    mask = (even > odd) & (even >= 0) & (7 - simd.lane_numbers(16) * 0 == 7)
+    chosen = simd.where(mask, even * 2 - odd, simd.maximum(odd + 1, 0))
+    simd.store(out, 1, simd.to_float(chosen) / 4)
+    simd.prefetch(numbers, 0)
+    return simd.largest(chosen), simd.lowest_bit(np.int64(numbers[0]) * 64)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_instructions_do_what_their_python_bodies_say(seed):
+    numbers = np.random.default_rng(seed).integers(-99, 99, 40, dtype=np.int32) | 1
+    compiled, plain = np.zeros(20, np.float32), np.zeros(20, np.float32)
+    assert numba.njit(arithmetic)(numbers, compiled) == arithmetic(numbers, plain)
+    np.testing.assert_array_equal(compiled, plain)
+
+
+def test_aligned_arrays_start_on_a_cache_line():
+    for length in range(1, 20):
+        array = simd.aligned_empty((2, length), np.dtype(np.int32))
+        assert array.shape == (2, length)
+        assert array.ctypes.data % 64 == 0
