@@ -1,14 +1,14 @@
 """The best model for a table within a time budget. Start with `automl.fit(X, y)`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from automl import learners
+from automl import ensemble, features, lazy, learners
 from automl.api import fit
 from automl.data.files import read_table
 from automl.errors import DataWarning, InputError
 from automl.metrics import Metric
 from automl.model import Model, load
+from automl.search.registration import register
 
 if TYPE_CHECKING:
     from automl.estimators import AutoMLClassifier, AutoMLRegressor
@@ -21,15 +21,12 @@ __all__ = [
     "InputError",
     "Metric",
     "Model",
+    "ensemble",
+    "features",
     "fit",
     "learners",
     "load",
     "read_table",
+    "register",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    # Only the estimators need scikit-learn, which takes over a second to import.
-    if name in __all__:
-        return getattr(import_module("automl.estimators"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy.from_module("automl.estimators", __all__)

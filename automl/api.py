@@ -1,18 +1,20 @@
 """The main entry point."""
 
 import math
-import secrets
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from optuna.samplers import BaseSampler
+from threadpoolctl import threadpool_limits
 
 from automl.data.dataset import read_training_data
 from automl.data.files import FilePath
 from automl.data.splits import plan_splits, read_folds, strata_of
 from automl.ensemble.selection import kinds_to_build
-from automl.features.encoder import fit_encoder
+from automl.features.binning import Binner
+from automl.features.columns import numeric_columns
+from automl.features.shared import Features
 from automl.learners.warmup import warm_up
 from automl.metrics import Metric
 from automl.model import Model, Run
@@ -25,6 +27,7 @@ from automl.search.problem import Problem, check_measure
 from automl.search.schedule import Search
 from automl.search.space import load_space
 from automl.search.workers import Workers
+from automl.settings import seed_from
 from automl.stopping import Deadline
 from automl.storage import Contents
 
@@ -77,10 +80,10 @@ def fit(
     Raises:
         InputError: The data or an option is wrong. This comes before any search.
     """
-    check_options(time_budget, max_trials, sampler, n_jobs, random_state)
+    check_options(time_budget, max_trials, sampler, n_jobs)
     budget = time_budget or (math.inf if max_trials else DEFAULT_TIME_BUDGET)
     deadline = Deadline(budget)
-    seed = secrets.randbits(32) if random_state is None else int(random_state)
+    seed = seed_from(random_state)
     rng = np.random.default_rng(seed)
 
     space = load_space(algorithms, search_space)
@@ -107,27 +110,29 @@ def fit(
 
         for line in describe_problem(data, measure, plan):
             display.say(line)
-        deadline.postpone(warm_up(on_compile=lambda: display.say(COMPILING)))
-        encoder, features = fit_encoder(data.table, data.truth, plan.folds, rng)
-        problem = Problem(features, data.truth, plan, measure, seed)
+        deadline.postpone(warm_up(lambda: display.say(COMPILING), exact=space.may_split_exactly))
+        columns = numeric_columns(data.table)
+        binner = Binner.fit(columns.matrix, n_levels=columns.n_levels)
+        problem = Problem(Features(columns, binner), data.truth, plan, measure, seed)
         search = Search(
             problem,
-            space,
+            space.for_task(problem.facts["task"]),
             deadline=deadline,
             max_trials=max_trials,
             sampler=sampler,
             portfolio=portfolio,
         )
-        with Workers(n_jobs or 1) as workers:
+        # Trials supply the parallelism, and sums in BLAS would depend on its number of threads.
+        with threadpool_limits(1), Workers(n_jobs or 1) as workers:
             search.run(workers, report)
-        results, unseen_predictions = finish(problem, search.history, kinds, deadline)
+            results, unseen_predictions = finish(problem, search.history, kinds, deadline)
         choice = describe_choice(results, measure.name)
         display.say(f"Selected {choice}. Trials: {search.history.n_trials}.")
 
     contents = Contents(
         data.schema,
         data.target,
-        encoder,
+        binner,
         results,
         measure.name,
         measure.greater_is_better,

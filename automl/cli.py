@@ -131,11 +131,13 @@ def leaderboard(
 
 
 @app.command()
-def warmup() -> None:
+def warmup(
+    exact: Annotated[bool, Option("--exact", help="Also those for exact splits.")] = False,
+) -> None:
     """Compile the kernels now, so that the first fit need not."""
     if (folder := cache_folder()) is None:
         raise InputError("No cache folder can be written. Set NUMBA_CACHE_DIR to one that can.")
-    seconds = warm_up(on_compile=lambda: print(COMPILING, flush=True))
+    seconds = warm_up(lambda: print(COMPILING, flush=True), exact=exact)
     print(f"Compiled in {seconds:.0f} s into {folder}." if seconds else f"Ready in {folder}.")
 
 

@@ -1,22 +1,20 @@
 """`automl.fit` as scikit-learn estimators."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-import numpy as np
-import pandas as pd
 from optuna.samplers import BaseSampler
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from automl.api import fit
 from automl.arrays import AnyArray, Floats
 from automl.data.files import FilePath
+from automl.features.estimators import read_classes, read_labelled, read_unlabelled
 from automl.metrics import Metric
+from automl.settings import parameters
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@parameters
 class _AutoML(BaseEstimator):
     _task: ClassVar[str]
     metric: str | Metric | None = None
@@ -34,16 +32,15 @@ class _AutoML(BaseEstimator):
     verbose: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = read_labelled(self, X, y)
+        if self._task == "classification":
+            read_classes(y)
         options = self.get_params(deep=False)
         self.model_ = fit(X, y, task=self._task, sample_weight=sample_weight, **options)
-        self.n_features_in_ = len(self.model_.column_types)
-        self.__dict__.pop("feature_names_in_", None)
-        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
-            self.feature_names_in_ = np.array(list(self.model_.column_types), dtype=object)
         return self
 
     def predict(self, X: Any) -> AnyArray:
-        check_is_fitted(self)
+        X = read_unlabelled(self, X)
         return self.model_.predict(X)
 
     def __sklearn_tags__(self) -> Any:
@@ -54,7 +51,7 @@ class _AutoML(BaseEstimator):
         return tags
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@parameters
 class AutoMLClassifier(ClassifierMixin, _AutoML):
     """Takes the options of `automl.fit`. After `fit`, `model_` is the `automl.Model`."""
 
@@ -66,7 +63,7 @@ class AutoMLClassifier(ClassifierMixin, _AutoML):
         return self.model_.classes_
 
     def predict_proba(self, X: Any) -> Floats:
-        check_is_fitted(self)
+        X = read_unlabelled(self, X)
         return self.model_.predict_proba(X)
 
 

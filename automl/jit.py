@@ -21,7 +21,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Enough for sums to vectorise. Full fastmath would also assume that no value is NaN.
 _REORDERING = {"reassoc", "contract", "nsz"}
-_COMPILED_CODE = re.compile(rb"^(@kernel|@routine|@vectorised|from numba.extending )", re.MULTILINE)
+_COMPILED_CODE = re.compile(
+    rb"^(@kernel|@routine|@inlined|@vectorised|from numba.extending )", re.MULTILINE
+)
 
 
 def kernel(function: _Function) -> _Function:
@@ -40,6 +42,11 @@ def kernel(function: _Function) -> _Function:
 def routine(function: _Function) -> _Function:
     """Let kernels call a function. Called from Python it stays plain Python."""
     return cast(_Function, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """A `routine` that is called so often that passing its arguments would show."""
+    return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def vectorised(function: _Function) -> _Function:

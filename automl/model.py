@@ -17,6 +17,8 @@ from automl.data.frames import as_frame
 from automl.data.schema import Table
 from automl.data.target import Task
 from automl.errors import InputError, unknown_name
+from automl.features.columns import numeric_columns
+from automl.features.shared import Features
 from automl.metrics import MEASURES, Measure, measures_for
 from automl.report.leaderboard import leaderboard
 from automl.report.summary import describe_choice
@@ -148,7 +150,8 @@ class Model:
         return self._predict_table(table, [self.name])[self.name]
 
     def _predict_table(self, table: Table, names: Iterable[str]) -> dict[str, Floats]:
-        return self._contents.results.predict(self._contents.encoder.transform(table), names)
+        features = Features(numeric_columns(table), self._contents.binner)
+        return self._contents.results.predict(features, names)
 
 
 def load(path: FilePath) -> Model:

@@ -6,8 +6,8 @@ from optuna.samplers import BaseSampler
 
 from automl.data.target import Target
 from automl.errors import InputError
-from automl.learners.settings import POSITIVE, Allowed, whole
 from automl.metrics import MEASURES, Measure, Metric, find_measure
+from automl.settings import POSITIVE, Allowed, whole
 
 _CORE_COUNT = Allowed(
     "a whole number other than 0 (-1 is all cores)",
@@ -16,15 +16,12 @@ _CORE_COUNT = Allowed(
 _SAMPLER = Allowed("an Optuna sampler", lambda value: isinstance(value, BaseSampler))
 
 
-def check_options(
-    time_budget: object, max_trials: object, sampler: object, n_jobs: object, random_state: object
-) -> None:
+def check_options(time_budget: object, max_trials: object, sampler: object, n_jobs: object) -> None:
     for name, value, allowed in [
         ("time_budget", time_budget, POSITIVE),
         ("max_trials", max_trials, whole(1)),
         ("sampler", sampler, _SAMPLER),
         ("n_jobs", n_jobs, _CORE_COUNT),
-        ("random_state", random_state, whole(0)),
     ]:
         if value is not None:
             allowed.check(name, value)

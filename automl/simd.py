@@ -104,15 +104,23 @@ class _Emitter:
         address = cgutils.get_item_pointer(
             context, builder, kind, array, indices, boundscheck=context.enable_boundscheck
         )
+        if context.enable_boundscheck:  # Numba checks where an access starts, but not its end
+            size = context.get_abi_sizeof(pointee)
+            last = builder.add(builder.ptrtoint(address, cgutils.intp_t), cgutils.intp_t(size - 1))
+            offset = builder.sub(last, builder.ptrtoint(array.data, cgutils.intp_t))
+            cgutils.do_boundscheck(
+                context, builder, offset, builder.mul(array.nitems, array.itemsize)
+            )
         return builder.bitcast(address, pointee.as_pointer())
 
-    def compare(self, symbol: str, left: Any, right: Any) -> Any:
-        is_whole = isinstance(left.type.element, ir.IntType)
-        compare = self.builder.icmp_signed if is_whole else self.builder.fcmp_ordered
+    def compare(self, symbol: str, kind: _VectorType, left: Any, right: Any) -> Any:
+        if isinstance(kind.lane, types.Float):
+            return self.builder.fcmp_ordered(symbol, left, right)
+        compare = self.builder.icmp_signed if kind.lane.signed else self.builder.icmp_unsigned
         return compare(symbol, left, right)
 
-    def larger(self, left: Any, right: Any) -> Any:
-        return self.builder.select(self.compare(">", left, right), left, right)
+    def choose(self, symbol: str, kind: _VectorType, left: Any, right: Any) -> Any:
+        return self.builder.select(self.compare(symbol, kind, left, right), left, right)
 
 
 def _vector_among(*kinds: Any) -> Any:
@@ -136,7 +144,7 @@ def _comparison(symbol: str) -> _Rule:
         if (kind := _vector_among(left, right)) is None:
             return None
         mask = _VectorType(types.boolean, kind.width)
-        return mask, lambda e: e.compare(symbol, e.vector(0, kind), e.vector(1, kind))
+        return mask, lambda e: e.compare(symbol, kind, e.vector(0, kind), e.vector(1, kind))
 
     return rule
 
@@ -210,14 +218,46 @@ def lane_numbers(width: int) -> Vector:
     return np.arange(width, dtype=np.int32)
 
 
-def _to_float(vector: Any) -> Any:
-    kind = _VectorType(types.float32, vector.width)
-    return kind, lambda e: e.builder.sitofp(e.values[0], e.context.get_value_type(kind))
+def _repeat(value: Any, width: Any) -> Any:
+    if not isinstance(width, types.IntegerLiteral):
+        return None
+    kind = _VectorType(types.unliteral(value), width.literal_value)
+    return kind, lambda e: e.vector(0, kind)
 
 
-@_compiled_by(_to_float)
-def to_float(vector: Vector) -> Vector:
-    return vector.astype(np.float32)
+@_compiled_by(_repeat)
+def repeat(value: Any, width: int) -> Vector:
+    return np.full(width, value)
+
+
+def _widen(vector: Any, lane_type: Any) -> Any:
+    kind = _VectorType(lane_type.instance_type, vector.width)
+    name = "sitofp" if isinstance(kind.lane, types.Float) else "sext"
+    return kind, lambda e: getattr(e.builder, name)(e.values[0], e.context.get_value_type(kind))
+
+
+@_compiled_by(_widen)
+def widen(vector: Vector, lane_type: Any) -> Vector:
+    """Signed integers as wider ones, or as floats."""
+    return vector.astype(lane_type)
+
+
+def _round(vector: Any) -> Any:
+    def emit(e: _Emitter) -> Any:
+        floats = e.values[0]
+        kind, name = ir.FunctionType(floats.type, [floats.type]), f"llvm.rint.v{vector.width}f32"
+        whole = e.builder.call(
+            cgutils.get_or_insert_function(e.builder.module, kind, name), [floats]
+        )
+        return e.builder.fptosi(whole, ir.VectorType(_INT32, vector.width))
+
+    return _VectorType(types.int32, vector.width), emit
+
+
+@_compiled_by(_round)
+def round_to_int(vector: Vector) -> Vector:
+    """Single-precision lanes as the nearest int32."""
+    return np.rint(vector).astype(np.int32)
 
 
 def _where(mask: Any, chosen: Any, otherwise: Any) -> Any:
@@ -230,21 +270,31 @@ def where(mask: Vector, chosen: Vector, otherwise: Vector) -> Vector:
     return np.where(mask, chosen, otherwise)
 
 
-def _maximum(left: Any, right: Any) -> Any:
-    kind = _vector_among(left, right)
-    return kind, lambda e: e.larger(e.vector(0, kind), e.vector(1, kind))
+def _extreme(symbol: str) -> _Rule:
+    def rule(left: Any, right: Any) -> Any:
+        kind = _vector_among(left, right)
+        return kind, lambda e: e.choose(symbol, kind, e.vector(0, kind), e.vector(1, kind))
+
+    return rule
 
 
-@_compiled_by(_maximum)
+@_compiled_by(_extreme(">"))
 def maximum(left: Vector, right: Vector) -> Vector:
     return np.maximum(left, right)
+
+
+@_compiled_by(_extreme("<"))
+def minimum(left: Vector, right: Vector) -> Vector:
+    return np.minimum(left, right)
 
 
 def _largest(vector: Any) -> Any:
     def emit(e: _Emitter) -> Any:
         lanes = e.values[0]
         while (half := lanes.type.count // 2) > 0:
-            lanes = e.larger(e.pick(lanes, range(half)), e.pick(lanes, range(half, 2 * half)))
+            lanes = e.choose(
+                ">", vector, e.pick(lanes, range(half)), e.pick(lanes, range(half, 2 * half))
+            )
         return e.builder.extract_element(lanes, _INT32(0))
 
     return vector.lane, emit
@@ -276,3 +326,48 @@ def prefetch(array: AnyArray, index: Any) -> None:
 def lowest_bit(word: int) -> int:
     """The position of the lowest set bit of a non-zero int64."""
     return (int(word) & -int(word)).bit_length() - 1
+
+
+def _as_bits(mask: Any) -> Any:
+    def emit(e: _Emitter) -> Any:
+        bits = e.builder.bitcast(e.values[0], ir.IntType(mask.width))
+        return e.builder.zext(bits, ir.IntType(64))
+
+    return types.int64, emit
+
+
+@_compiled_by(_as_bits)
+def as_bits(mask: Vector) -> int:
+    """A mask of up to 32 lanes as an integer whose lowest bit is the first lane."""
+    return sum(1 << lane for lane in np.flatnonzero(mask).tolist())
+
+
+def _read_shared(array: Any, index: Any) -> Any:
+    return types.int64, lambda e: e.builder.load_atomic(e.address(ir.IntType(64)), "acquire", 8)
+
+
+@_compiled_by(_read_shared)
+def read_shared(array: AnyArray, index: Any) -> int:
+    """Read an int64 that another thread may change, and see all that it wrote before."""
+    return int(array[index])
+
+
+def _swap_if(array: Any, index: Any, expected: Any, new: Any) -> Any:
+    def emit(e: _Emitter) -> Any:
+        result = e.builder.cmpxchg(e.address(ir.IntType(64)), *e.values[2:], "seq_cst")
+        return e.builder.extract_value(result, 1)
+
+    return types.boolean, emit
+
+
+@_compiled_by(_swap_if)
+def swap_if(array: AnyArray, index: Any, expected: int, new: int) -> bool:
+    """In one atomic step, replace an int64 if it is as expected. Returns whether it was."""
+    if was_expected := bool(array[index] == expected):
+        array[index] = new
+    return was_expected
+
+
+@_compiled_by(lambda word: (types.int64, lambda e: e.builder.ctpop(e.values[0])))
+def count_bits(word: int) -> int:
+    return int(word).bit_count()

@@ -144,7 +144,7 @@ def _declared_kinds(frame: pd.DataFrame, column_types: Mapping[str, str] | None)
 
 
 def _infer_column(cells: Cells, declared: Kind | None) -> Column:
-    name, kind = str(cells.name), declared or _infer_kind(cells)
+    name, kind = str(cells.name), declared or infer_kind(cells)
     if kind == "ignore":
         return Column(name, kind, why_ignored="as asked")
     if kind != "category":
@@ -153,19 +153,33 @@ def _infer_column(cells: Cells, declared: Kind | None) -> Column:
             return Column(name, "ignore", why_ignored="constant")
         return Column(name, kind)
 
+    counts = _count_keys(cells)
+    if len(counts) == 1:
+        return Column(name, "ignore", why_ignored="constant")
+    if max(counts.values()) == 1 and not counts[""]:
+        return Column(name, "ignore", why_ignored="no value repeats")
+    return Column(name, kind, _commonest_first(counts, 2))
+
+
+def category_levels(cells: Cells) -> tuple[str, ...]:
+    """Every category in the cells, commonest first."""
+    return _commonest_first(_count_keys(cells), 1)
+
+
+def _count_keys(cells: Cells) -> Counter[str]:
     positions, keys = factorise(cells)
     counts: Counter[str] = Counter()
     for key, count in zip(keys, np.bincount(positions).tolist(), strict=False):
         counts[key] += count
-    if len(counts) == 1:
-        return Column(name, "ignore", why_ignored="constant")
-    levels = sorted((-count, key) for key, count in counts.items() if key and count > 1)
-    if not levels and not counts[""]:
-        return Column(name, "ignore", why_ignored="no value repeats")
-    return Column(name, kind, tuple(key for _, key in levels))
+    return counts
 
 
-def _infer_kind(cells: Cells) -> Kind:
+def _commonest_first(counts: Counter[str], fewest: int) -> tuple[str, ...]:
+    ranked = sorted((-count, key) for key, count in counts.items() if key and count >= fewest)
+    return tuple(key for _, key in ranked)
+
+
+def infer_kind(cells: Cells) -> Kind:
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return "category"
     if holds_numbers(cells.dtype) or cells.dtype.kind == "m":

@@ -43,7 +43,9 @@ def plan_splits(
     fewest = _FEWEST_ROWS_WITH_HOLDOUT if with_holdout else _FEWEST_ROWS
     if len(rows) < fewest:
         purpose = "Blending" if with_holdout else "Cross-validation"
-        raise InputError(f"{purpose} needs at least {fewest} rows with a target, not {len(rows)}.")
+        raise InputError(
+            f"{purpose} needs at least {fewest} rows with a target (n_samples = {len(rows)})."
+        )
     is_ours = cv is None or isinstance(cv, Integral)
     holdout = rows[:0]
     if with_holdout:

@@ -9,8 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from automl.arrays import Floats
-from automl.learners.predictors import softmax
+from automl.arrays import Floats, softmax
 
 # Forests predict exact zeros, which would veto a class in a sum of logarithms.
 _PROBABILITY_FLOOR = 1e-4

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from automl.arrays import Codes, Flags, Floats, Integers
+from automl import simd
+from automl.arrays import Codes, Flags, Floats, Integers, Matrix, blocks
 from automl.jit import kernel, routine
 
 MISSING = 0
 MAX_BINS = 255
 # Quantiles of this many rows are as good as those of all.
 _SAMPLE_ROWS = 200_000
-_SEARCH_BLOCK = 64
+_LANES = 16
 
 
 class Bins(NamedTuple):
@@ -24,6 +25,7 @@ class Bins(NamedTuple):
     codes: Codes  # (features, rows)
     n_codes: Integers  # per feature, MISSING included
     is_category: Flags  # per feature: the order of its codes means nothing
+    edges: Floats  # as in `Binner`
 
     @property
     def n_features(self) -> int:
@@ -33,6 +35,9 @@ class Bins(NamedTuple):
     def n_rows(self) -> int:
         return int(self.codes.shape[1])
 
+    def take(self, rows: Integers) -> Bins:
+        return self._replace(codes=self.codes.take(rows, axis=1))
+
     @staticmethod
     def join(parts: Sequence[Bins]) -> Bins:
         """The features of all parts, side by side."""
@@ -41,41 +46,71 @@ class Bins(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Binner:
-    """The edges between bins. A value's code is one more than the number of edges below it."""
+    """The edges between a number's bins. Its code is one more than the count of edges below it.
 
-    edges: Floats  # of all features, end to end
-    starts: Integers  # feature f owns edges[starts[f] : starts[f + 1]]
+    A category keeps its code. One without a bin of its own takes the path of a missing value.
+    """
+
+    edges: Floats  # of all features, end to end: two fewer than a feature has codes
+    n_codes: Integers
     is_category: Flags
 
     @staticmethod
-    def fit(columns: Floats, max_bins: int = MAX_BINS, is_category: Flags | None = None) -> Binner:
-        """Give each of the (features, rows) columns bins of about equal size."""
-        n_features, n_rows = columns.shape
-        sample = columns
-        if n_rows > _SAMPLE_ROWS:
-            sample = columns[:, np.random.default_rng(0).integers(n_rows, size=_SAMPLE_ROWS)]
-        ordered = np.array(sample, dtype=np.float64, order="C")
-        ordered.sort(axis=1)
-        edges = np.empty(n_features * max_bins)
-        starts = np.zeros(n_features + 1, np.int64)
-        _find_edges(ordered, max_bins, np.empty(ordered.shape[1], np.int64), edges, starts)
-        if is_category is None:
-            is_category = np.zeros(n_features, np.bool_)
-        return Binner(edges[: starts[-1]].copy(), starts, is_category)
+    def fit(
+        matrix: Matrix, max_bins: int | None = MAX_BINS, n_levels: Integers | None = None
+    ) -> Binner:
+        """Bins of about equal size or, without `max_bins`, one for every distinct value."""
+        n_rows, n_features = matrix.shape
+        n_levels = np.zeros(n_features, np.int64) if n_levels is None else n_levels
+        sample: slice | Integers = slice(None)
+        if max_bins and n_rows > _SAMPLE_ROWS:
+            sample = np.sort(np.random.default_rng(0).integers(n_rows, size=_SAMPLE_ROWS))
+        max_bins = int(max_bins or max(n_rows, n_levels.max(initial=0)))
+        n_codes, edges = np.empty(n_features, np.int64), [np.empty(0)]
+        for group in blocks(n_features, min(n_rows, _SAMPLE_ROWS)):
+            ordered = np.array(matrix[sample, group].T, dtype=np.float64, order="C")
+            ordered.sort(axis=1)
+            counts, found = np.empty(ordered.shape[1], np.int64), np.empty(len(ordered) * max_bins)
+            n_edges = _find_edges(ordered, n_levels[group], max_bins, counts, found, n_codes[group])
+            edges.append(found[:n_edges].copy())
+        return Binner(np.concatenate(edges), n_codes, n_levels > 0)
 
-    def transform(self, columns: Floats) -> Bins:
-        columns = np.require(columns, np.float64, ["C", "W"])  # one layout, so one compilation
-        codes = np.empty(columns.shape, np.uint8)
-        _assign_codes(columns, self.edges, self.starts, codes)
-        return Bins(codes, np.diff(self.starts) + 2, self.is_category)
+    def transform(self, matrix: Matrix) -> Bins:
+        is_narrow = self.n_codes.max(initial=0) <= MAX_BINS + 1
+        codes: Codes = np.empty(matrix.shape[::-1], np.uint8 if is_narrow else np.uint32)
+        bins = Bins(codes, self.n_codes, self.is_category, self.edges)
+        padded = np.empty(_LANES * (_LANES + 1))
+        for rows in blocks(*matrix.shape):
+            # Flat, with its steps, so that one compiled kernel serves either memory order.
+            block = np.array(matrix[rows], np.float64)  # the copy also brings it into the cache
+            by_row = block.strides[0] >= block.strides[1]
+            row_step, feature_step = (block.shape[1], 1) if by_row else (1, len(block))
+            cells = block.ravel("C" if by_row else "F")
+            _assign_codes(cells, row_step, feature_step, rows.start, len(block), bins, padded)
+        return bins
+
+
+def edges_by_feature(edges: Floats, n_codes: Integers) -> list[Floats]:
+    return np.split(edges, np.cumsum(n_codes - 2)[:-1])
 
 
 @kernel
 def _find_edges(
-    ordered: Floats, max_bins: int, counts: Integers, edges: Floats, starts: Integers
-) -> None:
+    ordered: Floats,
+    n_levels: Integers,
+    max_bins: int,
+    counts: Integers,
+    edges: Floats,
+    n_codes: Integers,
+) -> int:
     n_edges = 0
     for feature in range(len(ordered)):
+        if n_levels[feature]:
+            n_codes[feature] = min(n_levels[feature], max_bins) + 1
+            for level in range(1, n_codes[feature] - 1):
+                edges[n_edges] = level + 0.5
+                n_edges += 1
+            continue
         values = ordered[feature]
         n_distinct = _collapse_repeats(values, counts)
         bin_size, rows_left = _even_bin_size(counts[:n_distinct], max_bins)
@@ -91,7 +126,8 @@ def _find_edges(
                 rows_left -= filled
                 bins_left -= 1
                 filled = 0.0
-        starts[feature + 1] = n_edges
+        n_codes[feature] = max_bins - bins_left + 2
+    return n_edges
 
 
 @routine
@@ -122,25 +158,60 @@ def _even_bin_size(counts: Integers, max_bins: int) -> tuple[float, float]:
 
 
 @kernel
-def _assign_codes(columns: Floats, edges: Floats, starts: Integers, codes: Codes) -> None:
-    for feature in range(len(columns)):
-        own_edges = edges[starts[feature] : starts[feature + 1]]
-        for first in range(0, columns.shape[1], _SEARCH_BLOCK):
-            last = first + _SEARCH_BLOCK
-            _search_block(columns[feature][first:last], own_edges, codes[feature][first:last])
+def _assign_codes(
+    cells: Floats,
+    row_step: int,
+    feature_step: int,
+    first_row: int,
+    n_rows: int,
+    bins: Bins,
+    padded: Floats,
+) -> None:
+    first_edge = 0
+    for feature in range(len(bins.codes)):
+        values, codes = cells[feature * feature_step :], bins.codes[feature][first_row:]
+        n_codes = bins.n_codes[feature]
+        edges = bins.edges[first_edge : first_edge + n_codes - 2]
+        first_edge += len(edges)
+        n_runs = len(edges) // _LANES + 1
+        if n_runs <= _LANES:
+            _pad(edges, padded)
+        run_ends = simd.load(padded, _LANES * _LANES, _LANES)
+        for i in range(n_rows):
+            value = values[np.uint64(i * row_step)]
+            if bins.is_category[feature]:
+                code = int(value) if 1 <= value < n_codes else MISSING
+            elif n_runs <= _LANES:  # find the run of edges, then the place in it
+                first = (
+                    0 if n_runs == 1 else _LANES * simd.count_bits(simd.as_bits(value > run_ends))
+                )
+                code = (
+                    1
+                    + first
+                    + simd.count_bits(simd.as_bits(value > simd.load(padded, first, _LANES)))
+                )
+            else:
+                code = 1 + count_below(edges, value)
+            codes[i] = MISSING if np.isnan(value) else code
 
 
 @routine
-def _search_block(values: Floats, edges: Floats, codes: Codes) -> None:
-    """Bisect for a block of values in step, so that no search waits for its last comparison."""
-    for i in range(len(values)):
-        codes[i] = 0
-    n_places = len(edges) + 1
+def _pad(edges: Floats, padded: Floats) -> None:
+    """The edges in whole runs, and at the end the last edge of each run."""
+    simd.store(padded, len(edges) // _LANES * _LANES, simd.repeat(np.inf, _LANES))
+    simd.store(padded, _LANES * _LANES, simd.repeat(np.inf, _LANES))
+    for i in range(len(edges)):
+        padded[i] = edges[i]
+    for run in range(len(edges) // _LANES):
+        padded[_LANES * _LANES + run] = edges[_LANES * run + _LANES - 1]
+
+
+@routine
+def count_below(ascending: Matrix, limit: Any) -> int:
+    """Bisection without a branch to mispredict."""
+    count, n_places = 0, len(ascending) + 1
     while n_places > 1:
         half = n_places // 2
-        pivots = edges[half - 1 :]
-        for i in range(len(values)):
-            codes[i] += half * (pivots[codes[i]] < values[i])
+        count += half * (ascending[np.uint64(count + half - 1)] < limit)
         n_places -= half
-    for i in range(len(values)):
-        codes[i] = MISSING if np.isnan(values[i]) else codes[i] + 1
+    return count

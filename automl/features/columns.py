@@ -1,10 +1,11 @@
-"""The numeric features that typed columns give without a look at the target."""
+"""The matrix that typed columns give without a look at the target."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from automl.arrays import Flags, Floats
-from automl.data.schema import GAP, Table
-from automl.features.binning import MAX_BINS
+from automl.arrays import Floats, Integers
+from automl.data.schema import Table
 
 # Up to here, splits on one category at a time are enough to tell a column's levels apart.
 FEW_LEVELS = 8
@@ -12,17 +13,23 @@ _DAY = 86_400
 _A_THURSDAY = 3  # the first of January 1970, where Monday is 0
 
 
-def numeric_features(table: Table) -> tuple[Floats, Flags]:
-    """The (features, rows) matrix, and which of its features are unordered categories."""
-    codes, n_levels = table.categories, table.n_levels[:, None]
-    # A level without a bin of its own takes the path of a missing value.
-    has_bin = (codes != GAP) & (codes <= np.minimum(n_levels, MAX_BINS))
-    identities = np.where(has_bin, codes, np.nan)
+class Columns(NamedTuple):
+    """Numbers with NaN for gaps, and categories as codes: 0 for a gap, then commonest first."""
+
+    matrix: Floats  # (rows, features)
+    n_levels: Integers  # per feature; 0 for a number
+
+
+def numeric_columns(table: Table) -> Columns:
     # Levels are numbered by frequency, so as a number a code says how rare its level is.
     # Splitting on it also tells gaps from rare values where no level is common.
-    ranks = codes[(table.n_levels > FEW_LEVELS) | (table.n_levels == 0)]
-    features = np.concatenate([identities, ranks, table.numbers, *map(_date_parts, table.dates)])
-    return features, np.arange(len(features)) < len(identities)
+    ranks = table.categories[(table.n_levels > FEW_LEVELS) | (table.n_levels == 0)]
+    has_levels = table.n_levels > 0
+    parts = [table.categories[has_levels], ranks, table.numbers, *map(_date_parts, table.dates)]
+    matrix = np.concatenate(parts, dtype=np.float64).T
+    n_levels = np.zeros(matrix.shape[1], np.int64)
+    n_levels[: has_levels.sum()] = table.n_levels[has_levels]
+    return Columns(matrix, n_levels)
 
 
 def _date_parts(seconds: Floats) -> Floats:

@@ -1,96 +1,118 @@
-"""Categories as the mean target of their level. This reads the target, so it is fitted per fold.
+"""Categories, and pairs of them, as the mean target of their level. This is fitted per fold.
 
-A training row must not see its own target, or trees learn to read it back. Each one therefore
-gets the mean over the rows before it in a random order (Prokhorenkova et al., CatBoost). All
-other rows get the mean over all training rows.
+A training row must not see its own target, or a learner reads it back. Each one therefore gets
+the mean over the rows before it in a random order (Prokhorenkova et al., CatBoost). All other
+rows get the mean over all training rows.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
-from automl.arrays import Codes, Floats, Integers, Rows
-from automl.data.schema import Table
-from automl.features.binning import Binner, Bins
-from automl.features.columns import FEW_LEVELS
+from automl.arrays import Floats, Integers, Rows, Singles
+from automl.features.binning import Binner
+from automl.features.columns import FEW_LEVELS, Columns
 from automl.metrics import Truth
 
 _PRIOR_WEIGHT = 2.0  # in rows
 _MOST_CLASSES = 8
+_MOST_PAIRS = 36
+_MOST_PAIR_CELLS = 1_500_000
 # Few bins, because finer steps in a noisy mean only invite overfitting.
 _N_BINS = 32
 
 
 @dataclass(frozen=True, eq=False)
 class TargetStatistics:
-    """For each feature, the bin of each level of one category column."""
+    sources: Integers  # (sources, 2): a pair of columns, or one column twice
+    base: int  # more than any code, so that (source, code, code) makes one key
+    keys: Integers  # ascending, and last a key that nothing has
+    means: Singles  # (keys, signals)
+    binner: Binner
 
-    columns: Integers
-    starts: Integers  # of each feature's entries in `level_codes`
-    level_codes: Codes
-    n_codes: Integers
-
-    def transform(self, table: Table) -> Bins:
-        codes = self.level_codes[self.starts[:, None] + table.categories[self.columns]]
-        return Bins(codes, self.n_codes, np.zeros(len(codes), np.bool_))
+    def transform(self, matrix: Floats) -> Singles:
+        """(rows, sources x signals). A level that training never saw gets the overall mean, 0."""
+        keys = _keys(matrix, self.sources, self.base)
+        found = np.searchsorted(self.keys, keys)
+        means = self.means[np.where(self.keys[found] == keys, found, -1).T]
+        return means.reshape(len(matrix), len(self.binner.n_codes))
 
 
-def has_many_levels(table: Table) -> Integers:
-    """The category columns that get target statistics."""
-    return np.flatnonzero(table.n_levels > FEW_LEVELS)
+def choose_sources(columns: Columns, *, with_pairs: bool) -> Integers:
+    """The columns with many levels and, if wanted, pairs of those with the most."""
+    n_levels = columns.n_levels
+    sources = [(column, column) for column in np.flatnonzero(n_levels > FEW_LEVELS)]
+    if with_pairs:
+        richest = np.argsort(-n_levels, kind="stable")[
+            : min(np.count_nonzero(n_levels), _MOST_PAIRS)
+        ]
+        ranks = sorted(combinations(range(len(richest)), 2), key=max)
+        n_pairs = min(_MOST_PAIRS, max(_MOST_PAIR_CELLS // len(columns.matrix), 1))
+        sources += [(richest[first], richest[second]) for first, second in ranks[:n_pairs]]
+    return np.array(sources, np.int64).reshape(-1, 2)
 
 
 def fit_target_statistics(
-    table: Table, truth: Truth, rows: Rows, rng: np.random.Generator
-) -> tuple[TargetStatistics, Bins]:
+    columns: Columns, sources: Integers, truth: Truth, rows: Rows, rng: np.random.Generator
+) -> tuple[TargetStatistics, Singles]:
     """Learn from `rows`. Also returns the features of the whole table, safe for training."""
     rows = rng.permutation(rows)
-    truth = truth.take(rows)
-    signals = _signals(truth)
-    columns, level_codes, training_codes, n_codes = [], [], [], []
-    for column in has_many_levels(table):
-        levels = table.categories[column, rows]
-        running, final = _level_means(levels, table.n_levels[column] + 2, signals, truth.weights)
-        binner = Binner.fit(running, _N_BINS)
-        binned = binner.transform(running)
-        columns += [column] * len(signals)
-        level_codes += list(binner.transform(final).codes)
-        training_codes += list(binned.codes)
-        n_codes += list(binned.n_codes)
-    statistics = TargetStatistics(
-        np.array(columns, np.int64),
-        np.cumsum([0, *map(len, level_codes)])[:-1],
-        np.concatenate([np.empty(0, np.uint8), *level_codes]),
-        np.array(n_codes, np.int64),
+    signals, weights = _signals(truth.take(rows)), truth.weights[rows]
+    base = int(columns.n_levels.max()) + 2
+    keys, running, final = zip(
+        *(
+            _level_means(each[rows], signals, weights)
+            for each in _keys(columns.matrix, sources, base)
+        ),
+        strict=True,
     )
-    bins = statistics.transform(table)
-    bins.codes[:, rows] = np.reshape(training_codes, (len(columns), len(rows)))
-    return statistics, bins
+    ordered = np.concatenate(running, dtype=np.float32).T
+    statistics = TargetStatistics(
+        sources,
+        base,
+        np.concatenate([*keys, [np.iinfo(np.int64).max]]),
+        np.concatenate([*final, np.zeros((1, len(signals)))], dtype=np.float32),
+        Binner.fit(ordered, _N_BINS),
+    )
+    features = np.empty((len(columns.matrix), ordered.shape[1]), np.float32)
+    others = np.setdiff1d(np.arange(len(features)), rows, assume_unique=True)
+    features[rows], features[others] = ordered, statistics.transform(columns.matrix[others])
+    return statistics, features
+
+
+def _keys(matrix: Floats, sources: Integers, base: int) -> Integers:
+    """(sources, rows)."""
+    first, second = (matrix.T[side].astype(np.int64) for side in sources.T)
+    keys: Integers = (np.arange(len(sources))[:, None] * base + first) * base + second
+    return keys
 
 
 def _signals(truth: Truth) -> Floats:
-    """What is averaged, as (signals, rows) centred on zero: the value, or being in a class."""
+    """What is averaged, as standardised (signals, rows): the value, or being in a class."""
     signals = truth.values[None]
     if len(truth.classes) > 2:
         commonest = np.argsort(-np.bincount(truth.labels), kind="stable")[:_MOST_CLASSES]
         signals = (truth.values == commonest[:, None]).astype(np.float64)
     centred: Floats = signals - np.average(signals, axis=1, weights=truth.weights, keepdims=True)
-    return centred
+    return centred / (float(centred.std()) or 1.0)
 
 
 def _level_means(
-    levels: Integers, n_levels: int, signals: Floats, weights: Floats
-) -> tuple[Floats, Floats]:
-    """Means shrunk to zero: per row over the earlier rows of its level, and per level over all."""
-    order = np.argsort(levels, kind="stable")
+    keys: Integers, signals: Floats, weights: Floats
+) -> tuple[Integers, Floats, Floats]:
+    """The levels, and shrunken means: (signals, rows) so far, and (levels, signals) in all."""
+    order = np.argsort(keys, kind="stable")
     amounts = np.vstack([signals * weights, weights])[:, order]
     sums = np.hstack([np.zeros((len(amounts), 1)), amounts.cumsum(axis=1)])
-    level_starts = np.searchsorted(levels[order], np.arange(n_levels + 1))
+    bounds = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-1))
     earlier = np.empty_like(amounts)
-    earlier[:, order] = sums[:, :-1] - sums[:, level_starts[levels[order]]]
-    overall = np.diff(sums[:, level_starts], axis=1)
-    return earlier[:-1] / (earlier[-1] + _PRIOR_WEIGHT), overall[:-1] / (
-        overall[-1] + _PRIOR_WEIGHT
+    earlier[:, order] = sums[:, :-1] - sums[:, np.repeat(bounds[:-1], np.diff(bounds))]
+    overall = np.diff(sums[:, bounds], axis=1)
+    return (
+        keys[order[bounds[:-1]]],
+        earlier[:-1] / (earlier[-1] + _PRIOR_WEIGHT),
+        (overall[:-1] / (overall[-1] + _PRIOR_WEIGHT)).T,
     )

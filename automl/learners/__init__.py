@@ -1,49 +1,61 @@
-"""The learners, as scikit-learn estimators.
+"""The learners, as cores for the search and as scikit-learn estimators."""
 
-They are imported on first use: scikit-learn takes over a second to import, and neither the search
-nor a loaded model needs it.
-"""
+from typing import TYPE_CHECKING
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from automl import lazy
 
 if TYPE_CHECKING:
     from automl.learners.estimators import (
         AdaBoostClassifier,
         AdaBoostRegressor,
+        BaggingClassifier,
+        BaggingRegressor,
         DecisionTreeClassifier,
         DecisionTreeRegressor,
         ExtraTreesClassifier,
         ExtraTreesRegressor,
         GBDTClassifier,
+        GBDTLinearClassifier,
+        GBDTLinearRegressor,
         GBDTRegressor,
         HistBoosterClassifier,
         HistBoosterRegressor,
+        KNeighborsClassifier,
+        KNeighborsRegressor,
+        LinearClassifier,
+        LinearRegressor,
+        MLPClassifier,
+        MLPRegressor,
         RandomForestClassifier,
         RandomForestRegressor,
+        SVMClassifier,
+        SVMRegressor,
     )
 
 __all__ = [
     "AdaBoostClassifier",
     "AdaBoostRegressor",
+    "BaggingClassifier",
+    "BaggingRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "GBDTClassifier",
+    "GBDTLinearClassifier",
+    "GBDTLinearRegressor",
     "GBDTRegressor",
     "HistBoosterClassifier",
     "HistBoosterRegressor",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "LinearClassifier",
+    "LinearRegressor",
+    "MLPClassifier",
+    "MLPRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "SVMClassifier",
+    "SVMRegressor",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name in __all__:
-        return getattr(import_module("automl.learners.estimators"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__ = lazy.from_module("automl.learners.estimators", __all__)

@@ -1,20 +1,35 @@
 """Gradient boosting: Friedman's first-order GBDT and the second-order histogram booster.
 
 They share one loop. GBDT fits each tree to the gradients by least squares; the histogram booster
-also weighs them by the hessians, and has penalties and more ways to sample.
+also weighs them by the hessians, and has penalties and more ways to grow and to sample.
 """
 
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import fields
+from typing import Annotated, Any
 
 import numpy as np
 
-from automl.arrays import Floats, all_rows
-from automl.learners.core import Fitted, Training
-from automl.learners.predictors import Link, TreeSum, softmax
-from automl.learners.settings import (
+from automl.arrays import Floats, softmax
+from automl.errors import InputError
+from automl.learners.core import Fitted, Training, take
+from automl.learners.predictors import TreeSum, link_for
+from automl.learners.trees import losses
+from automl.learners.trees.bundling import Bundled, bundle
+from automl.learners.trees.gains import MAX_SET_SIZE
+from automl.learners.trees.grower import DEPTHWISE, LEAFWISE, SYMMETRIC, Grower, Shape
+from automl.learners.trees.histograms import CATEGORY
+from automl.learners.trees.losses import Objective
+from automl.learners.trees.nodes import Trees
+from automl.learners.trees.rounds import Recipe, Scratch, boost
+from automl.learners.trees.sampling import random_state
+from automl.learners.trees.symmetric import MAX_SYMMETRIC_DEPTH
+from automl.learners.trees.team import helping
+from automl.settings import (
+    PROPORTION,
+    SHARE,
     Count,
     FeatureCount,
+    LeafCount,
     NotNegative,
     OptionalCount,
     Positive,
@@ -22,147 +37,231 @@ from automl.learners.settings import (
     Switch,
     count_features,
     one_of,
-    whole,
+    parameters,
 )
-from automl.learners.trees import losses
-from automl.learners.trees.leafwise import Grower
-from automl.learners.trees.nodes import Trees
-from automl.learners.trees.rounds import Recipe, State, boost
-from automl.learners.trees.sampling import random_state
 
 # Histogram updates between two looks at the stop signal: about 10 ms.
-_WORK_PER_STEP = 5e6
-_LINKS: dict[int, Link] = {
-    losses.SQUARED: "identity",
-    losses.LOGISTIC: "logistic",
-    losses.SOFTMAX: "softmax",
+_WORK_PER_STEP = 1e7
+# Smaller fits have too few nodes that are worth sharing.
+_CELLS_WORTH_A_HELPER = 40_000
+_GROWTHS = {"leafwise": LEAFWISE, "depthwise": DEPTHWISE, "symmetric": SYMMETRIC}
+_VALUE_LOSSES = {
+    "squared_error": losses.SQUARED,
+    "absolute_error": losses.QUANTILE,
+    "quantile": losses.QUANTILE,
+    "huber": losses.HUBER,
+    "poisson": losses.POISSON,
 }
+_MAX_STEPS = {losses.POISSON: 2.0, losses.LOGISTIC: 10.0, losses.SOFTMAX: 10.0}
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@parameters
 class GBDTSettings:
+    # Classes always use the log loss.
+    loss: Annotated[str, one_of("log_loss", *_VALUE_LOSSES)] = "squared_error"
+    quantile: Share = 0.9  # the one to predict or, for Huber's loss, where it turns linear
     n_estimators: Count = 100
     learning_rate: Positive = 0.1
     max_depth: OptionalCount = 3
-    max_leaf_nodes: Annotated[int | None, whole(2).or_else(one_of(None))] = None
+    max_leaf_nodes: LeafCount = None
     min_samples_leaf: Count = 1
-    subsample: Share = 1.0  # of the rows, per round
+    subsample: Share = 1.0  # of the rows, per tree
     max_features: FeatureCount = None  # per tree
     n_iter_no_change: Count = 50  # rounds without a better validation loss before it stops
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@parameters
 class HistBoosterSettings(GBDTSettings):
+    growth: Annotated[str, one_of(*_GROWTHS)] = "leafwise"
     max_depth: OptionalCount = None
-    max_leaf_nodes: Annotated[int | None, whole(2).or_else(one_of(None))] = 31
+    max_leaf_nodes: LeafCount = 31
     min_samples_leaf: Count = 20
     min_child_weight: NotNegative = 1e-3  # the least sum of hessians in a leaf
-    l1_regularization: NotNegative = 0.0  # in regression, in standard deviations of the target
+    l1_regularization: NotNegative = 0.0
     l2_regularization: NotNegative = 0.0
+    leaf_penalty: NotNegative = 0.0  # the least fall in loss that pays for one more leaf
+    max_features_per_node: FeatureCount = None  # out of the tree's
     random_thresholds: Switch = False
+    # One-side sampling keeps this share of rows by gradient, and `other_rate` of all at random.
+    top_rate: Annotated[float | None, SHARE.or_else(one_of(None))] = None
+    other_rate: Share = 0.1
+    max_conflict_rate: Annotated[float | None, PROPORTION.or_else(one_of(None))] = 0.0
+    category_sets: Switch = True
+    vector_leaves: Switch = False
 
 
-def fit_gbdt(training: Training, settings: GBDTSettings) -> Fitted:
-    return _fit(training, settings, _recipe(training, settings), random_thresholds=False)
-
-
-def fit_hist_booster(training: Training, settings: HistBoosterSettings) -> Fitted:
-    recipe = _recipe(training, settings)._replace(
-        second_order=True,
-        min_hessian=float(settings.min_child_weight),
-        l1=float(settings.l1_regularization),
-        l2=float(settings.l2_regularization),
+def fit_gbdt(training: Training, settings: GBDTSettings, *, vector_leaves: bool = False) -> Fitted:
+    shared: dict[str, Any] = {
+        each.name: getattr(settings, each.name) for each in fields(GBDTSettings)
+    }
+    plain = HistBoosterSettings(
+        **shared, min_child_weight=0, category_sets=False, vector_leaves=vector_leaves
     )
-    return _fit(training, settings, recipe, random_thresholds=bool(settings.random_thresholds))
+    return fit_hist_booster(training, plain, second_order=False)
 
 
-def _recipe(training: Training, settings: GBDTSettings) -> Recipe:
-    return Recipe(
-        loss={0: losses.SQUARED, 2: losses.LOGISTIC}.get(training.n_classes, losses.SOFTMAX),
-        second_order=False,
-        learning_rate=float(settings.learning_rate),
-        rows_per_round=max(round(settings.subsample * len(training.rows)), 1),
-        min_rows=int(min(settings.min_samples_leaf, len(training.rows))),
-        min_hessian=0.0,
-        l1=0.0,
-        l2=0.0,
-    )
-
-
-def _fit(
-    training: Training, settings: GBDTSettings, recipe: Recipe, *, random_thresholds: bool
+def fit_hist_booster(
+    training: Training, settings: HistBoosterSettings, *, second_order: bool = True
 ) -> Fitted:
     # A compact copy of the rows costs less than one tree and makes every pass over them dense.
     rows = np.concatenate([training.rows, training.validation_rows])
-    bins = training.bins._replace(codes=training.bins.codes.take(rows, axis=1))
-    n_training_rows = len(training.rows)
-    max_depth = int(settings.max_depth or n_training_rows)
-    most_leaves = min(max(n_training_rows // recipe.min_rows, 2), 2 ** min(max_depth, 32))
+    objective, base, unit = _objective(
+        training, settings, take(training.target, rows), take(training.weights, rows)
+    )
+    table = bundle(take(training.inputs, rows), settings.max_conflict_rate)
+    del rows
+
+    n_rows = len(training.rows)
+    recipe, shape = (
+        _recipe(settings, objective, n_rows, second_order),
+        _shape(settings, table, n_rows),
+    )
+    n_helpers = min(
+        training.n_threads - 1, n_rows * shape.features_per_tree // _CELLS_WORTH_A_HELPER
+    )
     grower = Grower.allocate(
-        bins,
-        n_training_rows,
-        max_leaves=min(settings.max_leaf_nodes or most_leaves, most_leaves),
+        table, n_rows, shape, n_helpers, random_state(np.random.default_rng(training.seed))
+    )
+    with helping(grower.team, grower.layout, grower.samples):
+        trees, gains = _run_rounds(training, settings, objective, grower, recipe)
+
+    table.restore(trees.nodes, training.inputs.n_codes)
+    importances = np.bincount(trees.nodes["feature"], gains, training.inputs.n_features)
+    link = "exp" if objective.loss == losses.POISSON else link_for(training.n_classes)
+    n_rounds = trees.n_trees * trees.values.shape[1] // len(base)
+    return Fitted(
+        TreeSum(trees, base, 1 / unit, link), importances.astype(np.float64), n_iter=n_rounds
+    )
+
+
+def _objective(
+    training: Training, settings: GBDTSettings, target: Floats, weights: Floats
+) -> tuple[Objective, Floats, float]:
+    """The objective before any tree, the best constant scores, and the unit that trees work in."""
+    known, known_weights = target[: len(training.rows)], weights[: len(training.rows)]
+    quantile = 0.5 if settings.loss == "absolute_error" else float(settings.quantile)
+    if training.n_classes:
+        loss = losses.LOGISTIC if training.n_classes == 2 else losses.SOFTMAX
+        shares = np.bincount(known.astype(np.intp), known_weights, training.n_classes)
+        # A class that these rows lack is still possible, at less than one row's worth.
+        base = np.log(np.where(shares > 0, shares / shares.sum(), 0.1 / len(known)))
+        start = base = base[1:] - base[0] if loss == losses.LOGISTIC else base
+        unit = 1.0
+    else:
+        loss, start = _VALUE_LOSSES.get(settings.loss, losses.SQUARED), np.zeros(1)
+        centre, unit = training.target_scale()
+        if loss == losses.POISSON:
+            if known.min() < 0 or centre <= 0:
+                raise InputError(
+                    "The Poisson loss needs a target that is never negative and not all zero."
+                )
+            target, base, unit = target / centre, np.log([centre]), 1.0
+        else:
+            if loss != losses.SQUARED:
+                share = quantile if loss == losses.QUANTILE else 0.5
+                centre = float(
+                    np.quantile(known, share, weights=known_weights, method="inverted_cdf")
+                )
+            target, base = (target - centre) / unit, np.array([centre])
+
+    def for_every_row(values: Floats) -> Floats:
+        return np.repeat(values[:, None], len(target), axis=1)
+
+    probabilities = for_every_row(softmax(start) if loss == losses.SOFTMAX else start[:0])
+    objective = Objective(
+        loss, quantile, target, weights, for_every_row(start), probabilities.astype(np.float32)
+    )
+    return objective, base, unit
+
+
+def _recipe(
+    settings: HistBoosterSettings, objective: Objective, n_rows: int, second_order: bool
+) -> Recipe:
+    share, n_large = settings.subsample, 0
+    if settings.top_rate:
+        if share < 1 or objective.loss in (losses.QUANTILE, losses.HUBER):
+            raise InputError(
+                "One-side sampling (top_rate) cannot be combined with subsample, "
+                "or with the absolute, quantile and Huber losses."
+            )
+        share, n_large = (
+            min(settings.top_rate + settings.other_rate, 1),
+            max(int(settings.top_rate * n_rows), 1),
+        )
+    rows_per_tree = max(round(share * n_rows), 1)
+    return Recipe(
+        second_order=second_order,
+        learning_rate=float(settings.learning_rate),
+        rows_per_tree=rows_per_tree,
+        large_rows_per_tree=n_large,
+        min_rows=int(min(settings.min_samples_leaf, rows_per_tree)),
+        min_hessian=float(settings.min_child_weight),
+        l1=float(settings.l1_regularization),
+        l2=float(settings.l2_regularization),
+        min_gain=float(settings.leaf_penalty),
+        max_step=_MAX_STEPS.get(objective.loss, np.inf),
+    )
+
+
+def _shape(settings: HistBoosterSettings, table: Bundled, n_rows: int) -> Shape:
+    max_depth = int(settings.max_depth or n_rows)
+    max_leaves = min(max(n_rows // settings.min_samples_leaf, 2), 2 ** min(max_depth, 32))
+    max_leaves = int(min(settings.max_leaf_nodes or max_leaves, max_leaves))
+    if settings.growth == "symmetric":
+        max_depth = min(
+            int(settings.max_depth or np.ceil(np.log2(max_leaves))), MAX_SYMMETRIC_DEPTH
+        )
+        max_leaves = 2**max_depth
+    per_tree = count_features(settings.max_features, len(table.codes))
+    return Shape(
+        growth=_GROWTHS[settings.growth],
+        max_leaves=max_leaves,
         max_depth=max_depth,
-        features_per_tree=count_features(settings.max_features, bins.n_features),
-        random_thresholds=random_thresholds,
-        random=random_state(np.random.default_rng(training.seed)),
+        features_per_tree=per_tree,
+        features_per_node=count_features(settings.max_features_per_node, per_tree),
+        random_thresholds=bool(settings.random_thresholds),
+        category_sets=bool(settings.category_sets and CATEGORY in table.kinds),
     )
-    base, spread, means = _starting_point(training, recipe.loss)
-    target, start = training.target[rows], base
-    if recipe.loss == losses.SQUARED:
-        target, start = (target - base) / spread, means
-    state = State(
-        target=target,
-        weights=training.weights[rows],
-        scores=np.repeat(start[:, None], len(rows), axis=1),
-        means=np.repeat(means[:, None], len(rows), axis=1),
-        gradients=np.empty(n_training_rows),
-        hessians=np.empty(n_training_rows),
-        sample=all_rows(len(rows)),
-        found_leaves=np.empty(len(rows), np.int32),
-        spare=np.empty(len(rows)),
-    )
-    trees = _run_rounds(training, settings, state, grower, recipe)
-    return Fitted(TreeSum(trees, base, 1 / spread, _LINKS[recipe.loss]))
-
-
-def _starting_point(training: Training, loss: int) -> tuple[Floats, float, Floats]:
-    """The best constant scores, the unit that trees work in, and the means before any tree."""
-    target, weights = training.target[training.rows], training.weights[training.rows]
-    if loss == losses.SQUARED:
-        centre = np.average(target, weights=weights)
-        spread = np.sqrt(np.average((target - centre) ** 2, weights=weights))
-        return np.array([centre]), float(spread) or 1.0, np.zeros(1)
-    shares = np.bincount(target.astype(np.intp), weights, training.n_classes) / weights.sum()
-    # A class that these rows lack is still possible, at less than one row's worth.
-    log_shares = np.log(np.where(shares > 0, shares, 0.1 / len(target)))
-    means = softmax(log_shares[None])[0]
-    if loss == losses.LOGISTIC:
-        return log_shares[1:] - log_shares[0], 1.0, means[1:]
-    return log_shares, 1.0, means
 
 
 def _run_rounds(
-    training: Training, settings: GBDTSettings, state: State, grower: Grower, recipe: Recipe
-) -> Trees:
+    training: Training,
+    settings: HistBoosterSettings,
+    objective: Objective,
+    grower: Grower,
+    recipe: Recipe,
+) -> tuple[Trees, Floats]:
     """Boost in short steps. With validation rows, keep the rounds up to the best one."""
-    n_outputs, max_leaves = len(state.scores), len(grower.leaves)
-    work_per_tree = 3 * recipe.rows_per_round * len(grower.layout.features) + grower.histograms.size
-    step = max(int(_WORK_PER_STEP / (n_outputs * work_per_tree)), 1)
-    room = Trees.with_room_for(step * n_outputs, max_leaves, 1)
-    is_validated = len(training.validation_rows) > 0
+    shape, n_outputs = grower.shape, len(objective.scores)
+    width = n_outputs if settings.vector_leaves else 1
+    per_round = n_outputs // width
+    work_per_tree = (
+        len(training.rows) * (3 * shape.features_per_tree + 5 * width) + grower.histograms.size
+    )
+    step = min(max(int(_WORK_PER_STEP / (per_round * work_per_tree)), 1), settings.n_estimators)
+    room = Trees.with_room_for(
+        grower.codes,
+        trees=step * per_round,
+        nodes=shape.max_leaves * (MAX_SET_SIZE if shape.category_sets else 1),
+        leaves=shape.max_leaves,
+        width=width,
+    )._replace(is_symmetric=shape.growth == SYMMETRIC)
+    scratch, node_gains = Scratch.allocate(objective, grower, recipe), np.empty(len(room.nodes))
 
-    parts: list[Trees] = []
-    n_rounds, best_round, best_loss = 0, 1, np.inf
+    is_validated = len(training.validation_rows) > 0
     patience = settings.n_iter_no_change if is_validated else settings.n_estimators
-    last_round = min(best_round + patience, settings.n_estimators)
-    while n_rounds < last_round and not (parts and training.stop.is_set()):
-        validation_losses = np.empty(min(step, last_round - n_rounds))
-        boost(state, grower, recipe, room, validation_losses)
-        parts.append(room.head(len(validation_losses) * n_outputs))
+    parts: list[Trees] = []
+    gains, n_rounds, best_round, best_loss = [], 0, 1, np.inf
+    while (n_left := min(best_round + patience, settings.n_estimators) - n_rounds) > 0:
+        validation_losses = np.empty(min(step, n_left))
+        boost(objective, grower, recipe, scratch, room, node_gains, validation_losses)
+        parts.append(room.head(len(validation_losses) * per_round))
+        gains.append(node_gains[: len(parts[-1].nodes)].copy())
         for loss in validation_losses.tolist():
             n_rounds += 1
             if loss < best_loss or not is_validated:
                 best_round, best_loss = n_rounds, loss
-        last_round = min(best_round + patience, settings.n_estimators)
-    return Trees.join(parts).head(best_round * n_outputs)
+        if training.stop.is_set():
+            break
+    trees = Trees.join(parts).head(best_round * per_round)
+    return trees, np.concatenate(gains)[: len(trees.nodes)]

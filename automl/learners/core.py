@@ -1,11 +1,11 @@
 """The seam between a learner and its callers: what goes in and what comes out."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from automl.arrays import Floats, Rows, all_rows
+from automl.arrays import Floats, Integers, Rows, all_rows
 from automl.features.binning import Bins
 from automl.stopping import Deadline, StopSignal
 
@@ -14,16 +14,18 @@ from automl.stopping import Deadline, StopSignal
 class Training:
     """One fit. The table is shared and read-only; `rows` say which part of it to use."""
 
-    bins: Bins
+    inputs: Any  # `Bins` for the tree methods; else a finite (rows, features) matrix
     target: Floats  # per row of the table: a class's index, or a value
     weights: Floats  # per row of the table; positive on `rows`
     n_classes: int  # 0 for regression
     rows: Rows
-    validation_rows: Rows = field(default_factory=lambda: all_rows(0))  # for early stopping
+    # For settling one number, such as when to stop. They are scored afterwards.
+    validation_rows: Rows = field(default_factory=lambda: all_rows(0))
     seed: int = 0
     # A stopped learner returns what it has, which is at least the result of one step.
     stop: StopSignal = field(default_factory=Deadline)
     n_threads: int = 1
+    wants_out_of_bag: bool = False
 
     @property
     def n_outputs(self) -> int:
@@ -35,15 +37,34 @@ class Training:
         weights[self.rows] = self.weights[self.rows]
         return weights
 
+    def target_scale(self) -> tuple[float, float]:
+        """The mean and standard deviation of the training values.
+
+        Learners work in these units, so that no penalty depends on the target's own.
+        """
+        values, weights = take(self.target, self.rows), take(self.weights, self.rows)
+        centre = float(np.average(values, weights=weights))
+        return centre, float(np.sqrt(np.average((values - centre) ** 2, weights=weights))) or 1.0
+
 
 class Predictor(Protocol):
     """A fitted model: a dataclass of plain arrays and numbers."""
 
-    def predict(self, bins: Bins, rows: Rows) -> Floats:
+    def predict(self, inputs: Any) -> Floats:
         """(rows, classes) probabilities, or (rows, 1) values."""
 
 
 class Fitted(NamedTuple):
     predictor: Predictor
-    # For each training row, the prediction of the trees that never saw it; NaN if all did.
+    importances: Floats | None = None  # what the splits on each feature gained
+    # For each training row, the prediction of the members that never saw it; NaN if all did.
     out_of_bag: Floats | None = None
+    n_iter: int | None = None  # of a method that decides itself when it is done
+
+
+def take(table: Any, rows: Integers) -> Any:
+    """Some rows of `Bins` or of an array. Asking for all of them, in order, copies nothing."""
+    n_rows = table.n_rows if isinstance(table, Bins) else len(table)
+    if len(rows) == n_rows and (rows[1:] > rows[:-1]).all():
+        return table
+    return table.take(rows) if isinstance(table, Bins) else table[rows]

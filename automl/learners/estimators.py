@@ -1,233 +1,360 @@
-"""scikit-learn estimators over the learners' cores.
+"""The learners as scikit-learn estimators. docs/learners.md describes each parameter."""
 
-An estimator inherits its hyperparameters from its learner's settings, so it is itself the
-settings object that the core receives. docs/learners.md describes each parameter.
-"""
-
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar, Self
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from automl.arrays import AnyArray, Floats, all_rows, rows_where
+from automl.arrays import Floats, Rows
 from automl.data.splits import hold_out
-from automl.data.target import read_weights
 from automl.errors import InputError
-from automl.features.binning import MAX_BINS, Binner
+from automl.features.binning import MAX_BINS, MISSING, edges_by_feature
+from automl.features.preparation import BinCount, FeatureSettings, OptionalScaling
 from automl.learners.adaboost import AdaBoostSettings
+from automl.learners.bagging import bag
+from automl.learners.base_estimator import Classifier, Learner, Regressor
 from automl.learners.boosting import GBDTSettings, HistBoosterSettings
+from automl.learners.bootstrap import BootstrapSettings
 from automl.learners.core import Fitted, Training
-from automl.learners.forest import ExtraTreesSettings, ForestSettings, fit_forest
-from automl.learners.registry import ALGORITHMS
-from automl.learners.settings import (
+from automl.learners.foreign import ForeignSettings, fit_foreign
+from automl.learners.forest import ExtraTreesSettings, ForestSettings
+from automl.learners.gbdt_linear import GBDTLinearSettings
+from automl.learners.knn import KNeighborsSettings
+from automl.learners.linear import LinearSettings
+from automl.learners.mlp import MLPSettings
+from automl.learners.svm import SVMSettings
+from automl.learners.tree import TreeSettings, fit_tree
+from automl.learners.trees.rules import Feature, as_rules
+from automl.metrics import Truth
+from automl.settings import (
+    Count,
     FeatureCount,
     OptionalCount,
     Share,
     Switch,
     check_settings,
     one_of,
-    whole,
+    parameters,
 )
-from automl.learners.tree import TreeSettings
-
-_X_FORMAT = {"dtype": np.float64, "ensure_all_finite": False}
-_ROWS_WORTH_A_THREAD = 1000
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class _Learner(BaseEstimator):
-    _algorithm: ClassVar[str]
-    max_bins: Annotated[int, whole(2, MAX_BINS)] = MAX_BINS
-    n_jobs: int | None = None
-    random_state: Any = None
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_settings(self)
-        X, y = validate_data(self, X, y, y_numeric=not is_classifier(self), **_X_FORMAT)
-        n_classes = 0
-        if is_classifier(self):
-            check_classification_targets(y)
-            self.classes_, y = np.unique(y, return_inverse=True)
-            n_classes = len(self.classes_)
-            if n_classes < 2:
-                raise InputError("y has only one class; a classifier needs at least two.")
-        weights = read_weights(sample_weight, len(y))
-        rows = rows_where(weights > 0)
-        columns = np.ascontiguousarray(X.T)
-        self.binner_ = Binner.fit(
-            columns if len(rows) == len(y) else columns[:, rows], self.max_bins
-        )
-        training = Training(
-            self.binner_.transform(columns),
-            y.astype(np.float64),
-            weights,
-            n_classes,
-            rows,
-            seed=check_random_state(self.random_state).randint(2**31 - 1),
-            n_threads=effective_n_jobs(self.n_jobs),
-        )
-        self.predictor_ = self._fit(training).predictor
-        return self
-
-    def _fit(self, training: Training) -> Fitted:
-        return ALGORITHMS[self._algorithm].fit(training, self)
-
-    def _predict(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        bins = self.binner_.transform(validate_data(self, X, reset=False, **_X_FORMAT).T)
-        n_threads = min(effective_n_jobs(self.n_jobs), bins.n_rows // _ROWS_WORTH_A_THREAD + 1)
-        parts = Parallel(n_threads, require="sharedmem")(
-            delayed(self.predictor_.predict)(bins, rows)
-            for rows in np.array_split(all_rows(bins.n_rows), n_threads)
-        )
-        return np.concatenate(parts)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
+@parameters
+class _Binned(Learner):
+    max_bins: BinCount = MAX_BINS
 
 
-class _Classifier(ClassifierMixin, _Learner):
-    def predict_proba(self, X: Any) -> Floats:
-        return self._predict(X)
-
-    def predict(self, X: Any) -> AnyArray:
-        likeliest = self._predict(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+@parameters
+class _Scaled(Learner):
+    scaling: OptionalScaling = "standard"
 
 
-class _Regressor(RegressorMixin, _Learner):
-    def predict(self, X: Any) -> Floats:
-        return self._predict(X)[:, 0]
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class _Forest(ForestSettings, _Learner):
-    oob_score: Switch = False
-
-    def _fit(self, training: Training) -> Fitted:
-        if self.oob_score and not self.bootstrap:
-            raise InputError("oob_score needs bootstrap=True: otherwise no row is out of bag.")
-        fitted = fit_forest(training, self, out_of_bag=self.oob_score)
-        if fitted.out_of_bag is not None:
-            predictions = np.full((training.bins.n_rows, training.n_outputs), np.nan)
-            predictions[training.rows] = fitted.out_of_bag
-            known = ~np.isnan(predictions[:, 0])
-            if training.n_classes:
-                self.oob_decision_function_ = predictions
-                score, predicted = accuracy_score, predictions[known].argmax(axis=1)
-            else:
-                self.oob_prediction_ = predictions[:, 0]
-                score, predicted = r2_score, predictions[known, 0]
-            truth, weights = training.target[known], training.weights[known]
-            self.oob_score_ = score(truth, predicted, sample_weight=weights)
-        return fitted
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class _Booster(_Learner):
-    early_stopping: Switch = False
-    validation_fraction: Share = 0.1
-
-    def _fit(self, training: Training) -> Fitted:
-        if self.early_stopping:
-            rng = np.random.default_rng(training.seed)
-            rows, held = hold_out(training.rows, training.target, self.validation_fraction, rng)
-            training = replace(training, rows=rows, validation_rows=held)
-        fitted = super()._fit(training)
-        booster: Any = fitted.predictor
-        self.n_iter_ = booster.trees.n_trees // len(booster.base)
-        return fitted
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
+@parameters
 class _SquaredError:
     criterion: Annotated[str, one_of("squared_error")] = "squared_error"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class DecisionTreeClassifier(TreeSettings, _Classifier):
-    """A CART tree that splits by Gini impurity or entropy."""
-
-    _algorithm = "tree"
+@parameters
+class _LogLoss:
+    loss: Annotated[str, one_of("log_loss")] = "log_loss"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class DecisionTreeRegressor(_SquaredError, TreeSettings, _Regressor):
-    """A CART tree that splits by squared error."""
+@parameters
+class _EarlyStopping(Learner):
+    early_stopping: Switch = False
+    validation_fraction: Share = 0.1
 
-    _algorithm = "tree"
+    def _split(self, rows: Rows, truth: Truth, seed: int) -> tuple[Rows, Rows]:
+        if self.early_stopping:
+            return hold_out(
+                rows, truth.values, self.validation_fraction, np.random.default_rng(seed)
+            )
+        return super()._split(rows, truth, seed)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class RandomForestClassifier(_Forest, _Classifier):
+@parameters
+class _OutOfBag(BootstrapSettings, Learner):
+    oob_score: Switch = False
+
+    def _note(self, training: Training, fitted: Fitted) -> None:
+        super()._note(training, fitted)
+        if fitted.out_of_bag is None:
+            return
+        predictions = np.full((len(training.target), training.n_outputs), np.nan)
+        predictions[training.rows] = fitted.out_of_bag
+        known = ~np.isnan(predictions[:, 0])
+        if not known.any():
+            raise InputError("oob_score needs rows out of bag: set bootstrap or max_samples.")
+        if training.n_classes:
+            self.oob_decision_function_ = predictions
+            score, predicted = accuracy_score, predictions[known].argmax(axis=1)
+        else:
+            self.oob_prediction_ = predictions[:, 0]
+            score, predicted = r2_score, predictions[known, 0]
+        self.oob_score_ = score(
+            training.target[known], predicted, sample_weight=training.weights[known]
+        )
+
+
+@parameters
+class _Tree(TreeSettings, _Binned):
+    def _fit_core(self, training: Training) -> Fitted:
+        return fit_tree(
+            training, self, training.validation_rows if len(training.validation_rows) else None
+        )
+
+    def _note(self, training: Training, fitted: Fitted) -> None:
+        super()._note(training, fitted)
+        self._has_gaps = training.inputs.codes.min(axis=1) == MISSING
+
+    def get_n_leaves(self) -> int:
+        check_is_fitted(self)
+        predictor: Any = self.pipeline_.predictor
+        return len(predictor.trees.nodes) + 1
+
+    def rules(self) -> str:
+        """The fitted tree as nested if, elif and else lines."""
+        check_is_fitted(self)
+        predictor: Any = self.pipeline_.predictor
+        binner: Any = self.pipeline_.preparation.steps[-1]
+        names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(self.n_features_in_)])
+        features = [
+            Feature(
+                names[at],
+                edges,
+                self.categories_[at].levels if at in self.categories_ else (),
+                self._has_gaps[at],
+            )
+            for at, edges in enumerate(edges_by_feature(binner.edges, binner.n_codes))
+        ]
+
+        def describe_leaf(values: Floats) -> str:
+            if is_classifier(self):
+                return f"{self.classes_[values.argmax()]} ({values.max():.0%})"
+            return f"{values[0]:.6g}"
+
+        return as_rules(predictor.trees, features, describe_leaf)
+
+    def __str__(self) -> str:
+        return self.rules() if self.__sklearn_is_fitted__() else repr(self)
+
+
+@parameters
+class _Forest(ForestSettings, _OutOfBag, _Binned):
+    _algorithm = "random_forest"
+    max_features: FeatureCount = "sqrt"
+
+
+@parameters
+class _Bagging(_OutOfBag):
+    estimator: Any = None  # any scikit-learn estimator; a decision tree by default
+    n_estimators: Count = 10
+
+    def _base(self) -> Any:
+        if self.estimator is not None:
+            return self.estimator
+        return DecisionTreeClassifier() if is_classifier(self) else DecisionTreeRegressor()
+
+    def _reads_bins(self) -> bool:
+        return isinstance(base := self._base(), Learner) and base._reads_bins()
+
+    def _feature_settings(self) -> FeatureSettings:
+        return (
+            base._feature_settings()
+            if isinstance(base := self._base(), Learner)
+            else FeatureSettings()
+        )
+
+    def _fit_core(self, training: Training) -> Fitted:
+        if not isinstance(base := self._base(), Learner):
+            return bag(
+                training, self, partial(fit_foreign, settings=ForeignSettings(base, base, {}))
+            )
+        check_settings(base)
+
+        def fit_member(sample: Training) -> Fitted:  # on the table that was prepared once for all
+            if not len(sample.validation_rows):
+                truth = Truth(sample.target, sample.weights, np.arange(sample.n_classes), 1, 0)
+                rows, held = base._split(sample.rows, truth, sample.seed)
+                sample = replace(sample, rows=rows, validation_rows=held)
+            return base._fit_core(sample)
+
+        return bag(training, self, fit_member)
+
+
+@parameters
+class _HistBooster(HistBoosterSettings, _EarlyStopping, _Binned):
+    _algorithm = "hist_booster"
+    target_statistics: Switch = False
+    category_pairs: Switch = False
+
+
+@parameters
+class _Linear(LinearSettings, _Scaled):
+    _algorithm = "linear"
+
+    def _note(self, training: Training, fitted: Fitted) -> None:
+        super()._note(training, fitted)
+        model: Any = fitted.predictor
+        coefficients, intercepts = model.coefficients, model.intercepts
+        if self.scaling:  # in the columns' own units
+            scaler: Any = self.pipeline_.preparation.steps[-1]
+            coefficients = coefficients / scaler.spreads
+            intercepts = intercepts - coefficients @ scaler.centres
+        self.coef_, self.intercept_ = (
+            (coefficients, intercepts) if training.n_classes else (coefficients[0], intercepts[0])
+        )
+
+
+@parameters
+class _MLP(MLPSettings, _EarlyStopping, _Scaled):
+    _algorithm = "mlp"
+    scaling: OptionalScaling = "robust"
+
+
+@parameters
+class DecisionTreeClassifier(_Tree, Classifier):
+    """A CART, ID3 or C4.5 tree. Printing a fitted one shows its rules."""
+
+
+@parameters
+class DecisionTreeRegressor(_SquaredError, _Tree, Regressor):
+    """A tree that splits by squared error. Printing a fitted one shows its rules."""
+
+
+@parameters
+class BaggingClassifier(_Bagging, Classifier):
+    """The mean probabilities, or the majority, of copies of a classifier fitted to samples."""
+
+
+@parameters
+class BaggingRegressor(_Bagging, Regressor):
+    """The mean of copies of a regressor fitted to samples."""
+
+
+@parameters
+class RandomForestClassifier(_Forest, Classifier):
     """The mean class shares of trees grown on bootstrap samples and random features."""
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class RandomForestRegressor(_SquaredError, _Forest, _Regressor):
+@parameters
+class RandomForestRegressor(_SquaredError, _Forest, Regressor):
     """The mean of trees grown on bootstrap samples and random features."""
 
     max_features: FeatureCount = 1.0
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class ExtraTreesClassifier(ExtraTreesSettings, _Forest, _Classifier):
+@parameters
+class ExtraTreesClassifier(ExtraTreesSettings, _Forest, Classifier):
     """The mean class shares of trees that try one random threshold per feature."""
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class ExtraTreesRegressor(_SquaredError, ExtraTreesSettings, _Forest, _Regressor):
+@parameters
+class ExtraTreesRegressor(_SquaredError, ExtraTreesSettings, _Forest, Regressor):
     """The mean of trees that try one random threshold per feature."""
 
     max_features: FeatureCount = 1.0
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class AdaBoostClassifier(AdaBoostSettings, _Classifier):
+@parameters
+class AdaBoostClassifier(AdaBoostSettings, _Binned, Classifier):
     """AdaBoost by SAMME: a weighted vote of trees, each focused on the mistakes before it."""
 
     _algorithm = "adaboost"
     max_depth: OptionalCount = 1
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class AdaBoostRegressor(_SquaredError, AdaBoostSettings, _Regressor):
+@parameters
+class AdaBoostRegressor(_SquaredError, AdaBoostSettings, _Binned, Regressor):
     """AdaBoost.R2: a weighted median of trees, each focused on the errors before it."""
 
     _algorithm = "adaboost"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class GBDTClassifier(GBDTSettings, _Booster, _Classifier):
-    """First-order gradient boosting of the log loss."""
+@parameters
+class GBDTClassifier(_LogLoss, GBDTSettings, _EarlyStopping, _Binned, Classifier):
+    """First-order gradient boosting of the log loss, with one tree per class."""
 
     _algorithm = "gbdt"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class GBDTRegressor(GBDTSettings, _Booster, _Regressor):
-    """First-order gradient boosting of the squared error."""
+@parameters
+class GBDTRegressor(GBDTSettings, _EarlyStopping, _Binned, Regressor):
+    """First-order gradient boosting of the squared, absolute, Huber or quantile loss."""
 
     _algorithm = "gbdt"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class HistBoosterClassifier(HistBoosterSettings, _Booster, _Classifier):
-    """Second-order, leaf-wise gradient boosting of the log loss."""
+@parameters
+class GBDTLinearClassifier(_LogLoss, GBDTLinearSettings, _EarlyStopping, _Binned, Classifier):
+    """Logistic regression on the indicators of a booster's leaves."""
 
-    _algorithm = "hist_booster"
+    _algorithm = "gbdt_linear"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class HistBoosterRegressor(HistBoosterSettings, _Booster, _Regressor):
-    """Second-order, leaf-wise gradient boosting of the squared error."""
+@parameters
+class GBDTLinearRegressor(GBDTLinearSettings, _EarlyStopping, _Binned, Regressor):
+    """Least squares on the indicators of a booster's leaves."""
 
-    _algorithm = "hist_booster"
+    _algorithm = "gbdt_linear"
+
+
+@parameters
+class HistBoosterClassifier(_LogLoss, _HistBooster, Classifier):
+    """Second-order gradient boosting of the log loss."""
+
+
+@parameters
+class HistBoosterRegressor(_HistBooster, Regressor):
+    """Second-order gradient boosting of the squared, absolute, quantile or Poisson loss."""
+
+
+@parameters
+class LinearClassifier(_Linear, Classifier):
+    """Logistic regression with an L1 penalty, an L2 penalty or both."""
+
+
+@parameters
+class LinearRegressor(_Linear, Regressor):
+    """Least squares with an L1 penalty, an L2 penalty or both."""
+
+
+@parameters
+class SVMClassifier(SVMSettings, _Scaled, Classifier):
+    """A linear or RBF support vector machine with calibrated probabilities."""
+
+    _algorithm = "svm"
+
+
+@parameters
+class SVMRegressor(SVMSettings, _Scaled, Regressor):
+    """Linear or RBF support vector regression."""
+
+    _algorithm = "svm"
+
+
+@parameters
+class KNeighborsClassifier(KNeighborsSettings, _Scaled, Classifier):
+    """The class shares among the nearest training rows."""
+
+    _algorithm = "knn"
+
+
+@parameters
+class KNeighborsRegressor(KNeighborsSettings, _Scaled, Regressor):
+    """The mean of the nearest training rows."""
+
+    _algorithm = "knn"
+
+
+@parameters
+class MLPClassifier(_MLP, Classifier):
+    """A multilayer perceptron of the RealMLP kind."""
+
+
+@parameters
+class MLPRegressor(_MLP, Regressor):
+    """A multilayer perceptron of the RealMLP kind."""

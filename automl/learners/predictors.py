@@ -1,17 +1,53 @@
-"""Fitted tree models."""
+"""Fitted tree models, and the links that turn any model's scores into predictions."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from automl.arrays import Floats, Rows
+from automl.arrays import Floats, blocks, softmax
 from automl.features.binning import Bins
 from automl.learners.trees.nodes import Trees
+from automl.learners.trees.traversal import leaf_sums
+from automl.metrics import SMALLEST_PROBABILITY
 
-Link: TypeAlias = Literal["identity", "logistic", "softmax"]
+Link: TypeAlias = Literal["identity", "exp", "logistic", "softmax"]
 
-_MEDIAN_BLOCK = 4096
+_TEMPERATURES = np.geomspace(0.02, 200, 61)
+
+
+def link_for(n_classes: int) -> Link:
+    """Two classes need one score, and more need one each."""
+    return "identity" if n_classes == 0 else "logistic" if n_classes == 2 else "softmax"
+
+
+def apply_link(link: Link, scores: Floats) -> Floats:
+    if link == "logistic":
+        odds = np.exp(scores.clip(-700, 700))
+        return np.hstack([1 / (1 + odds), odds / (1 + odds)])
+    if link == "exp":
+        return np.exp(scores)
+    return softmax(scores) if link == "softmax" else scores
+
+
+def fit_temperature(link: Link, scores: Floats, labels: Floats, weights: Floats) -> float:
+    """What to divide scores by to make them log odds, judged on rows that they did not fit."""
+    truth = np.arange(len(labels)), labels.astype(np.intp)
+    # As in Platt's scaling, no row counts as certain, or a few clean rows would prove anything.
+    doubt = 1 / (len(labels) + 2)
+
+    def log_loss(temperature: float) -> float:
+        logs = np.log(apply_link(link, scores / temperature) + SMALLEST_PROBABILITY)
+        return -float((weights * ((1 - doubt) * logs[truth] + doubt * logs.mean(axis=1))).sum())
+
+    first, last = 0, len(_TEMPERATURES) - 1
+    while first < last:  # the loss is convex in the inverse temperature, so its slope bisects
+        middle = (first + last) // 2
+        if log_loss(_TEMPERATURES[middle]) < log_loss(_TEMPERATURES[middle + 1]):
+            last = middle
+        else:
+            first = middle + 1
+    return float(_TEMPERATURES[first])
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +59,11 @@ class TreeSum:
     divisor: float = 1.0
     link: Link = "identity"
 
-    def predict(self, bins: Bins, rows: Rows) -> Floats:
-        scores = self.base + self.trees.leaf_sums(bins.codes, rows, len(self.base)) / self.divisor
-        if self.link == "logistic":
-            scores = np.hstack([np.zeros_like(scores), scores])
-        return scores if self.link == "identity" else softmax(scores)
+    def predict(self, inputs: Bins) -> Floats:
+        scores = leaf_sums(self.trees, inputs.codes, len(self.base))
+        scores /= self.divisor
+        scores += self.base
+        return apply_link(self.link, scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,19 +73,19 @@ class TreeMedian:
     trees: Trees
     weights: Floats
 
-    def predict(self, bins: Bins, rows: Rows) -> Floats:
-        medians = np.empty((len(rows), 1))
-        for first in range(0, len(rows), _MEDIAN_BLOCK):
-            block = slice(first, first + _MEDIAN_BLOCK)
-            values = self.trees.leaf_sums(bins.codes, rows[block], self.trees.n_trees)
+    def predict(self, inputs: Bins) -> Floats:
+        medians = np.empty((inputs.n_rows, 1))
+        for rows in blocks(inputs.n_rows, self.trees.n_trees):
+            values = leaf_sums(self.trees, inputs.codes[:, rows].copy(), self.trees.n_trees)
             order = values.argsort(axis=1)
             weight_so_far = self.weights[order].cumsum(axis=1)
             middle = (weight_so_far >= weight_so_far[:, -1:] / 2).argmax(axis=1, keepdims=True)
-            medians[block] = np.take_along_axis(values, np.take_along_axis(order, middle, 1), 1)
+            medians[rows] = np.take_along_axis(values, np.take_along_axis(order, middle, 1), 1)
         return medians
 
 
-def softmax(scores: Floats) -> Floats:
-    odds: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
-    odds /= odds.sum(axis=1, keepdims=True)
-    return odds
+def as_votes(trees: Trees, say: float = 1.0) -> Trees:
+    """The trees with each leaf giving its whole say to its likeliest class."""
+    votes = np.zeros_like(trees.values)
+    votes[np.arange(len(votes)), trees.values.argmax(axis=1)] = say
+    return trees._replace(values=votes)

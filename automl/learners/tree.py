@@ -1,53 +1,147 @@
-"""A single CART tree."""
+"""A single tree: CART, ID3 or C4.5."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 
+from automl.arrays import Floats, Rows
+from automl.data.splits import hold_out
 from automl.learners.core import Fitted, Training
 from automl.learners.predictors import TreeSum
-from automl.learners.settings import (
+from automl.learners.trees import pruning
+from automl.learners.trees.cart import CartGrower, Grown
+from automl.learners.trees.purity import CartRules
+from automl.learners.trees.random_splits import NO_PLACES, Places
+from automl.settings import (
+    Allowed,
     Count,
     CountFromTwo,
     FeatureCount,
+    LeafCount,
+    NotNegative,
     OptionalCount,
+    Share,
     count_features,
+    is_number,
     one_of,
+    parameters,
 )
-from automl.learners.trees.cart import CartRules, grow_tree
+
+_UP_TO_HALF = Allowed("a share from 0 to 0.5", lambda value: is_number(value) and 0 <= value <= 0.5)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class TreeSettings:
+@parameters
+class CartSettings:
+    """What the trees of all methods built on CART have in common."""
+
     # Regression trees always use squared error, of which Gini impurity is a special case.
     criterion: Annotated[str, one_of("gini", "entropy", "squared_error")] = "gini"
     max_depth: OptionalCount = None
     min_samples_split: CountFromTwo = 2
     min_samples_leaf: Count = 1
+    min_weight_fraction_leaf: Annotated[float, _UP_TO_HALF] = 0.0
     max_features: FeatureCount = None
+    max_leaf_nodes: LeafCount = None
+    min_impurity_decrease: NotNegative = 0.0
+    ccp_alpha: NotNegative = 0.0
 
 
-def cart_rules(
-    training: Training, settings: TreeSettings, *, random_thresholds: bool = False
-) -> CartRules:
-    return CartRules(
-        n_classes=training.n_classes,
-        use_entropy=training.n_classes > 0 and settings.criterion == "entropy",
-        max_depth=int(settings.max_depth or len(training.rows)),
-        min_rows_to_split=int(max(settings.min_samples_split, 2 * settings.min_samples_leaf)),
-        min_rows_in_leaf=int(settings.min_samples_leaf),
-        features_per_split=count_features(settings.max_features, training.bins.n_features),
-        random_thresholds=random_thresholds,
-    )
+@parameters
+class TreeSettings(CartSettings):
+    variant: Annotated[str, one_of("cart", "id3", "c4.5")] = "cart"
+    pruning: Annotated[str | None, one_of(None, "pre", "post")] = None  # against validation rows
+    validation_fraction: Share = 0.25
 
 
-def fit_tree(training: Training, settings: TreeSettings) -> Fitted:
-    tree = grow_tree(
-        training.bins,
-        training.target,
-        training.training_weights(),
-        cart_rules(training, settings),
-        np.random.default_rng(training.seed),
-    )
-    return Fitted(TreeSum(tree, np.zeros(training.n_outputs)))
+class TreeMaker:
+    """Grows trees on one table, each with weights of its own."""
+
+    def __init__(
+        self, training: Training, settings: CartSettings, *, random_thresholds: bool = False
+    ) -> None:
+        self._training, self._settings = training, settings
+        self._places = (
+            Places.of(training.inputs, np.random.default_rng(training.seed))
+            if random_thresholds
+            else NO_PLACES
+        )
+        self._per_thread = threading.local()
+        variant = getattr(settings, "variant", "cart")
+        self._rules = CartRules(
+            n_classes=training.n_classes,
+            use_entropy=training.n_classes > 0
+            and (settings.criterion == "entropy" or variant != "cart"),
+            multiway=variant != "cart",
+            use_gain_ratio=variant == "c4.5",
+            # A tree of n leaves is never deeper than that.
+            max_depth=int(
+                min(filter(None, [settings.max_depth, settings.max_leaf_nodes, len(training.rows)]))
+            ),
+            min_rows_to_split=int(max(settings.min_samples_split, 2 * settings.min_samples_leaf)),
+            min_rows_in_leaf=int(settings.min_samples_leaf),
+            min_weight_in_leaf=0.0,
+            min_gain=0.0,
+            features_per_split=count_features(settings.max_features, training.inputs.n_features),
+        )
+
+    def grow(self, weights: Floats, rng: np.random.Generator) -> Grown:
+        settings, total = self._settings, float(weights.sum())
+        rules = self._rules._replace(
+            min_weight_in_leaf=max(settings.min_weight_fraction_leaf * total, 1e-300),
+            min_gain=settings.min_impurity_decrease * total,
+        )
+        grown = self._grower().grow(weights, rules, rng)
+        if settings.max_leaf_nodes:
+            grown = pruning.pruned(grown, pruning.keep_best_first(grown, settings.max_leaf_nodes))
+        if settings.ccp_alpha:
+            keep = pruning.keep_worthwhile(grown, grown.gains, settings.ccp_alpha * total)
+            grown = pruning.pruned(grown, keep)
+        return grown
+
+    def _grower(self) -> CartGrower:
+        if not hasattr(self._per_thread, "grower"):
+            training, settings = self._training, self._settings
+            prunes = (
+                settings.max_leaf_nodes or settings.ccp_alpha or getattr(settings, "pruning", None)
+            )
+            self._per_thread.grower = CartGrower(
+                training.inputs,
+                self._places,
+                training.target,
+                training.rows,
+                self._rules,
+                for_pruning=bool(prunes),
+            )
+        grower: CartGrower = self._per_thread.grower
+        return grower
+
+
+def fit_tree(
+    training: Training, settings: TreeSettings, pruning_rows: Rows | None = None
+) -> Fitted:
+    """Grow a tree and prune it, against `pruning_rows` or else a share of the training rows.
+
+    Pruning makes a choice per node, far too many for rows that will be scored afterwards.
+    """
+    rng = np.random.default_rng(training.seed)
+    if settings.pruning and pruning_rows is None:
+        rows, pruning_rows = hold_out(
+            training.rows, training.target, settings.validation_fraction, rng
+        )
+        training = replace(training, rows=rows)
+    grown = TreeMaker(training, settings).grow(training.training_weights(), rng)
+
+    def error(rows: Rows, prediction: Floats) -> float:
+        truth = training.target[rows]
+        errors = truth != prediction.argmax() if training.n_classes else (truth - prediction) ** 2
+        return float((training.weights[rows] * errors).sum())
+
+    if settings.pruning and pruning_rows is not None:
+        gains = pruning.validation_gains(grown, training.inputs.codes, pruning_rows, error)
+        gains[np.abs(gains) < 1e-12 * np.abs(gains).max(initial=0)] = 0  # rounding is no gain
+        keep = gains > 0 if settings.pruning == "pre" else pruning.keep_worthwhile(grown, gains)
+        grown = pruning.pruned(grown, keep)
+    importances = grown.importances(training.inputs.n_features)
+    return Fitted(TreeSum(grown.tree, np.zeros(training.n_outputs)), importances)

@@ -1,35 +1,77 @@
 """Getting the kernels ready: compiled the first time, read from the cache after that."""
 
+import os
+import subprocess
+import sys
+import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 from numba.core import event
 
 from automl.arrays import all_rows
-from automl.features.binning import Binner
+from automl.features.binning import MAX_BINS, Binner
+from automl.jit import cache_folder
 from automl.learners.core import Training
-from automl.learners.registry import ALGORITHMS
+from automl.learners.registry import ALGORITHMS, reads_bins
+
+# Tiny fits that between them run every kernel, in two halves that take about as long to compile.
+_FIRST_HALF: dict[str, Any] = {"hist_booster": {"n_estimators": 1}}
+_SECOND_HALF: dict[str, Any] = {"tree": {}, "mlp": {"n_epochs": 1, "width": 1}, "knn": {}}
 
 
-class _CompileTimer(event.TimingListener):  # type: ignore[misc]
-    def __init__(self, on_first_compile: Callable[[], None]) -> None:
-        super().__init__()
-        self._announcements = [on_first_compile]
+class _FirstCompile(event.Listener):  # type: ignore[misc]
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._action = action
+        self.started_at: float | None = None
 
-    def on_start(self, started: Any) -> None:
-        while self._announcements:
-            self._announcements.pop()()
-        super().on_start(started)
+    def on_start(self, _: Any) -> None:
+        if self.started_at is None:
+            self.started_at = time.monotonic()
+            self._action()
+
+    def on_end(self, _: Any) -> None:
+        pass
 
 
-def warm_up(on_compile: Callable[[], None]) -> float:
-    """Run every kernel once. Returns the seconds spent compiling, which `on_compile` precedes."""
-    timer = _CompileTimer(on_compile)
-    with event.install_listener("numba:compile", timer):
-        columns, rows = np.arange(8.0).reshape(2, 4), all_rows(4)
-        bins = Binner.fit(columns).transform(columns)
-        training = Training(bins, columns[0], np.ones(4), 0, rows)
-        for algorithm in ALGORITHMS["tree"], ALGORITHMS["hist_booster"]:
-            algorithm.fit(training, algorithm.settings_type()).predictor.predict(bins, rows)
-    return float(timer.duration) if timer.done else 0.0
+def warm_up(on_compile: Callable[[], None], *, exact: bool = False) -> float:
+    """Run the kernels once. Returns the seconds spent compiling, which `on_compile` precedes.
+
+    Exact splits have wider codes and so kernels of their own, which a default search never needs.
+    """
+    helpers = ExitStack()
+
+    def begin_compiling() -> None:
+        on_compile()
+        if cache_folder() and cpu_count() > 1 and not getattr(sys, "frozen", False):
+            helpers.enter_context(_compile_second_half(exact=exact))
+
+    listener = _FirstCompile(begin_compiling)
+    with event.install_listener("numba:compile", listener), helpers:
+        _run(_FIRST_HALF, exact=exact)
+        helpers.close()  # waits; if the helper failed, its half is compiled here
+        _run(_SECOND_HALF, exact=exact)
+    return 0.0 if listener.started_at is None else time.monotonic() - listener.started_at
+
+
+def _compile_second_half(*, exact: bool) -> subprocess.Popen[bytes]:
+    """Numba compiles one function at a time per process, so a second core needs a second one."""
+    program = f"from {__name__} import _run, _SECOND_HALF; _run(_SECOND_HALF, exact={exact})"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", program], env=environment, stderr=subprocess.DEVNULL
+    )
+
+
+def _run(fits: dict[str, Any], *, exact: bool) -> None:
+    for n_rows in [4, MAX_BINS + 1] if exact else [4]:
+        matrix = np.arange(float(n_rows))[:, None]
+        bins = Binner.fit(matrix, max_bins=None).transform(matrix)
+        for name, params in fits.items():
+            settings = ALGORITHMS[name].make_settings(**params)
+            inputs = bins if reads_bins(settings) else matrix
+            training = Training(inputs, matrix[:, 0].copy(), np.ones(n_rows), 0, all_rows(n_rows))
+            ALGORITHMS[name].fit(training, settings).predictor.predict(inputs)

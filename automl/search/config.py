@@ -1,33 +1,33 @@
 """A point in the search space."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from automl.features.preparation import FeatureSettings
+from automl.learners.core import Fitted, Training
 from automl.learners.registry import ALGORITHMS
-from automl.learners.settings import Switch, allowed_values
+from automl.search.dimensions import storable
 
 
-@dataclass(kw_only=True)
-class FeatureSettings:
-    """Hyperparameters of every algorithm that choose which features it gets."""
-
-    target_statistics: Switch = False
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Config:
+    """It holds its learner, so a worker process needs no registry of its own."""
+
     algorithm: str
     params: dict[str, Any]
+    fit: Callable[[Training, Any], Fitted]
+    learner_settings: Any
+    feature_settings: FeatureSettings
 
-    @property
-    def learner_settings(self) -> Any:
-        return self._settings(ALGORITHMS[self.algorithm].settings_type)
-
-    @property
-    def feature_settings(self) -> FeatureSettings:
-        settings: FeatureSettings = self._settings(FeatureSettings)
-        return settings
-
-    def _settings(self, settings_type: type) -> Any:
-        names = allowed_values(settings_type).keys() & self.params.keys()
-        return settings_type(**{name: self.params[name] for name in names})
+    @staticmethod
+    def of(name: str, params: dict[str, Any]) -> Config:
+        algorithm = ALGORITHMS[name]
+        own = {key: value for key, value in params.items() if key in algorithm.allowed}
+        others = {key: value for key, value in params.items() if key not in own}
+        shown = {key: storable(value) for key, value in params.items()}
+        return Config(
+            name, shown, algorithm.fit, algorithm.make_settings(**own), FeatureSettings(**others)
+        )

@@ -11,10 +11,20 @@ import numpy as np
 from optuna import Trial
 
 from automl.errors import InputError, unknown_name
-from automl.learners.settings import SWITCH, Allowed, is_number, one_of
+from automl.settings import ANYTHING, SWITCH, Allowed, is_number, one_of
 
 # What a `when` may ask about the table, besides the hyperparameters declared before it.
-FACTS = {"task": one_of("classification", "regression"), "has_many_levels": SWITCH}
+FACTS = {"task": one_of("classification", "regression")} | dict.fromkeys(
+    [
+        "has_many_classes",
+        "is_imbalanced",
+        "has_categories",
+        "has_many_levels",
+        "has_category_pairs",
+        "is_wide",
+    ],
+    SWITCH,
+)
 _KEYS = ("low", "high", "log", "choices", "when")
 
 
@@ -30,14 +40,19 @@ class _Conditional:
 class Choices(_Conditional):
     values: tuple[Any, ...]
 
+    @property
+    def _keys(self) -> list[Any]:
+        return list(map(storable, self.values))
+
     def suggest(self, trial: Trial, name: str) -> Any:
         if len(self.values) == 1:
             return self.values[0]
-        return trial.suggest_categorical(name, self.values)
+        return self.values[self._keys.index(trial.suggest_categorical(name, self._keys))]
 
     def nearest(self, value: Any) -> list[Any]:
-        """The value, if it is one to choose from."""
-        return [value] if value in self.values and len(self.values) > 1 else []
+        """What the portfolio takes: its own value if that is among these, or else the first."""
+        value = self._keys[0] if value is None else _plain(value)
+        return [value if value in self._keys else self._keys[0]] if len(self.values) > 1 else []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +84,7 @@ def read_dimension(
     when = entry.get("when", {})
     if not isinstance(when, Mapping):
         raise InputError(f'{name}: when must be a table such as {{ task = "regression" }}.')
+    when = {condition: _plain(value) for condition, value in when.items()}
     for condition, value in when.items():
         if condition not in conditions:
             raise unknown_name(f"condition in {name}:", condition, conditions)
@@ -85,7 +101,9 @@ def read_dimension(
         raise InputError(f"{name}: low and high must be numbers, not {low!r} and {high!r}.")
     # Whole bounds mean whole values only where a fraction between them would be refused.
     are_whole = isinstance(low, Integral) and isinstance(high, Integral)
-    convert = int if are_whole and not allowed.accepts(low + 0.5) else float
+    convert = (
+        int if are_whole and (allowed is ANYTHING or not allowed.accepts(low + 0.5)) else float
+    )
     for end in ("low", "high"):
         allowed.check(f"{name}: {end}", entry[end])
         allowed.check(f"{name}: {end}", convert(entry[end]))
@@ -103,6 +121,11 @@ def _read_choices(name: str, choices: Any, allowed: Allowed) -> tuple[Any, ...]:
     for value in values:
         allowed.check(name, value)
     return values
+
+
+def storable(value: Any) -> Any:
+    """Optuna and the model file hold plain values; a registered learner's others go as text."""
+    return value if isinstance(value, str | int | float | None) else repr(value)
 
 
 def _plain(value: Any) -> Any:

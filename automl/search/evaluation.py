@@ -8,15 +8,18 @@ import numpy as np
 from automl.arrays import Floats, Rows
 from automl.data.splits import Fold
 from automl.ensemble.member import Member
-from automl.features.binning import Bins
-from automl.learners.core import Fitted, Predictor, Training
-from automl.learners.registry import ALGORITHMS
+from automl.features.imbalance import effective_growth
+from automl.features.preparation import Prepared, prepare
+from automl.learners.core import Training, take
+from automl.learners.pipeline import Pipeline
+from automl.learners.registry import reads_bins
 from automl.search.config import Config
 from automl.search.problem import Problem, best_guess
 from automl.stopping import Deadline, StopSignal
 
 # The rest of a fold's time is for predicting its rows.
 _SHARE_FOR_FITTING = 0.9
+_SECONDS_OF_GRACE = 0.25
 _ROWS_TO_TIME = 1000
 
 
@@ -28,6 +31,7 @@ class Task:
     config: Config
     number: int
     seconds: float  # shared out among the folds; a learner that runs out keeps what it has
+    may_give_up: bool  # if even the shortest fits would run over
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,64 +49,95 @@ def evaluate(task: Task, cancel: StopSignal | None = None) -> Outcome:
     started = time.perf_counter()
     deadline = Deadline(task.seconds, cancel)
     problem, plan = task.problem, task.problem.plan
-    uses_fold_features = (
-        task.config.feature_settings.target_statistics and problem.features.has_per_fold
-    )
-    out_of_bag = (
-        getattr(task.config.learner_settings, "bootstrap", False)
-        and plan.allows_out_of_bag
-        and not uses_fold_features
-    )
+    out_of_bag = _scores_out_of_bag(task)
     folds = [Fold(plan.scored, plan.scored[:0])] if out_of_bag else plan.folds
 
     n_rows = len(problem.truth.values)
     sums, counts = np.zeros((n_rows, max(len(problem.truth.classes), 1))), np.zeros((n_rows, 1))
-    predictors, predict_ms = [], 0.0
+    pipelines, predict_ms = [], 0.0
     for number, fold in enumerate(folds):
-        bins = problem.features.view(number if uses_fold_features else None)
         stop = deadline.share(_SHARE_FOR_FITTING / (len(folds) - number))
-        predictor, left_out = _fit(task, bins, fold, number, stop)
-        predictors.append(predictor)
-        if out_of_bag and left_out is not None:
-            guess = best_guess(problem.truth)  # for a row that no tree left out
+        pipeline, table, left_out = _fit(task, fold, number, stop)
+        pipelines.append(pipeline)
+        if left_out is not None:
+            guess = best_guess(problem.truth)  # for a row that no member left out
             sums[fold.training] += np.where(np.isnan(left_out), guess, left_out)
             counts[fold.training] += 1
         unseen = np.concatenate([fold.validation, plan.holdout])
-        predictions, milliseconds = _timed_predictions(predictor, bins, unseen, fold.training)
+        predictions, milliseconds = _timed_predictions(pipeline, table, unseen)
         sums[unseen] += predictions
         counts[unseen] += 1
         predict_ms += milliseconds
 
+        # The folds to come will overrun their shares as this one did.
+        overrun = -stop.seconds_left * (len(folds) - number - 1)
+        is_hopeless = (
+            task.may_give_up and overrun > max(deadline.seconds_left, 0) + _SECONDS_OF_GRACE
+        )
+        if is_hopeless or (cancel is not None and cancel.is_set()):
+            raise TimeoutError(f"{len(folds)} folds would not fit in {task.seconds:.1f} s")
+
     predictions = sums / np.where(counts, counts, np.nan)
-    score = problem.score(predictions, plan.scored)
-    if not np.isfinite(score):
+    if not np.isfinite(predictions[plan.scored]).all():
+        raise ArithmeticError("the learner predicted values that are not finite")
+    if not np.isfinite(score := problem.score(predictions, plan.scored)):
         raise ArithmeticError(f"{problem.measure.name} came out as {score}")
-    member = Member(tuple(predictors), uses_fold_features)
     seconds = time.perf_counter() - started
-    return Outcome(member, predictions, score, out_of_bag, seconds, predict_ms)
+    return Outcome(Member(tuple(pipelines)), predictions, score, out_of_bag, seconds, predict_ms)
 
 
-def _fit(task: Task, bins: Bins, fold: Fold, fold_number: int, stop: StopSignal) -> Fitted:
-    truth = task.problem.truth
-    seeds = np.random.SeedSequence([task.problem.seed, task.number, fold_number])
-    training = Training(
-        bins,
-        truth.values,
-        truth.weights,
-        len(truth.classes),
-        rows=fold.training,
-        validation_rows=fold.validation,
-        seed=int(seeds.generate_state(1)[0]),
-        stop=stop,
+def _scores_out_of_bag(task: Task) -> bool:
+    learner, features = task.config.learner_settings, task.config.feature_settings
+    reads_target = (features.imbalance and len(task.problem.truth.classes)) or (
+        (features.target_statistics and task.problem.facts["has_many_levels"])
+        or features.category_pairs
     )
-    return ALGORITHMS[task.config.algorithm].fit(training, task.config.learner_settings)
+    return bool(
+        getattr(learner, "bootstrap", False)
+        and task.problem.plan.allows_out_of_bag
+        and not reads_target
+    )
 
 
-def _timed_predictions(
-    predictor: Predictor, bins: Bins, rows: Rows, stand_ins: Rows
-) -> tuple[Floats, float]:
+def _fit(
+    task: Task, fold: Fold, fold_number: int, stop: StopSignal
+) -> tuple[Pipeline, Prepared, Floats | None]:
+    problem, config = task.problem, task.config
+    preparation, table = prepare(
+        problem.features,
+        problem.truth,
+        fold.training,
+        config.feature_settings,
+        as_bins=reads_bins(config.learner_settings),
+        fold_seed=_seed(problem.seed, fold_number),
+    )
+    training = Training(
+        table.inputs,
+        table.target,
+        table.weights,
+        len(problem.truth.classes),
+        rows=table.rows,
+        validation_rows=fold.validation,
+        seed=_seed(problem.seed, fold_number, 1 + task.number),
+        stop=stop,
+        wants_out_of_bag=not len(fold.validation),
+    )
+    fitted = config.fit(training, config.learner_settings)
+    growth = table.class_growth
+    if growth is not None:
+        probabilities = fitted.predictor.predict(take(table.inputs, fold.validation))
+        growth = effective_growth(growth, probabilities, problem.truth.take(fold.validation))
+    return Pipeline(preparation, fitted.predictor, growth), table, fitted.out_of_bag
+
+
+def _seed(*parts: int) -> int:
+    return int(np.random.SeedSequence(parts).generate_state(1)[0])
+
+
+def _timed_predictions(pipeline: Pipeline, table: Prepared, rows: Rows) -> tuple[Floats, float]:
     """The predictions for `rows`, and the milliseconds that 1,000 rows take."""
-    timed = rows if len(rows) else stand_ins[:_ROWS_TO_TIME]
+    timed = rows if len(rows) else table.rows[:_ROWS_TO_TIME]
+    inputs = take(table.inputs, timed)
     started = time.perf_counter()
-    predictions = predictor.predict(bins, timed)
+    predictions = pipeline.predict_prepared(inputs)
     return predictions[: len(rows)], 1e6 * (time.perf_counter() - started) / len(timed)

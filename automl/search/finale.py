@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from automl.arrays import Floats, all_rows
 from automl.data.splits import deal_folds, strata_of
@@ -14,7 +13,7 @@ from automl.ensemble.combiners import Average
 from automl.ensemble.member import Member
 from automl.ensemble.selection import SINGLE, Ensemble, Recipe, build_ensemble
 from automl.errors import DataWarning
-from automl.features.encoder import Features
+from automl.features.shared import Features
 from automl.search.history import Entry, History
 from automl.search.problem import Problem
 from automl.stopping import Deadline
@@ -33,8 +32,7 @@ class Results:
 
     def predict(self, features: Features, names: Iterable[str]) -> dict[str, Floats]:
         """The predictions of these models. A member that several share runs once."""
-        view = cache(features.view)
-        by_member = cache(lambda member: self.members[member].predict(view))
+        by_member = cache(lambda member: self.members[member].predict(features))
         return {
             name: self.recipes[name].combiner.combine(map(by_member, self.recipes[name].members))
             for name in names
@@ -82,21 +80,20 @@ def _build_all(
     rng = np.random.default_rng(problem.seed)
     folds = deal_folds(all_rows(len(rows)), strata_of(truth), min(_COMBINER_FOLDS, len(rows)), rng)
     built, failures = [], []
-    with threadpool_limits(1):  # sums in BLAS depend on its number of threads
-        for position, kind in enumerate(kinds):
-            if position and deadline.is_set():
-                break
-            # The first kinds are the slow ones, and what they leave passes on to the rest.
-            share = deadline.share(min(2 / (len(kinds) - position + 1), 0.9))
-            try:
-                built.append(
-                    build_ensemble(
-                        kind, list(unseen), predictions, truth, problem.measure, folds, share
-                    )
+    for position, kind in enumerate(kinds):
+        if position and deadline.is_set():
+            break
+        # The first kinds are the slow ones, and what they leave passes on to the rest.
+        share = deadline.share(min(2 / (len(kinds) - position + 1), 0.9))
+        try:
+            built.append(
+                build_ensemble(
+                    kind, list(unseen), predictions, truth, problem.measure, folds, share
                 )
-            except Exception as cause:
-                failures.append(Entry(kind, kind, failure=f"{type(cause).__name__}: {cause}"))
-                warnings.warn(f"The {kind} ensemble failed: {cause}", DataWarning, stacklevel=4)
+            )
+        except Exception as cause:
+            failures.append(Entry(kind, kind, failure=f"{type(cause).__name__}: {cause}"))
+            warnings.warn(f"The {kind} ensemble failed: {cause}", DataWarning, stacklevel=4)
     return built, failures
 
 

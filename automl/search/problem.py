@@ -1,14 +1,20 @@
 """What all trials of a run share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from automl.arrays import Floats, Rows
 from automl.data.splits import SplitPlan
 from automl.errors import InputError
-from automl.features.encoder import Features
+from automl.features.columns import FEW_LEVELS
+from automl.features.dense import MOST_INDICATORS
+from automl.features.shared import Features
 from automl.metrics import Measure, Truth
+
+_IMBALANCE = 4  # the largest class over the smallest
+_WIDE = 400  # features, with categories as indicators
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,12 +25,23 @@ class Problem:
     measure: Measure
     seed: int
 
-    @property
+    @cached_property
     def facts(self) -> dict[str, object]:
         """What the conditions in a search space can ask about."""
+        n_levels, counts = (
+            self.features.columns.n_levels,
+            np.bincount(self.truth.labels[self.plan.scored])
+            if len(self.truth.classes)
+            else np.ones(1),
+        )
         return {
             "task": "classification" if len(self.truth.classes) else "regression",
-            "has_many_levels": self.features.has_per_fold,
+            "has_many_classes": len(self.truth.classes) > 2,
+            "is_imbalanced": bool(counts.max() >= _IMBALANCE * counts[counts > 0].min()),
+            "has_categories": bool(n_levels.any()),
+            "has_many_levels": bool((n_levels > FEW_LEVELS).any()),
+            "has_category_pairs": bool(np.count_nonzero(n_levels) > 1),
+            "is_wide": bool(n_levels.clip(1, MOST_INDICATORS).sum() > _WIDE),
         }
 
     def score(self, predictions: Floats, rows: Rows) -> float:

@@ -94,7 +94,9 @@ class Search:
         trial = self.study.ask()
         config = self._space.suggest(trial, self._problem.facts)
         seconds = min(self._seconds_for_trials(), _MOST_OF_BUDGET_PER_TRIAL * self._budget)
-        future = workers.submit(Task(self._problem, config, trial.number, seconds))
+        # Until there is a model, one trial at a time must finish however long it takes.
+        may_give_up = self.history.n_kept > 0 or bool(self._running)
+        future = workers.submit(Task(self._problem, config, trial.number, seconds, may_give_up))
         self._running[future] = trial.number, config
         self._n_started += 1
 

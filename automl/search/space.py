@@ -12,16 +12,30 @@ from typing import Any
 
 from optuna import Trial
 
-from automl.errors import InputError, unknown_name
-from automl.learners.registry import ALGORITHMS
-from automl.learners.settings import allowed_values
-from automl.search.config import Config, FeatureSettings
+from automl.errors import InputError, listed, unknown_name
+from automl.features.preparation import FeatureSettings
+from automl.learners.registry import ALGORITHMS, Algorithm
+from automl.search.config import Config
 from automl.search.dimensions import FACTS, Dimension, read_dimension
+from automl.settings import allowed_values
 
 
 @dataclass(frozen=True)
 class Space:
     dimensions: dict[str, dict[str, Dimension]]  # by algorithm, then by hyperparameter
+
+    @property
+    def may_split_exactly(self) -> bool:
+        return any("max_bins" in dimensions for dimensions in self.dimensions.values())
+
+    def for_task(self, task: object) -> Space:
+        """Without the registered learners that have no estimator for the task."""
+        able = {
+            name: each for name, each in self.dimensions.items() if task in ALGORITHMS[name].tasks
+        }
+        if not able:
+            raise InputError(f"None of the algorithms {listed(self.dimensions)} does {task}.")
+        return Space(able)
 
     def suggest(self, trial: Trial, facts: Mapping[str, object]) -> Config:
         algorithm = trial.suggest_categorical("algorithm", list(self.dimensions))
@@ -30,20 +44,22 @@ class Space:
             if dimension.applies({**facts, **params}):
                 # Optuna wants one distribution per name, so each algorithm has its own names.
                 params[name] = dimension.suggest(trial, f"{algorithm}.{name}")
-        return Config(algorithm, params)
+        return Config.of(algorithm, params)
 
     def portfolio(self) -> list[dict[str, Any]]:
         """The opening configurations as Optuna parameters, moved into this space's ranges."""
+        configs = _packaged("portfolio")["config"]
+        covered = {config["algorithm"] for config in configs}
+        # A registered learner comes right after the quick first model, so that it gets its turn.
+        configs[1:1] = [{"algorithm": name} for name in self.dimensions if name not in covered]
         openers: list[dict[str, Any]] = []
-        for config in _packaged("portfolio")["config"]:
-            algorithm = config.pop("algorithm")
-            if algorithm not in self.dimensions:
-                continue
+        for config in configs:
+            algorithm = config["algorithm"]
             opener = {"algorithm": algorithm}
-            for name, value in config.items():
-                for nearest in self.dimensions[algorithm][name].nearest(value):
+            for name, dimension in self.dimensions.get(algorithm, {}).items():
+                for nearest in dimension.nearest(config.get(name)):
                     opener[f"{algorithm}.{name}"] = nearest
-            if opener not in openers:
+            if algorithm in self.dimensions and opener not in openers:
                 openers.append(opener)
         return openers
 
@@ -51,28 +67,30 @@ class Space:
 def load_space(algorithms: Iterable[str] | None = None, overrides: Any = None) -> Space:
     """The packaged space for these algorithms, with the user's entries in place of its own."""
     overrides = _read_overrides(overrides)
-    names = [algorithms] if isinstance(algorithms, str) else algorithms
-    names = list(ALGORITHMS if names is None else names)
+    if algorithms is None:
+        algorithms = [name for name, each in ALGORITHMS.items() if not each.only_when_named]
+    names = [algorithms] if isinstance(algorithms, str) else list(algorithms)
     if not names:
         raise InputError("algorithms is empty. Name at least one, or leave it out for all.")
-    for name in [*names, *overrides]:
+    read = {}
+    for name in [*names, *overrides]:  # overrides for one that is left out are checked all the same
         if name not in ALGORITHMS:
             raise unknown_name("algorithm", name, ALGORITHMS)
-    # Overrides for an algorithm that is left out are checked all the same.
-    read = {name: _read_algorithm(name, overrides.get(name, {})) for name in {*names, *overrides}}
+        read[name] = read_dimensions(name, ALGORITHMS[name], overrides.get(name, {}))
     return Space({name: read[name] for name in ALGORITHMS if name in names})
 
 
-def _read_algorithm(algorithm: str, overrides: Any) -> dict[str, Dimension]:
+def read_dimensions(name: str, algorithm: Algorithm, overrides: Any) -> dict[str, Dimension]:
     if not isinstance(overrides, Mapping):
-        raise InputError(f"search_space: {algorithm} must be a table of hyperparameters.")
-    allowed = allowed_values(ALGORITHMS[algorithm].settings_type) | allowed_values(FeatureSettings)
+        raise InputError(f"search_space: {name} must be a table of hyperparameters.")
+    allowed = {**allowed_values(FeatureSettings), **algorithm.allowed}
+    declared = _packaged(name) if algorithm.space is None else algorithm.space
     dimensions: dict[str, Dimension] = {}
-    for name, entry in {**_packaged(algorithm), **overrides}.items():
-        if name not in allowed:
-            raise unknown_name(f"{algorithm} hyperparameter", name, allowed)
+    for key, entry in {**declared, **overrides}.items():
+        if key not in allowed:
+            raise unknown_name(f"{name} hyperparameter", key, allowed)
         conditions = FACTS | {earlier: allowed[earlier] for earlier in dimensions}
-        dimensions[name] = read_dimension(f"{algorithm}.{name}", entry, allowed[name], conditions)
+        dimensions[key] = read_dimension(f"{name}.{key}", entry, allowed[key], conditions)
     return dimensions
 
 

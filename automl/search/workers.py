@@ -7,6 +7,7 @@ from typing import Self
 
 import joblib
 from joblib.parallel import get_active_backend
+from threadpoolctl import threadpool_limits
 
 from automl.search.evaluation import Outcome, Task, evaluate
 
@@ -30,7 +31,11 @@ class Workers:
         # Memory-mapped arrays are read-only, which would compile every kernel a second time.
         parallel = joblib.Parallel(self.n_slots, backend=copy.copy(self._backend), max_nbytes=None)
         outcomes: list[Outcome] = parallel(
-            [joblib.delayed(evaluate)(task, self._cancel if in_process else None)]
+            [
+                joblib.delayed(evaluate)(task, self._cancel)
+                if in_process
+                else joblib.delayed(_evaluate_elsewhere)(task)
+            ]
         )
         return outcomes[0]
 
@@ -40,3 +45,8 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self._cancel.set()
         self._drivers.shutdown()
+
+
+def _evaluate_elsewhere(task: Task) -> Outcome:
+    with threadpool_limits(1):  # as in the process that called fit
+        return evaluate(task)

@@ -1,30 +1,35 @@
-"""Gradient histograms, and the search for the best split in them.
+"""Gradient histograms.
 
 Every cell is a candidate split: it holds the sums over the rows that this split sends left.
 
     a number       cell c: codes 0..c
     ... with gaps  followed by a second run of cells, where cell c holds codes 1..c
     a category     cell c: code c alone
+    a bundle       cell c: from code c to the last code of the same member
 
 So one flat loop scores all splits of all features, and a leaf's histogram is its parent's minus
-its sibling's. Sums are integers, which makes that subtraction exact at any depth and size.
+its sibling's. Sums are integers, which makes that subtraction exact at any depth and size, and
+the result the same however the rows are shared among threads.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from automl import simd
-from automl.arrays import AnyArray, Codes, Flags, Floats, Integers, Rows
-from automl.jit import routine, vectorised
+from automl.arrays import AnyArray, Codes, Flags, Integers, Rows, Singles
+from automl.jit import inlined, routine, vectorised
 
 # The sums over some rows. The padding makes a cell one vector wide.
 CELL = np.dtype([(name, np.int32) for name in ("gradient", "hessian", "count", "padding")])
 FIELDS = 4
 BLOCK = 16  # cells that are handled at once; a histogram is padded to a whole number of blocks
-_BLOCK_FIELDS = BLOCK * FIELDS
+BLOCK_FIELDS = BLOCK * FIELDS
+NUMBER, CATEGORY, BUNDLE = 0, 1, 2
+
 # The magnitudes in a field add up to this, which leaves an int32 room for the rounding.
 _FULL_SCALE = 2.0**30
+_SMALLEST_TOTAL = 1e-25
 _PREFETCH_DISTANCE = 12
 
 
@@ -33,34 +38,37 @@ class Layout(NamedTuple):
 
     features: Rows
     starts: Rows  # the first cell of each of `features`, and the end
-    n_codes: Integers  # these three are indexed by feature
-    is_category: Flags
+    n_codes: Integers  # the rest are indexed by feature
+    kinds: Integers
     has_gaps: Flags
+    member_ends: Integers  # for each code of a bundle, the last code of the same member
 
 
-class SplitRules(NamedTuple):
-    """What a split must meet and what it pays, in the units of the histograms."""
+class Samples(NamedTuple):
+    """The training rows, as histograms read them."""
 
-    min_rows: int
-    min_hessian: int
-    l1: int
-    l2: float
+    codes: Codes  # (rows, features)
+    gradients: Singles
+    hessians: Singles
+    scales: Singles  # per field: what turns a row into the integers of a cell
+    order: Rows  # each leaf's rows are a slice of this
 
 
 @vectorised
-def quantise(gradients: Floats, hessians: Floats, statistics: AnyArray) -> tuple[float, float]:
-    """Write each row's cell. Returns the factors for gradients and for hessians."""
-    total_gradient = total_hessian = 1e-200
-    for row in range(len(gradients)):
-        total_gradient += abs(gradients[row])
-        total_hessian += hessians[row]
-    per_gradient, per_hessian = _FULL_SCALE / total_gradient, _FULL_SCALE / total_hessian
-    for row in range(len(gradients)):
-        cell = statistics[row]
-        cell["gradient"] = np.rint(gradients[row] * per_gradient)
-        cell["hessian"] = np.rint(hessians[row] * per_hessian)
-        cell["count"], cell["padding"] = 1, 0
-    return per_gradient, per_hessian
+def choose_scales(samples: Samples) -> None:
+    total_gradient = total_hessian = _SMALLEST_TOTAL
+    for row in range(len(samples.gradients)):
+        total_gradient += abs(samples.gradients[row])
+        total_hessian += samples.hessians[row]
+    samples.scales[0], samples.scales[1] = _FULL_SCALE / total_gradient, _FULL_SCALE / total_hessian
+    samples.scales[2], samples.scales[3] = 1, 0
+
+
+@inlined
+def cell_of(gradient: np.float32, hessian: np.float32, scales: simd.Vector) -> simd.Vector:
+    lanes = simd.lane_numbers(FIELDS)
+    fields = simd.where(lanes == 1, hessian, simd.repeat(np.float32(1), FIELDS))
+    return simd.round_to_int(simd.where(lanes == 0, gradient, fields) * scales)
 
 
 @routine
@@ -68,7 +76,7 @@ def place_features(layout: Layout) -> int:
     """Fill `layout.starts` for the present choice of features, and count the cells."""
     for i in range(len(layout.features)):
         feature = layout.features[i]
-        n_runs = 2 if layout.has_gaps[feature] and not layout.is_category[feature] else 1
+        n_runs = 2 if layout.has_gaps[feature] and layout.kinds[feature] == NUMBER else 1
         layout.starts[i + 1] = layout.starts[i] + n_runs * layout.n_codes[feature]
     return padded(layout.starts[len(layout.features)])
 
@@ -79,115 +87,74 @@ def padded(n_cells: int) -> int:
 
 
 @routine
-def build(
-    histogram: AnyArray, layout: Layout, codes_by_row: Codes, statistics: AnyArray, rows: Rows
-) -> None:
+def tally(histogram: AnyArray, layout: Layout, samples: Samples, start: int, end: int) -> None:
+    """Sum a slice of the rows by code; `accumulate` then makes each cell a split."""
     for block in range(0, len(histogram), BLOCK):
-        simd.store(histogram, block, simd.lane_numbers(_BLOCK_FIELDS) * 0)
-    features, starts = layout.features, layout.starts
+        simd.store(histogram, block, simd.repeat(np.int32(0), BLOCK_FIELDS))
+    features, starts, rows = layout.features, layout.starts, samples.order[start:end]
+    uses_all, scales = len(features) == samples.codes.shape[1], simd.load(samples.scales, 0, FIELDS)
     for i in range(len(rows)):
         upcoming = rows[np.uint32(min(i + _PREFETCH_DISTANCE, len(rows) - 1))]
-        simd.prefetch(codes_by_row, upcoming)
-        simd.prefetch(statistics, upcoming)
-        codes, row_sums = codes_by_row[rows[i]], simd.load(statistics, rows[i], FIELDS)
-        for j in range(len(features)):
-            cell = starts[j] + codes[features[j]]
-            simd.store(histogram, cell, simd.load(histogram, cell, FIELDS) + row_sums)
-    for j in range(len(features)):
-        if not layout.is_category[features[j]]:
-            _accumulate(histogram[starts[j] : starts[j + 1]], layout.n_codes[features[j]])
+        simd.prefetch(samples.codes, upcoming)
+        simd.prefetch(samples.gradients, upcoming)
+        simd.prefetch(samples.hessians, upcoming)
+        codes = samples.codes[rows[i]]
+        row_sums = cell_of(samples.gradients[rows[i]], samples.hessians[rows[i]], scales)
+        if uses_all:
+            for j in range(len(codes)):
+                cell = starts[j] + codes[j]
+                simd.store(histogram, cell, simd.load(histogram, cell, FIELDS) + row_sums)
+        else:
+            for j in range(len(features)):
+                cell = starts[j] + codes[features[j]]
+                simd.store(histogram, cell, simd.load(histogram, cell, FIELDS) + row_sums)
 
 
 @routine
-def _accumulate(cells: AnyArray, n_codes: int) -> None:
-    running = gaps = simd.load(cells, 0, FIELDS)
-    for code in range(1, n_codes):
-        running = running + simd.load(cells, code, FIELDS)
-        simd.store(cells, code, running)
-    for code in range(len(cells) - n_codes):
-        simd.store(cells, n_codes + code, simd.load(cells, code, FIELDS) - gaps)
+def accumulate(histogram: AnyArray, layout: Layout) -> None:
+    for j in range(len(layout.features)):
+        feature, first = layout.features[j], np.int64(layout.starts[j])
+        last = first + layout.n_codes[feature] - 1
+        if layout.kinds[feature] == NUMBER:
+            running = gaps = simd.load(histogram, first, FIELDS)
+            for cell in range(first + 1, last + 1):
+                running = running + simd.load(histogram, cell, FIELDS)
+                simd.store(histogram, cell, running)
+            for code in range(layout.starts[j + 1] - last - 1):
+                simd.store(
+                    histogram, last + 1 + code, simd.load(histogram, first + code, FIELDS) - gaps
+                )
+        elif layout.kinds[feature] == BUNDLE:
+            for cell in range(last - 1, first, -1):
+                if layout.member_ends[feature, cell - first] > cell - first:
+                    above = simd.load(histogram, cell + 1, FIELDS)
+                    simd.store(histogram, cell, simd.load(histogram, cell, FIELDS) + above)
+            # The rows where no member is active are no split of any one member.
+            simd.store(histogram, first, simd.repeat(np.int32(0), FIELDS))
+
+
+@routine
+def add(histogram: AnyArray, part: AnyArray) -> None:
+    for block in range(0, len(histogram), BLOCK):
+        total = simd.load(histogram, block, BLOCK_FIELDS) + simd.load(part, block, BLOCK_FIELDS)
+        simd.store(histogram, block, total)
 
 
 @routine
 def subtract(histogram: AnyArray, part: AnyArray) -> None:
     for block in range(0, len(histogram), BLOCK):
-        rest = simd.load(histogram, block, _BLOCK_FIELDS) - simd.load(part, block, _BLOCK_FIELDS)
+        rest = simd.load(histogram, block, BLOCK_FIELDS) - simd.load(part, block, BLOCK_FIELDS)
         simd.store(histogram, block, rest)
 
 
 @routine
-def best_cell(histogram: AnyArray, totals: Any, rules: SplitRules) -> int:
-    """The first cell whose split scores highest, or -1 if the rules allow none.
-
-    Single precision is enough to choose; `gain` then measures the choice.
-    """
-    total_gradient, total_hessian, n_rows = totals["gradient"], totals["hessian"], totals["count"]
-    lanes = simd.lane_numbers(BLOCK)
-    best_cells, best_scores = lanes, simd.to_float(lanes * 0)
-    for block in range(0, len(histogram), BLOCK):
-        fields = simd.load(histogram, block, _BLOCK_FIELDS)
-        gradient, hessian = simd.every(fields, 0, FIELDS), simd.every(fields, 1, FIELDS)
-        count = simd.every(fields, 2, FIELDS)
-        right_gradient, right_hessian = total_gradient - gradient, total_hessian - hessian
-        left_pull = simd.to_float(simd.maximum(simd.maximum(gradient, 0 - gradient) - rules.l1, 0))
-        right_pull = simd.to_float(
-            simd.maximum(simd.maximum(right_gradient, 0 - right_gradient) - rules.l1, 0)
-        )
-        left_mass = simd.to_float(hessian) + rules.l2
-        right_mass = simd.to_float(right_hessian) + rules.l2
-        scores = (left_pull * left_pull * right_mass + right_pull * right_pull * left_mass) / (
-            left_mass * right_mass
-        )
-        is_better = (
-            (scores > best_scores)
-            & (count >= rules.min_rows)
-            & (n_rows - rules.min_rows >= count)
-            & (hessian >= rules.min_hessian)
-            & (total_hessian - rules.min_hessian >= hessian)
-        )
-        best_scores = simd.where(is_better, scores, best_scores)
-        best_cells = simd.where(is_better, lanes + block, best_cells)
-    best_score = simd.largest(best_scores)
-    first = -simd.largest(simd.where(best_scores == best_score, 0 - best_cells, -len(histogram)))
-    return int(first) if best_score > 0 else -1
-
-
-@routine
-def gain(left: Any, totals: Any, rules: SplitRules) -> float:
-    """How much a split lowers the loss, or 0 if that is within rounding error."""
-    before = _score(totals["gradient"], totals["hessian"], rules)
-    after = _score(left["gradient"], left["hessian"], rules) + _score(
-        totals["gradient"] - left["gradient"], totals["hessian"] - left["hessian"], rules
-    )
-    return after - before if after > before * (1 + 1e-10) else 0.0
-
-
-@routine
-def _score(gradient: float, hessian: float, rules: SplitRules) -> float:
-    pull = max(abs(float(gradient)) - rules.l1, 0.0)
-    return pull * pull / (hessian + rules.l2)
-
-
-@routine
-def describe_split(
-    histogram: AnyArray, layout: Layout, cell: int, n_rows: int
-) -> tuple[int, int, int]:
-    """The (feature, low, high) that a cell stands for, in a leaf of `n_rows`."""
+def describe(layout: Layout, cell: int) -> tuple[int, int, int]:
+    """The split that a cell stands for: a position in `layout.features`, low and high."""
     i = 0
     while layout.starts[i + 1] <= cell:
         i += 1
-    feature, first = int(layout.features[i]), int(layout.starts[i])
-    if layout.is_category[feature]:
-        return feature, cell - first, cell - first
-    low, high = divmod(cell - first, int(layout.n_codes[feature]))
-    n_left = histogram[cell]["count"]
-    if histogram[first]["count"] == 0:  # no gaps here to learn from: they follow the majority
-        low = 0 if 2 * n_left >= n_rows else 1
-    # Codes that no row here has are shared out evenly between the two sides.
-    n_empty = 0
-    while (
-        0 < high < layout.n_codes[feature] - 1 - n_empty
-        and histogram[cell + n_empty + 1]["count"] == n_left
-    ):
-        n_empty += 1
-    return feature, low, high + n_empty // 2
+    feature, code = layout.features[i], cell - layout.starts[i]
+    if layout.kinds[feature] == NUMBER:
+        low, high = divmod(code, layout.n_codes[feature])
+        return i, low, high
+    return i, code, layout.member_ends[feature, code] if layout.kinds[feature] == BUNDLE else code

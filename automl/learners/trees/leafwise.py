@@ -1,187 +1,187 @@
-"""Best-first growth of one regression tree on gradient histograms."""
+"""Growing a tree one leaf at a time: the most promising first, or the shallowest."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from automl import simd
-from automl.arrays import AnyArray, Codes, Rows
-from automl.features.binning import MISSING, Bins
-from automl.jit import routine
-from automl.learners.trees import histograms
-from automl.learners.trees.histograms import CELL, FIELDS, Layout, SplitRules
-from automl.learners.trees.nodes import LEFT, NO_PARENT, RIGHT, attach, partition
-from automl.learners.trees.sampling import RandomState, draw_in_order, random_below
-
-LEAF = np.dtype(
-    [
-        ("start", np.int64),  # the leaf's rows are order[start:end]
-        ("end", np.int64),
-        ("depth", np.int64),
-        ("parent", np.int64),
-        ("side", np.int64),
-        ("cell", np.int64),  # its best split ...
-        ("gain", np.float64),  # ... and what that gains; 0 if it stays a leaf
-    ]
+from automl.arrays import AnyArray, Floats
+from automl.features.binning import MISSING
+from automl.jit import inlined, routine
+from automl.learners.trees import gains, histograms
+from automl.learners.trees.gains import SplitRules
+from automl.learners.trees.grower import (
+    DEPTHWISE,
+    Grower,
+    derive_histograms,
+    draw_positions,
+    place,
+    plant,
+    random_cell,
+    share_totals,
 )
+from automl.learners.trees.histograms import CATEGORY, FIELDS, NUMBER, Layout
+from automl.learners.trees.nodes import LEFT, RIGHT, partition
+from automl.learners.trees.sampling import random_below
 
-
-class Grower(NamedTuple):
-    """The rows of one fit in both layouts, and working memory that serves all its trees."""
-
-    codes: Codes  # (features, rows), for partitioning
-    codes_by_row: Codes  # (rows, features), for histograms
-    statistics: AnyArray  # a cell per row
-    order: Rows
-    spill: Rows
-    leaves: AnyArray
-    totals: AnyArray  # a cell per leaf
-    histograms: AnyArray  # (leaves, cells)
-    features: Rows  # those of the present tree, which the layout views, then the others
-    layout: Layout
-    random: RandomState
-    max_depth: int
-    random_thresholds: bool
-
-    @staticmethod
-    def allocate(
-        bins: Bins,
-        n_training_rows: int,
-        *,
-        max_leaves: int,
-        max_depth: int,
-        features_per_tree: int,
-        random_thresholds: bool,
-        random: RandomState,
-    ) -> Grower:
-        """For `bins` whose first rows are the training rows."""
-        training_codes = bins.codes[:, :n_training_rows]
-        has_gaps = training_codes.min(axis=1) == MISSING
-        most_cells = np.sort(bins.n_codes * (1 + has_gaps))[-features_per_tree:].sum()
-        features = np.arange(bins.n_features, dtype=np.uint32)
-        layout = Layout(
-            features[:features_per_tree],
-            np.zeros(features_per_tree + 1, np.uint32),
-            bins.n_codes,
-            bins.is_category,
-            has_gaps,
-        )
-        return Grower(
-            bins.codes,
-            np.ascontiguousarray(training_codes.T),
-            np.empty(n_training_rows, CELL),
-            np.arange(bins.n_rows, dtype=np.uint32),
-            np.empty(bins.n_rows, np.uint32),
-            np.empty(max_leaves, LEAF),
-            np.empty(max_leaves, CELL),
-            simd.aligned_empty((max_leaves, histograms.padded(int(most_cells))), CELL),
-            features,
-            layout,
-            random,
-            max_depth,
-            random_thresholds,
-        )
+# With up to this many codes, one category against the rest covers nearly every set.
+_MOST_CODES_WITHOUT_SETS = 5
 
 
 @routine
-def grow(grower: Grower, n_rows: int, rules: SplitRules, nodes: AnyArray) -> int:
-    """Grow a tree on `grower.order[:n_rows]` into `nodes`, and return its number of leaves.
-
-    When a leaf is split, its larger child keeps its index and histogram, and the smaller child
-    takes the next index. Only the smaller one's rows are read; the larger's sums follow by
-    subtraction.
-    """
-    leaves, totals, layout = grower.leaves, grower.totals, grower.layout
-    draw_in_order(grower.features, len(grower.features), len(layout.features), grower.random)
-    n_cells = histograms.place_features(layout)
-    _place(leaves[0], 0, n_rows, 0, NO_PARENT, LEFT)
-    sums = simd.lane_numbers(FIELDS) * 0
-    for row in grower.order[:n_rows]:
-        sums = sums + simd.load(grower.statistics, row, FIELDS)
-    simd.store(totals, 0, sums)
-
-    larger = smaller = 0  # the root has no sibling
-    while smaller + 1 < len(leaves):
-        if _can_split(leaves[larger], totals[larger], grower.max_depth, rules):
-            rows = grower.order[leaves[smaller]["start"] : leaves[smaller]["end"]]
-            histogram = grower.histograms[smaller][:n_cells]
-            histograms.build(histogram, layout, grower.codes_by_row, grower.statistics, rows)
-            if larger != smaller:
-                histograms.subtract(grower.histograms[larger][:n_cells], histogram)
-                _choose_split(grower, larger, n_cells, rules)
-            if _can_split(leaves[smaller], totals[smaller], grower.max_depth, rules):
-                _choose_split(grower, smaller, n_cells, rules)
-        larger = 0
-        for leaf in range(1, smaller + 1):
-            if leaves[leaf]["gain"] > leaves[larger]["gain"]:
-                larger = leaf
-        if leaves[larger]["gain"] == 0:
+def grow_by_leaves(
+    grower: Grower, n_rows: int, rules: SplitRules, nodes: AnyArray, node_gains: Floats
+) -> tuple[int, int]:
+    """Grow a tree on the first rows of the order. Returns its numbers of nodes and leaves."""
+    leaves, shape = grower.leaves, grower.shape
+    n_cells = plant(grower, n_rows)
+    n_nodes = larger = smaller = 0  # the root has no sibling
+    while smaller + 1 < shape.max_leaves:
+        for leaf in (larger, smaller):
+            if (
+                leaves[leaf]["depth"] >= shape.max_depth
+                or grower.totals[leaf]["count"] < 2 * rules.min_rows
+            ):
+                break
+            if leaf == larger:
+                derive_histograms(grower, larger, smaller, n_cells)
+            _choose_split(grower, leaf, rules)
+            if larger == smaller:
+                break
+        larger = _next_to_split(leaves[: smaller + 1], shape.growth == DEPTHWISE)
+        if larger < 0:
             break
         smaller += 1
-        _split(grower, larger, smaller, nodes)
-    return smaller + 1
+        n_nodes = _split(grower, larger, smaller, rules, nodes, node_gains, n_nodes)
+    return n_nodes, smaller + 1
 
 
 @routine
-def _place(leaf: Any, start: int, end: int, depth: int, parent: int, side: int) -> None:
-    leaf["start"], leaf["end"], leaf["depth"] = start, end, depth
-    leaf["parent"], leaf["side"], leaf["gain"] = parent, side, 0.0
+def _next_to_split(leaves: AnyArray, shallowest_first: bool) -> int:
+    best, best_gain, best_depth = -1, 0.0, len(leaves)
+    for index in range(len(leaves)):
+        gain, depth = leaves[index]["gain"], leaves[index]["depth"] * shallowest_first
+        if gain > 0 and (depth < best_depth or (depth == best_depth and gain > best_gain)):
+            best, best_gain, best_depth = index, gain, depth
+    return best
+
+
+@inlined
+def _choose_split(grower: Grower, index: int, rules: SplitRules) -> None:
+    leaf, totals, histogram = grower.leaves[index], grower.totals[index], grower.histograms[index]
+    layout, shape = grower.layout, grower.shape
+    draw_positions(grower.positions, shape.features_per_node, grower.random)
+    positions = grower.positions[: shape.features_per_node]
+    scans_all = len(positions) == len(layout.features) and not shape.random_thresholds
+    if scans_all:
+        cell = gains.best_cell(histogram, 0, int(layout.starts[len(positions)]), totals, rules)
+        _consider(leaf, histogram, cell, totals, rules)
+    for position in positions[: 0 if scans_all and not shape.category_sets else len(positions)]:
+        feature = layout.features[position]
+        first, last = int(layout.starts[position]), int(layout.starts[position + 1])
+        if shape.random_thresholds:
+            row = grower.samples.order[leaf["start"] + random_below(grower.random, totals["count"])]
+            cell = random_cell(layout, position, grower.samples.codes[row], grower.random)
+            for each in range(cell, last, layout.n_codes[feature]):  # gaps left, then gaps right
+                _consider(leaf, histogram, each, totals, rules)
+        elif not scans_all:
+            _consider(
+                leaf,
+                histogram,
+                gains.best_cell(histogram, first, last, totals, rules),
+                totals,
+                rules,
+            )
+        if (
+            shape.category_sets
+            and layout.kinds[feature] == CATEGORY
+            and last - first > _MOST_CODES_WITHOUT_SETS
+        ):
+            cells, ranked = histogram[first:last], grower.ranked_categories
+            n_ranked = gains.rank_categories(cells, rules, grower.category_keys, ranked)
+            gain, start, end = gains.best_set(cells, ranked[:n_ranked], totals, rules)
+            if gain > leaf["gain"]:
+                leaf["gain"], leaf["cell"], leaf["set_start"], leaf["set_end"] = (
+                    gain,
+                    first,
+                    start,
+                    end,
+                )
 
 
 @routine
-def _can_split(leaf: Any, totals: Any, max_depth: int, rules: SplitRules) -> bool:
-    return bool(leaf["depth"] < max_depth and totals["count"] >= 2 * rules.min_rows)
+def _consider(leaf: Any, histogram: AnyArray, cell: int, totals: Any, rules: SplitRules) -> None:
+    if cell >= 0:
+        left = histogram[cell]
+        gradient, hessian, count = (
+            np.int64(left["gradient"]),
+            np.int64(left["hessian"]),
+            np.int64(left["count"]),
+        )
+        gain = gains.gain(gradient, hessian, count, totals, rules, rules.l2)
+        if gain > leaf["gain"]:
+            leaf["gain"], leaf["cell"], leaf["set_start"], leaf["set_end"] = gain, cell, 0, 0
 
 
-@routine
-def _choose_split(grower: Grower, index: int, n_cells: int, rules: SplitRules) -> None:
-    leaf, totals = grower.leaves[index], grower.totals[index]
-    histogram = grower.histograms[index][:n_cells]
-    if not grower.random_thresholds:
-        leaf["cell"] = histograms.best_cell(histogram, totals, rules)
-        if leaf["cell"] >= 0:
-            leaf["gain"] = histograms.gain(histogram[leaf["cell"]], totals, rules)
-        return
-    layout = grower.layout
-    for i in range(len(layout.features)):
-        # A threshold just above or below a random row lies where the leaf's rows are.
-        row = grower.order[leaf["start"] + random_below(grower.random, totals["count"])]
-        code = grower.codes_by_row[row, layout.features[i]]
-        n_codes = layout.n_codes[layout.features[i]]
-        first = layout.starts[i] + code
-        if code and not layout.is_category[layout.features[i]]:
-            first -= random_below(grower.random, 2)
-        for cell in range(first, layout.starts[i + 1], n_codes):  # gaps left, then gaps right
-            left = histogram[cell]
-            if (
-                min(left["count"], totals["count"] - left["count"]) >= rules.min_rows
-                and min(left["hessian"], totals["hessian"] - left["hessian"]) >= rules.min_hessian
-            ):
-                gain = histograms.gain(left, totals, rules)
-                if gain > leaf["gain"]:
-                    leaf["cell"], leaf["gain"] = cell, gain
-
-
-@routine
-def _split(grower: Grower, larger: int, smaller: int, nodes: AnyArray) -> None:
-    """Turn the leaf at `larger` into a node with the leaves `larger` and `smaller`."""
-    leaf, totals, histogram = grower.leaves[larger], grower.totals, grower.histograms[larger]
+@inlined
+def _split(
+    grower: Grower,
+    larger: int,
+    smaller: int,
+    rules: SplitRules,
+    nodes: AnyArray,
+    node_gains: Floats,
+    first_node: int,
+) -> int:
+    """Turn the leaf at `larger` into the leaves `larger` and `smaller`. Counts the nodes."""
+    leaf, histogram, layout = grower.leaves[larger], grower.histograms[larger], grower.layout
     start, end, cell = leaf["start"], leaf["end"], leaf["cell"]
-    feature, low, high = histograms.describe_split(histogram, grower.layout, cell, end - start)
-    n_left = partition(grower.order[start:end], grower.codes[feature], low, high, grower.spill)
-    left, right = (smaller, larger) if 2 * n_left <= end - start else (larger, smaller)
+    position, low, high = histograms.describe(layout, cell)
+    feature, is_set = layout.features[position], leaf["set_end"] > 0
+    if is_set:
+        cells = histogram[cell : cell + layout.n_codes[feature]]
+        gains.rank_categories(cells, rules, grower.category_keys, grower.ranked_categories)
+    elif layout.kinds[feature] == NUMBER:
+        low, high = _settle(histogram, layout, position, cell, low, high, end - start)
 
-    index = smaller - 1
-    attach(nodes, leaf["parent"], leaf["side"], index)
-    node = nodes[index]
-    node["feature"], node["low"], node["high"] = feature, low, high
-    node["children"][LEFT], node["children"][RIGHT] = ~left, ~right
+    middle, left_sums = start, simd.repeat(np.int32(0), FIELDS)
+    last_node = first_node + (leaf["set_end"] - leaf["set_start"] - 1 if is_set else 0)
+    for index in range(first_node, last_node + 1):
+        if is_set:
+            low = high = grower.ranked_categories[leaf["set_start"] + index - first_node]
+        left_sums = left_sums + simd.load(histogram, cell + low * is_set, FIELDS)
+        middle += partition(
+            grower.samples.order[middle:end], grower.codes[feature], low, high, grower.spill
+        )
+        nodes[index]["feature"], nodes[index]["low"], nodes[index]["high"] = feature, low, high
+        node_gains[index] = leaf["gain"] if index == first_node else 0.0
 
-    left_sums = simd.load(histogram, cell, FIELDS)
-    simd.store(totals, right, simd.load(totals, larger, FIELDS) - left_sums)
-    simd.store(totals, left, left_sums)
+    left, right = (smaller, larger) if middle - start <= end - middle else (larger, smaller)
+    parent = leaf["parent"]
+    while parent >= 0 and nodes[parent]["children"][leaf["side"]] == ~larger:  # all of a chain
+        nodes[parent]["children"][leaf["side"]] = first_node
+        parent -= 1
+    for index in range(first_node, last_node + 1):
+        nodes[index]["children"][LEFT] = ~left
+        nodes[index]["children"][RIGHT] = ~right if index == last_node else index + 1
+    share_totals(grower.totals, larger, left, right, left_sums)
     depth = leaf["depth"] + 1
-    _place(grower.leaves[left], start, start + n_left, depth, index, LEFT)
-    _place(grower.leaves[right], start + n_left, end, depth, index, RIGHT)
+    place(grower.leaves[left], left, start, middle, depth, last_node, LEFT)
+    place(grower.leaves[right], right, middle, end, depth, last_node, RIGHT)
+    return int(last_node + 1)
+
+
+@routine
+def _settle(
+    histogram: AnyArray, layout: Layout, position: int, cell: int, low: int, high: int, n_rows: int
+) -> tuple[int, int]:
+    """Decide a threshold's (low, high) for the codes that no row in the leaf has."""
+    n_left = histogram[cell]["count"]
+    if histogram[layout.starts[position]]["count"] == 0:  # gaps follow the majority
+        low = 0 if 2 * n_left >= n_rows else 1
+    n_empty, n_above = 0, layout.n_codes[layout.features[position]] - 1 - high
+    while (
+        high != MISSING and n_empty < n_above and histogram[cell + n_empty + 1]["count"] == n_left
+    ):
+        n_empty += 1
+    return low, high + n_empty // 2

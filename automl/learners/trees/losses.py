@@ -1,95 +1,166 @@
-"""The losses that boosting minimises.
-
-Each pairs with its canonical link, so every gradient is `mean - truth`. Scores and means are
-(outputs, rows).
-"""
+"""The losses that boosting minimises. Scores and probabilities are (outputs, rows)."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from automl.arrays import Floats
+from automl.arrays import Floats, Rows, Singles
 from automl.jit import routine, vectorised
 
-SQUARED, LOGISTIC, SOFTMAX = 0, 1, 2
+SQUARED, QUANTILE, HUBER, POISSON, LOGISTIC, SOFTMAX = range(6)
 
-_LOG_2 = math.log(2)
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(9, -1, -1))
-_MAX_EXPONENT = 300.0
+_ONE = np.float32(1)
+_LOG_2 = np.float32(math.log(2))
+_PER_LOG_2 = np.float32(1 / math.log(2))
+_EXP_SERIES = tuple(np.float32(1 / math.factorial(power)) for power in range(6, -1, -1))
+_MAX_EXPONENT = np.float32(60)
 _SMALLEST_PROBABILITY = 1e-15
 
 
+class Objective(NamedTuple):
+    """The loss and the rows it is measured on: the training rows, then the validation rows."""
+
+    loss: int
+    quantile: float  # the one to predict or, for Huber's loss, where it turns linear
+    target: Floats
+    weights: Floats
+    scores: Floats
+    probabilities: Singles  # kept only under the softmax, whose outputs need each other
+
+
 @vectorised
-def exp(x: float) -> float:
-    """e^x to eleven digits. Unlike a call to the C library, it lets loops vectorise."""
+def exp(x: np.float32) -> np.float32:
+    """e^x to six digits. Unlike a call to the C library, it lets loops vectorise."""
     x = min(max(x, -_MAX_EXPONENT), _MAX_EXPONENT)
-    doublings = np.rint(x * (1 / _LOG_2))
+    doublings = np.rint(x * _PER_LOG_2)
     rest = x - doublings * _LOG_2
-    series = 0.0
+    series = np.float32(0)
     for coefficient in _EXP_SERIES:
         series = series * rest + coefficient
-    power_of_two: Any = np.int64((np.int32(doublings) + 1023) << 52).view(np.float64)
-    return float(series * power_of_two)
+    power_of_two: Any = np.int32((np.int32(doublings) + 127) << 23).view(np.float32)
+    return np.float32(series * power_of_two)
 
 
 @vectorised
-def update_means(loss: int, scores: Floats, means: Floats, spare: Floats) -> None:
-    """Apply the link: turn scores into predicted values or probabilities."""
-    n_outputs, n_rows = scores.shape
-    if loss == SQUARED:
-        for row in range(n_rows):
-            means[0, row] = scores[0, row]
-        return
-    # Under the logistic loss the other class has a score of 0, and so adds e^0 to the total.
-    for row in range(n_rows):
-        spare[row] = 1.0 if loss == LOGISTIC else 0.0
-    for output in range(n_outputs):
-        for row in range(n_rows):
-            means[output, row] = exp(scores[output, row])
-            spare[row] += means[output, row]
-    for output in range(n_outputs):
-        for row in range(n_rows):
-            means[output, row] /= spare[row]
+def update_probabilities(scores: Floats, probabilities: Singles, totals: Singles) -> None:
+    for row in range(len(totals)):
+        totals[row] = 0
+    for output in range(len(probabilities)):
+        for row in range(len(totals)):
+            probabilities[output, row] = exp(np.float32(scores[output, row]))
+            totals[row] += probabilities[output, row]
+    for output in range(len(probabilities)):
+        for row in range(len(totals)):
+            probabilities[output, row] /= totals[row]
 
 
 @vectorised
-def update_derivatives(
-    loss: int,
-    means: Floats,
+def differentiate(
+    objective: Objective,
     output: int,
-    target: Floats,
+    delta: float,
     weights: Floats,
-    gradients: Floats,
-    hessians: Floats,
+    gradients: Singles,
+    hessians: Singles,
 ) -> None:
-    if loss == SQUARED:
+    """The weighted derivatives for one output. `delta` is where Huber's loss turns linear."""
+    loss, scores, target = objective.loss, objective.scores[output], objective.target
+    if loss == LOGISTIC:
         for row in range(len(gradients)):
-            gradients[row] = weights[row] * (means[0, row] - target[row])
-            hessians[row] = weights[row]
-        return
-    label = 1 if loss == LOGISTIC else output
-    # Friedman's correction for one score more than the classes have degrees of freedom.
-    correction = 1.0 if loss == LOGISTIC else len(means) / (len(means) - 1)
-    probabilities = means[output]
+            odds, weight = exp(np.float32(scores[row])), np.float32(weights[row])
+            against = _ONE / (_ONE + odds)
+            gradients[row] = weight * against * (-_ONE if target[row] else odds)
+            hessians[row] = weight * odds * against * against
+    elif loss == SOFTMAX:
+        # Friedman's correction for one score more than the classes have degrees of freedom.
+        correction = np.float32(len(objective.scores) / (len(objective.scores) - 1))
+        probabilities, label = objective.probabilities[output], float(output)
+        for row in range(len(gradients)):
+            probability, weight = probabilities[row], np.float32(weights[row])
+            gradients[row] = weight * (probability - np.float32(target[row] == label))
+            hessians[row] = weight * correction * probability * (_ONE - probability)
+    elif loss == POISSON:
+        for row in range(len(gradients)):
+            mean = exp(np.float32(scores[row]))
+            gradients[row], hessians[row] = weights[row] * (mean - target[row]), weights[row] * mean
+    else:
+        for row in range(len(gradients)):
+            error = scores[row] - target[row]
+            slope = (
+                (error >= 0) - objective.quantile
+                if loss == QUANTILE
+                else min(max(error, -delta), delta)
+            )
+            gradients[row], hessians[row] = weights[row] * slope, weights[row]
+
+
+@vectorised
+def differentiate_halves(
+    objective: Objective, classes: Rows, weights: Floats, gradients: Singles, hessians: Singles
+) -> None:
+    """The derivatives of the log loss of telling `classes` from all the others."""
     for row in range(len(gradients)):
-        probability = probabilities[row]
-        gradients[row] = weights[row] * (probability - (target[row] == label))
-        hessians[row] = weights[row] * correction * probability * (1 - probability)
+        gradients[row] = hessians[row] = 0
+    for label in classes:
+        probabilities, value = objective.probabilities[label], float(label)
+        for row in range(len(gradients)):
+            hessians[row] += probabilities[row]
+            gradients[row] += np.float32(objective.target[row] == value)
+    for row in range(len(gradients)):
+        probability, weight = min(hessians[row], _ONE), np.float32(weights[row])
+        gradients[row] = weight * (probability - gradients[row])
+        hessians[row] = weight * probability * (_ONE - probability)
 
 
 @routine
-def total_loss(loss: int, means: Floats, target: Floats, weights: Floats, first_row: int) -> float:
+def total_loss(objective: Objective, first_row: int) -> float:
     """The weighted loss of the rows from `first_row` on."""
-    total = 0.0
-    for row in range(first_row, len(target)):
+    loss, total = objective.loss, 0.0
+    for row in range(first_row, len(objective.target)):
+        score, truth = objective.scores[0, row], objective.target[row]
         if loss == SQUARED:
-            error = means[0, row] - target[row]
-            total += weights[row] * error * error
-            continue
-        if loss == LOGISTIC:
-            likelihood = abs(1 - target[row] - means[0, row])
-        else:
-            likelihood = means[int(target[row]), row]
-        total -= weights[row] * math.log(max(likelihood, _SMALLEST_PROBABILITY))
+            row_loss = (score - truth) * (score - truth)
+        elif loss == LOGISTIC:
+            row_loss = math.log(1.0 + exp(np.float32(-score if truth else score)))
+        elif loss == SOFTMAX:
+            row_loss = -math.log(
+                max(objective.probabilities[int(truth), row], _SMALLEST_PROBABILITY)
+            )
+        elif loss == POISSON:
+            row_loss = exp(np.float32(score)) - truth * score
+        else:  # Huber's own loss changes with every round, so the absolute error stands in
+            row_loss = (score - truth) * (
+                (score >= truth) - (objective.quantile if loss == QUANTILE else 0.5)
+            )
+        total += objective.weights[row] * row_loss
     return total
+
+
+@routine
+def weighted_quantile(values: Floats, weights: Floats, share: float) -> float:
+    """The least value at or below which this share of the weight lies. Reorders both arrays."""
+    wanted = 0.0
+    for weight in weights:
+        wanted += share * weight
+    first, last = 0, len(values)
+    while True:
+        pivot, below, above, at = values[(first + last) // 2], first, last, first
+        weight_below = weight_equal = 0.0
+        while at < above:  # into values below, equal to and above the pivot
+            value, weight, other = values[at], weights[at], at
+            if value < pivot:
+                other, below, weight_below = below, below + 1, weight_below + weight
+            elif value > pivot:
+                other = above = above - 1
+            else:
+                weight_equal += weight
+            values[at], weights[at] = values[other], weights[other]
+            values[other], weights[other] = value, weight
+            at += not value > pivot
+        if wanted <= weight_below and below > first:
+            last = below
+        elif wanted > weight_below + weight_equal and above < last:
+            first, wanted = above, wanted - weight_below - weight_equal
+        else:
+            return float(pivot)

@@ -1,117 +1,253 @@
 """The loop of gradient boosting: derivatives, a tree, its leaf values, the new scores."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
 
-from automl.arrays import AnyArray, Floats, Integers, Rows
-from automl.jit import kernel, routine
+from automl.arrays import Floats, Rows, Singles
+from automl.jit import inlined, kernel, routine
 from automl.learners.trees import losses
-from automl.learners.trees.histograms import SplitRules, quantise
-from automl.learners.trees.leafwise import Grower, grow
-from automl.learners.trees.nodes import Trees, find_leaves
-from automl.learners.trees.sampling import draw_in_order
+from automl.learners.trees.gains import SplitRules
+from automl.learners.trees.grower import Grower
+from automl.learners.trees.histograms import choose_scales
+from automl.learners.trees.leafwise import grow_by_leaves
+from automl.learners.trees.losses import HUBER, QUANTILE, SOFTMAX, Objective, weighted_quantile
+from automl.learners.trees.nodes import Trees
+from automl.learners.trees.sampling import N_SIZE_BUCKETS, draw_in_order, draw_one_side
+from automl.learners.trees.symmetric import grow_by_levels
+from automl.learners.trees.traversal import ROWS_PER_BLOCK, find_leaves
 
-# In log odds. A Newton step on a leaf of nearly certain rows would overshoot without bound.
-_MAX_LOGIT_STEP = 10.0
+_INT32_MAX = 2.0**31 - 1
 
 
 class Recipe(NamedTuple):
-    loss: int
     second_order: bool  # whether hessians, or just the weights, guide the splits
     learning_rate: float
-    rows_per_round: int
+    rows_per_tree: int
+    large_rows_per_tree: int  # under one-side sampling; else 0
     min_rows: int
     min_hessian: float
     l1: float
     l2: float
+    min_gain: float
+    max_step: float  # a Newton step on a leaf of nearly certain rows would overshoot without bound
 
 
-class State(NamedTuple):
-    """What changes from round to round. Training rows come first, then validation rows."""
+class Scratch(NamedTuple):
+    """Working memory. The parts that a fit does not use are never touched, and so cost nothing."""
 
-    target: Floats
-    weights: Floats
-    scores: Floats  # (outputs, rows)
-    means: Floats
-    gradients: Floats  # these two cover the training rows only
-    hessians: Floats
-    sample: Rows  # this round's rows, then all the others
-    found_leaves: Integers
-    spare: Floats
+    weights: Floats  # of the rows in this tree's sample; 0 for the others
+    leaves: Rows  # of every row, in the latest tree
+    walking: Rows
+    leaf_sums: Floats  # (leaves, 2)
+    totals: Singles
+    classes: Rows
+    buckets: Rows
+    residuals: Floats
+    residual_weights: Floats
+
+    @staticmethod
+    def allocate(objective: Objective, grower: Grower, recipe: Recipe) -> Scratch:
+        (n_outputs, n_rows), n_training_rows = objective.scores.shape, len(grower.samples.order)
+        is_sampled = recipe.rows_per_tree < n_training_rows and not recipe.large_rows_per_tree
+        return Scratch(
+            np.empty(n_training_rows) if is_sampled else objective.weights[:n_training_rows],
+            grower.spill,  # which is free once a tree has grown
+            np.empty(ROWS_PER_BLOCK, np.uint32),
+            np.empty((grower.shape.max_leaves, 2)),
+            np.empty(n_rows, np.float32),
+            np.empty(n_outputs, np.uint32),
+            np.empty(N_SIZE_BUCKETS, np.uint32),
+            np.empty(n_training_rows),
+            np.empty(n_training_rows),
+        )
 
 
 @kernel
 def boost(
-    state: State, grower: Grower, recipe: Recipe, trees: Trees, validation_losses: Floats
+    objective: Objective,
+    grower: Grower,
+    recipe: Recipe,
+    scratch: Scratch,
+    trees: Trees,
+    node_gains: Floats,
+    validation_losses: Floats,
 ) -> None:
     """Run one round for each entry of `validation_losses`, which receives the loss after it."""
-    n_outputs, n_training_rows = len(state.scores), len(state.gradients)
-    n_sampled = recipe.rows_per_round
-    for round_ in range(len(validation_losses)):
-        if n_sampled < n_training_rows:
-            draw_in_order(state.sample, n_training_rows, n_sampled, grower.random)
-        for output in range(n_outputs):
-            tree = round_ * n_outputs + output
-            nodes = trees.nodes[trees.node_starts[tree] :]
-            values = trees.values[trees.leaf_starts[tree] :]
-            for i in range(n_sampled):
-                grower.order[i] = state.sample[i]
+    n_training_rows, width = len(grower.samples.gradients), trees.values.shape[1]
+    trees_per_round = len(objective.scores) // width
+    for tree in range(len(validation_losses) * trees_per_round):
+        first_output = tree % trees_per_round
+        nodes, gains = trees.nodes[trees.node_starts[tree] :], node_gains[trees.node_starts[tree] :]
+        values = trees.values[trees.leaf_starts[tree] :]
 
-            rules = _update_statistics(state, recipe, output, grower.statistics)
-            n_leaves = grow(grower, n_sampled, rules, nodes)
-            trees.node_starts[tree + 1] = trees.node_starts[tree] + n_leaves - 1
-            trees.leaf_starts[tree + 1] = trees.leaf_starts[tree] + n_leaves
+        delta = _huber_delta(objective, scratch) if objective.loss == HUBER else np.inf
+        n_sampled = _sample(objective, grower, recipe, scratch, first_output, width, delta)
+        rules, gain_unit = _quantised_rules(grower, recipe)
+        if trees.is_symmetric:
+            n_nodes, n_leaves = grow_by_levels(grower, n_sampled, rules, nodes, gains)
+        else:
+            n_nodes, n_leaves = grow_by_leaves(grower, n_sampled, rules, nodes, gains)
+        trees.node_starts[tree + 1] = trees.node_starts[tree] + n_nodes
+        trees.leaf_starts[tree + 1] = trees.leaf_starts[tree] + n_leaves
+        for index in range(n_nodes):
+            gains[index] *= gain_unit
 
-            scores = state.scores[output]
-            for leaf in range(n_leaves):
-                rows = grower.order[grower.leaves[leaf]["start"] : grower.leaves[leaf]["end"]]
-                value = _leaf_value(state.gradients, state.hessians, rows, recipe)
-                values[leaf, 0] = value
-                for row in rows:
-                    scores[row] += value
-            others = state.sample[n_sampled:]
+        # Growth has already sorted its own rows into leaves.
+        n_known = n_sampled if n_sampled == n_training_rows else 0
+        for leaf in grower.leaves[: n_leaves if n_known else 0]:
+            for row in grower.samples.order[leaf["start"] : leaf["end"]]:
+                scratch.leaves[row] = leaf["number"]
+        n_rows = len(scratch.leaves)
+        for first in range(n_known, n_rows, ROWS_PER_BLOCK):
+            last = min(first + ROWS_PER_BLOCK, n_rows)
             find_leaves(
-                nodes[: n_leaves - 1], grower.codes, others, state.found_leaves, grower.spill
+                nodes[:n_nodes],
+                trees.is_symmetric,
+                grower.codes,
+                first,
+                last,
+                scratch.leaves,
+                scratch.walking,
             )
-            for i in range(len(others)):
-                scores[others[i]] += values[np.uint32(state.found_leaves[i]), 0]
 
-        losses.update_means(recipe.loss, state.scores, state.means, state.spare)
-        validation_losses[round_] = losses.total_loss(
-            recipe.loss, state.means, state.target, state.weights, n_training_rows
+        for k in range(width):
+            output = first_output + k
+            if width > 1 or recipe.large_rows_per_tree or not recipe.second_order:
+                losses.differentiate(
+                    objective,
+                    output,
+                    delta,
+                    scratch.weights,
+                    grower.samples.gradients,
+                    grower.samples.hessians,
+                )
+            _write_values(objective, grower, recipe, scratch, delta, values[:n_leaves], k)
+            scores = objective.scores[output]
+            for row in range(n_rows):
+                scores[row] += values[scratch.leaves[row], k]
+
+        if first_output + 1 == trees_per_round:
+            if objective.loss == SOFTMAX:
+                losses.update_probabilities(
+                    objective.scores, objective.probabilities, scratch.totals
+                )
+            validation_losses[tree // trees_per_round] = losses.total_loss(
+                objective, n_training_rows
+            )
+
+
+@inlined
+def _sample(
+    objective: Objective,
+    grower: Grower,
+    recipe: Recipe,
+    scratch: Scratch,
+    output: int,
+    width: int,
+    delta: float,
+) -> int:
+    """Choose the rows of a tree and the derivatives that it is fitted to. Counts the rows."""
+    order, gradients, hessians = (
+        grower.samples.order,
+        grower.samples.gradients,
+        grower.samples.hessians,
+    )
+    n_sampled = len(order) if recipe.large_rows_per_tree else recipe.rows_per_tree
+    draw_in_order(order, len(order), n_sampled, grower.random)
+    for i in range(len(order) if n_sampled < len(order) else 0):
+        scratch.weights[order[i]] = objective.weights[order[i]] * (i < n_sampled)
+
+    if width > 1:  # one tree for all classes learns to tell a random half of them from the rest
+        draw_in_order(scratch.classes, width, width // 2, grower.random)
+        losses.differentiate_halves(
+            objective, scratch.classes[: width // 2], scratch.weights, gradients, hessians
         )
+    else:
+        losses.differentiate(objective, output, delta, scratch.weights, gradients, hessians)
+    for row in range(0 if recipe.second_order else len(order)):
+        hessians[row] = scratch.weights[row]
+    if recipe.large_rows_per_tree:
+        n_large, n_wanted = recipe.large_rows_per_tree, recipe.rows_per_tree
+        return draw_one_side(
+            gradients, hessians, n_large, n_wanted, scratch.buckets, order, grower.random
+        )
+    return n_sampled
 
 
-@routine
-def _update_statistics(
-    state: State, recipe: Recipe, output: int, statistics: AnyArray
-) -> SplitRules:
-    """Give the grower the derivatives for one output, and return the rules in its units."""
-    gradients, hessians = state.gradients, state.hessians
-    losses.update_derivatives(
-        recipe.loss, state.means, output, state.target, state.weights, gradients, hessians
+@inlined
+def _quantised_rules(grower: Grower, recipe: Recipe) -> tuple[SplitRules, float]:
+    """The rules in the units of this tree's histograms, and their unit of gain."""
+    choose_scales(grower.samples)
+    per_gradient, per_hessian = (
+        np.float64(grower.samples.scales[0]),
+        np.float64(grower.samples.scales[1]),
     )
-    curvature = hessians if recipe.second_order else state.weights
-    per_gradient, per_hessian = quantise(gradients, curvature, statistics)
-    # Beyond the full scale of a cell these only have to stay representable.
-    limit = 2.0**31 - 1
-    return SplitRules(
+    gain_unit = per_hessian / per_gradient / per_gradient / 2
+    rules = SplitRules(
         recipe.min_rows,
-        int(min(max(recipe.min_hessian * per_hessian, 1.0), limit)),
-        int(min(recipe.l1 * per_gradient, limit)),
+        int(min(max(recipe.min_hessian * per_hessian, 1.0), _INT32_MAX)),
+        int(min(recipe.l1 * per_gradient, _INT32_MAX)),
         min(recipe.l2 * per_hessian, 2.0**50),
+        recipe.min_gain / gain_unit if recipe.min_gain else 0.0,
+        per_hessian,
     )
+    return rules, gain_unit
+
+
+@inlined
+def _write_values(
+    objective: Objective,
+    grower: Grower,
+    recipe: Recipe,
+    scratch: Scratch,
+    delta: float,
+    values: Floats,
+    k: int,
+) -> None:
+    """Each leaf's shrunken step for one output, from the exact derivatives."""
+    sums = scratch.leaf_sums
+    for number in range(len(values)):
+        sums[number, 0] = sums[number, 1] = 0.0
+    for row in range(len(grower.samples.gradients)):
+        sums[scratch.leaves[row], 0] += grower.samples.gradients[row]
+        sums[scratch.leaves[row], 1] += grower.samples.hessians[row]
+    for leaf in grower.leaves[: len(values)]:
+        sum_gradients, sum_hessians = sums[leaf["number"], 0], sums[leaf["number"], 1]
+        rows = grower.samples.order[leaf["start"] : leaf["end"]]
+        if len(rows) < recipe.min_rows:  # a symmetric split can leave such leaves
+            step = 0.0
+        elif objective.loss in (QUANTILE, HUBER):
+            step = _robust_step(objective, rows, delta, scratch.residuals, scratch.residual_weights)
+        else:
+            size = max(abs(sum_gradients) - recipe.l1, 0.0) / (sum_hessians + recipe.l2 + 1e-100)
+            step = min(size, recipe.max_step) * (-1 if sum_gradients > 0 else 1)
+        values[leaf["number"], k] = recipe.learning_rate * step
 
 
 @routine
-def _leaf_value(gradients: Floats, hessians: Floats, rows: Rows, recipe: Recipe) -> float:
-    """A shrunken Newton step, from the exact derivatives."""
-    sum_gradients = sum_hessians = 0.0
-    for row in rows:
-        sum_gradients += gradients[row]
-        sum_hessians += hessians[row]
-    step = max(abs(sum_gradients) - recipe.l1, 0.0) / (sum_hessians + recipe.l2 + 1e-100)
-    if recipe.loss != losses.SQUARED:
-        step = min(step, _MAX_LOGIT_STEP)
-    return recipe.learning_rate * (-step if sum_gradients > 0 else step)
+def _robust_step(
+    objective: Objective, rows: Rows, delta: float, residuals: Floats, weights: Floats
+) -> float:
+    """These losses have no useful hessian, so the step is a quantile of the residuals."""
+    residuals, weights = residuals[: len(rows)], weights[: len(rows)]
+    for i in range(len(rows)):
+        residuals[i] = objective.target[rows[i]] - objective.scores[0, rows[i]]
+        weights[i] = objective.weights[rows[i]]
+    if objective.loss == QUANTILE:
+        return weighted_quantile(residuals, weights, objective.quantile)
+    median, pull, total = weighted_quantile(residuals, weights, 0.5), 0.0, 0.0
+    for i in range(len(rows)):
+        pull += weights[i] * min(max(residuals[i] - median, -delta), delta)
+        total += weights[i]
+    return median + pull / total
+
+
+@inlined
+def _huber_delta(objective: Objective, scratch: Scratch) -> float:
+    for row in range(len(scratch.residuals)):
+        scratch.residuals[row] = abs(objective.target[row] - objective.scores[0, row])
+        scratch.residual_weights[row] = objective.weights[row]
+    return weighted_quantile(scratch.residuals, scratch.residual_weights, objective.quantile)

@@ -5,15 +5,24 @@ and the search space both check against them, so a limit is stated once.
 """
 
 import math
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from numbers import Integral, Real
-from typing import Annotated, Any, TypeAlias, get_type_hints
+from typing import Annotated, Any, TypeAlias, TypeVar, dataclass_transform, get_type_hints
 
 import numpy as np
 
 from automl.errors import InputError
+
+_Class = TypeVar("_Class")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def parameters(cls: type[_Class]) -> type[_Class]:
+    """A dataclass of keywords that compares and prints as scikit-learn's estimators do."""
+    return dataclass(kw_only=True, eq=False, repr=False)(cls)
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,9 @@ def one_of(*choices: str | None) -> Allowed:
     )
 
 
+ANYTHING = Allowed("anything", lambda _: True)
 SHARE = Allowed("a share above 0 and up to 1", lambda value: is_number(value) and 0 < value <= 1)
+PROPORTION = Allowed("a number from 0 to 1", lambda value: is_number(value) and 0 <= value <= 1)
 POSITIVE = Allowed("a number above 0", lambda value: is_number(value) and value > 0)
 _NOT_NEGATIVE = Allowed("a number of at least 0", lambda value: is_number(value) and value >= 0)
 SWITCH = Allowed("true or false", lambda value: isinstance(value, bool | np.bool_))
@@ -59,7 +70,9 @@ SWITCH = Allowed("true or false", lambda value: isinstance(value, bool | np.bool
 Count: TypeAlias = Annotated[int, whole(1)]
 CountFromTwo: TypeAlias = Annotated[int, whole(2)]
 OptionalCount: TypeAlias = Annotated[int | None, whole(1).or_else(one_of(None))]
+LeafCount: TypeAlias = Annotated[int | None, whole(2).or_else(one_of(None))]
 Share: TypeAlias = Annotated[float, SHARE]
+Proportion: TypeAlias = Annotated[float, PROPORTION]
 Positive: TypeAlias = Annotated[float, POSITIVE]
 NotNegative: TypeAlias = Annotated[float, _NOT_NEGATIVE]
 Switch: TypeAlias = Annotated[bool, SWITCH]
@@ -80,6 +93,14 @@ def allowed_values(settings_type: type) -> dict[str, Allowed]:
 def check_settings(settings: Any) -> None:
     for name, allowed in allowed_values(settings.__class__).items():
         allowed.check(name, getattr(settings, name))
+
+
+def seed_from(random_state: Any) -> int:
+    """A seed from what scikit-learn accepts as `random_state`; None gives a fresh one."""
+    if isinstance(random_state, np.random.RandomState):
+        return random_state.randint(2**31 - 1)
+    whole(0).or_else(one_of(None)).check("random_state", random_state)
+    return secrets.randbits(32) if random_state is None else int(random_state)
 
 
 def count_features(max_features: float | str | None, n_features: int) -> int:

@@ -1,0 +1,89 @@
+"""Evening out the classes for training, and undoing its effect on the probabilities."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from automl.arrays import Floats, Integers
+from automl.features.neighbours import Points
+from automl.metrics import MEASURES, Truth
+
+Rebalancing: TypeAlias = Literal["class_weights", "undersample", "oversample", "smote"]
+
+_SMOTE_NEIGHBOURS = 5
+
+
+class Rebalanced(NamedTuple):
+    weights: Floats  # of the given rows: 0 for one that was dropped, a multiple for a repeated one
+    new_rows: Floats  # what SMOTE made up
+    new_sources: Integers  # the given row that each of them starts from
+    growth: Floats  # per class: its weight now, over its weight before
+
+
+def rebalance(
+    labels: Integers,
+    weights: Floats,
+    n_classes: int,
+    method: Rebalancing,
+    ratio: float,
+    rng: np.random.Generator,
+    matrix: Floats | None = None,
+) -> Rebalanced:
+    """Bring every class to at least `ratio` times the size of the largest. SMOTE needs `matrix`."""
+    counts, before = (
+        np.bincount(labels, minlength=n_classes),
+        np.bincount(labels, weights, n_classes),
+    )
+    multiples, new_rows, new_sources = np.ones(len(labels)), [], [np.empty(0, np.intp)]
+    for label in np.flatnonzero(counts):
+        own = np.flatnonzero(labels == label)
+        n_missing = max(round(ratio * counts.max()) - len(own), 0)
+        if method == "class_weights":
+            multiples[own] = max(ratio * before.max() / before[label], 1)
+        elif method == "undersample":
+            multiples[rng.permutation(own)[round(counts[counts > 0].min() / ratio) :]] = 0
+        elif method == "oversample":
+            np.add.at(multiples, rng.choice(own, n_missing), 1)
+        elif n_missing:
+            assert matrix is not None
+            starts = rng.integers(len(own), size=n_missing)
+            new_rows.append(_between_neighbours(matrix[own], starts, rng))
+            new_sources.append(own[starts])
+    sources = np.concatenate(new_sources)
+    after = np.bincount(labels, weights * multiples, n_classes) + np.bincount(
+        labels[sources], weights[sources], n_classes
+    )
+    made_up = (
+        np.concatenate(new_rows)
+        if new_rows
+        else np.empty((0, 0 if matrix is None else matrix.shape[1]))
+    )
+    growth = np.divide(after, before, out=np.ones(n_classes), where=before > 0)
+    return Rebalanced(weights * multiples, made_up, sources, growth)
+
+
+def corrected(probabilities: Floats, growth: Floats) -> Floats:
+    """The probabilities under the true class shares, by Bayes' rule."""
+    odds: Floats = probabilities / growth
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
+def _between_neighbours(rows: Floats, starts: Integers, rng: np.random.Generator) -> Floats:
+    """SMOTE (Chawla et al.): random points between rows and their near neighbours."""
+    nearest, _ = Points.of(rows).nearest(rows, _SMOTE_NEIGHBOURS + 1)
+    others = nearest[:, 1:] if len(rows) > 1 else nearest  # the first is the row itself
+    ends = others[starts, rng.integers(others.shape[1], size=len(starts))]
+    made_up: Floats = rows[starts] + rng.random((len(starts), 1)) * (rows[ends] - rows[starts])
+    return made_up
+
+
+def effective_growth(growth: Floats, probabilities: Floats, truth: Truth) -> Floats:
+    """The part of the growth that a model took on, judged on rows that it did not train on.
+
+    A linear model takes on all of it, but a deep tree, whose leaves are pure anyway, hardly any.
+    """
+    options: list[Floats] = [growth**power for power in np.linspace(1, 0, 11)]
+    return min(
+        options, key=lambda each: MEASURES["log_loss"].error(truth, corrected(probabilities, each))
+    )

@@ -1,0 +1,162 @@
+"""The steps between the shared features and one learner. All are fitted on its training rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+
+from automl.arrays import Floats, Rows, all_rows
+from automl.features.binning import MAX_BINS, Binner
+from automl.features.columns import Columns
+from automl.features.dense import Filler, Projection, Scaler, Scaling, Selection
+from automl.features.imbalance import Rebalancing, rebalance
+from automl.features.shared import Features
+from automl.features.target_statistics import TargetStatistics
+from automl.metrics import Truth
+from automl.settings import SHARE, Share, Switch, one_of, parameters, whole
+
+Step: TypeAlias = Filler | Scaler | Selection | Projection | Binner
+BinCount: TypeAlias = Annotated[int | None, whole(2).or_else(one_of(None))]
+OptionalScaling: TypeAlias = Annotated[Scaling | None, one_of(*get_args(Scaling), None)]
+
+
+@parameters
+class FeatureSettings:
+    """The hyperparameters that every algorithm has: what is done to its inputs."""
+
+    target_statistics: Switch = False
+    category_pairs: Switch = False  # target statistics for pairs too
+    max_bins: BinCount = MAX_BINS  # for the tree methods; None makes their splits exact
+    clip_to_range: Switch = False  # of the training rows, so that a wild value does no harm
+    scaling: OptionalScaling = None
+    drop_collinear: Annotated[float | None, SHARE.or_else(one_of(None))] = None  # above this R²
+    pca: Annotated[float | None, SHARE.or_else(whole(1)).or_else(one_of(None))] = None
+    imbalance: Annotated[Rebalancing | None, one_of(*get_args(Rebalancing), None)] = None
+    imbalance_ratio: Share = 1.0  # the least size of a class, relative to the largest
+
+
+@dataclass(frozen=True, eq=False)
+class Preparation:
+    statistics: TargetStatistics | None
+    steps: tuple[Step, ...]  # none: the learner reads the shared bins
+
+    def transform(self, features: Features) -> Any:
+        if not self.steps:
+            return features.bins(self.statistics)
+        inputs: Any = features.with_statistics(self.statistics).matrix
+        for step in self.steps:
+            inputs = step.transform(inputs)
+        return inputs
+
+    def by_column(self, amounts: Floats, n_columns: int) -> Floats:
+        """Share out an amount per prepared feature among the columns that it was made from."""
+        for step in reversed(self.steps):
+            if isinstance(step, Filler):
+                amounts = np.bincount(np.append(step.numbers, step.indicated), amounts).astype(
+                    np.float64
+                )
+        own, derived = np.pad(amounts, (0, n_columns))[:n_columns], amounts[n_columns:]
+        if self.statistics:
+            by_source = derived.reshape(len(self.statistics.sources), -1).sum(axis=1)
+            np.add.at(own, self.statistics.sources, by_source[:, None] / 2)
+        return own
+
+
+class Prepared(NamedTuple):
+    """A table for one fit. Rows that were made up follow the real ones."""
+
+    inputs: Any
+    target: Floats
+    weights: Floats
+    rows: Rows
+    class_growth: Floats | None  # see `Rebalanced`
+
+
+def prepare(
+    features: Features,
+    truth: Truth,
+    rows: Rows,
+    settings: FeatureSettings,
+    *,
+    as_bins: bool,
+    fold_seed: int,
+) -> tuple[Preparation, Prepared]:
+    statistics = None
+    if settings.target_statistics or settings.category_pairs:
+        statistics = features.learn_statistics(
+            truth, rows, fold_seed, with_pairs=settings.category_pairs
+        )
+    is_smote = settings.imbalance == "smote" and len(truth.classes) > 0
+    is_dense = not as_bins or is_smote or settings.pca or settings.drop_collinear
+    if not is_dense and features.binner and settings.max_bins == MAX_BINS:
+        table = Prepared(features.bins(statistics), truth.values, truth.weights, rows, None)
+        return Preparation(statistics, ()), _rebalanced(table, truth, settings, fold_seed)
+
+    matrix, n_levels = features.with_statistics(statistics)
+    steps: list[Step] = []
+    if is_dense:
+        steps, matrix = _dense_steps(Columns(matrix, n_levels), rows, settings)
+        n_levels = np.zeros(matrix.shape[1], np.int64)
+    table = _rebalanced(
+        Prepared(matrix, truth.values, truth.weights, rows, None), truth, settings, fold_seed
+    )
+    if as_bins:
+        steps.append(binner := Binner.fit(_some(matrix, rows), settings.max_bins, n_levels))
+        table = table._replace(inputs=binner.transform(table.inputs))
+    return Preparation(statistics, tuple(steps)), table
+
+
+def _some(matrix: Floats, rows: Rows) -> Floats:
+    return matrix if len(rows) == len(matrix) else matrix[rows]
+
+
+def _dense_steps(
+    columns: Columns, rows: Rows, settings: FeatureSettings
+) -> tuple[list[Step], Floats]:
+    matrix = columns.matrix
+    steps: list[Step] = []
+
+    def apply(step: Filler | Scaler | Selection | Projection) -> Floats:
+        steps.append(step)
+        return step.transform(matrix)
+
+    known = Columns(_some(matrix, rows), columns.n_levels)
+    matrix = apply(filler := Filler.fit(known, clip_to_range=settings.clip_to_range))
+    if settings.scaling:
+        scaler = Scaler.fit(_some(matrix, rows), settings.scaling)
+        scaler.spreads[len(filler.numbers) :] = 1  # scaled, a rare level would dwarf all else
+        matrix = apply(scaler)
+    if settings.drop_collinear:
+        matrix = apply(Selection.without_collinear(_some(matrix, rows), settings.drop_collinear))
+    if settings.pca:
+        matrix = apply(Projection.fit(_some(matrix, rows), settings.pca))
+    return steps, matrix
+
+
+def _rebalanced(table: Prepared, truth: Truth, settings: FeatureSettings, seed: int) -> Prepared:
+    if not settings.imbalance or not len(truth.classes):
+        return table
+    rows, labels = table.rows, truth.labels
+    even = rebalance(
+        labels[rows],
+        truth.weights[rows],
+        len(truth.classes),
+        settings.imbalance,
+        settings.imbalance_ratio,
+        np.random.default_rng(seed),
+        table.inputs[rows] if settings.imbalance == "smote" else None,
+    )
+    # Validation rows are weighted alike, or early stopping would judge by other class shares.
+    weights = truth.weights * even.growth[labels]
+    weights[rows] = even.weights
+    sources = rows[even.new_sources]
+    new_rows = all_rows(len(labels) + len(sources))[len(labels) :]
+    return Prepared(
+        np.vstack([table.inputs, even.new_rows]) if len(sources) else table.inputs,
+        np.append(truth.values, truth.values[sources]),
+        np.append(weights, truth.weights[sources]),
+        np.append(rows[even.weights > 0], new_rows),
+        even.growth,
+    )

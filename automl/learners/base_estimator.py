@@ -1,0 +1,180 @@
+"""What turns a learner's core into a scikit-learn estimator."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from automl.arrays import AnyArray, Floats, Rows, all_rows, rows_where
+from automl.data.schema import Column, category_levels, infer_kind
+from automl.data.target import read_weights
+from automl.errors import InputError, unknown_name
+from automl.features.columns import Columns
+from automl.features.estimators import read_classes
+from automl.features.preparation import FeatureSettings, prepare
+from automl.features.shared import Features
+from automl.learners.core import Fitted, Training
+from automl.learners.pipeline import Pipeline
+from automl.learners.registry import ALGORITHMS, reads_bins
+from automl.metrics import Truth
+from automl.settings import allowed_values, check_settings, parameters, seed_from
+
+_X_FORMAT = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+_ROWS_WORTH_A_THREAD = 1000
+
+
+@parameters
+class Learner(BaseEstimator):
+    """An estimator inherits its learner's settings, and is itself what the core receives."""
+
+    _algorithm: ClassVar[str]
+    # Names or positions. A DataFrame's text and category columns are categories anyway.
+    categorical_features: Any = None
+    n_jobs: int | None = None
+    random_state: Any = None
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Validation rows serve early stopping, pruning and calibration, and never train."""
+        check_settings(self)
+        self.categories_ = self._find_categories(X)
+        y_format = {"y_numeric": not isinstance(self, ClassifierMixin)}
+        matrix, y = validate_data(self, self._coded(X), y, **_X_FORMAT, **y_format)
+        weights = read_weights(sample_weight, len(y))
+        rows, validation_rows = rows_where(weights > 0), all_rows(0)
+        if X_val is not None:
+            more, y_val = validate_data(
+                self, self._coded(X_val), y_val, reset=False, **_X_FORMAT, **y_format
+            )
+            validation_rows = all_rows(len(y) + len(y_val))[len(y) :]
+            matrix, y = np.vstack([matrix, more]), np.append(y, y_val)
+            weights = np.append(weights, np.ones(len(y_val)))
+        classes: AnyArray = np.empty(0)
+        if isinstance(self, ClassifierMixin):
+            classes, y = read_classes(y)
+            self.classes_ = classes
+        truth = Truth(np.array(y, np.float64), weights, classes, 1, matrix.shape[1])
+        del y
+        self._fit_matrix(matrix, truth, rows, validation_rows)
+        return self
+
+    def _fit_matrix(self, matrix: Floats, truth: Truth, rows: Rows, validation_rows: Rows) -> None:
+        seed = seed_from(self.random_state)
+        if not len(validation_rows):
+            rows, validation_rows = self._split(rows, truth, seed)
+        preparation, table = prepare(
+            self._features(matrix),
+            truth,
+            rows,
+            self._feature_settings(),
+            as_bins=self._reads_bins(),
+            fold_seed=seed,
+        )
+        training = Training(
+            table.inputs,
+            table.target,
+            table.weights,
+            len(truth.classes),
+            rows,
+            validation_rows,
+            seed=seed,
+            n_threads=min(effective_n_jobs(self.n_jobs), cpu_count()) if self.n_jobs else 1,
+            wants_out_of_bag=getattr(self, "oob_score", False),
+        )
+        fitted = self._fit_core(training)
+        self.pipeline_ = Pipeline(preparation, fitted.predictor)
+        self._note(training, fitted)
+
+    def _split(self, rows: Rows, truth: Truth, seed: int) -> tuple[Rows, Rows]:
+        """The training and validation rows, where the caller gave none of the latter."""
+        return rows, rows[:0]
+
+    def _reads_bins(self) -> bool:
+        return reads_bins(self)
+
+    def _feature_settings(self) -> FeatureSettings:
+        names = filter(self.__dict__.__contains__, allowed_values(FeatureSettings))
+        return FeatureSettings(**{name: getattr(self, name) for name in names})
+
+    def _fit_core(self, training: Training) -> Fitted:
+        return ALGORITHMS[self._algorithm].fit(training, self)
+
+    def _note(self, training: Training, fitted: Fitted) -> None:
+        """Set the attributes that describe the fit."""
+        if fitted.n_iter is not None:
+            self.n_iter_ = fitted.n_iter
+        if fitted.importances is not None:
+            shares = self.pipeline_.preparation.by_column(fitted.importances, self.n_features_in_)
+            self.feature_importances_ = shares / (shares.sum() or 1.0)
+
+    def _find_categories(self, X: Any) -> dict[int, Column]:
+        if self.categorical_features is None and not isinstance(X, pd.DataFrame):
+            return {}
+        frame = pd.DataFrame(X)
+        names = frame.columns.tolist()
+        found = {
+            at
+            for at, dtype in enumerate(frame.dtypes)
+            if dtype.kind == "O" and infer_kind(frame.iloc[:, at]) != "number"
+        }
+        for given in () if self.categorical_features is None else self.categorical_features:
+            if given not in (names if isinstance(given, str) else range(len(names))):
+                raise unknown_name("column in categorical_features", given, map(str, names))
+            found.add(names.index(given) if isinstance(given, str) else int(given))
+        return {
+            at: Column(str(names[at]), "category", category_levels(frame.iloc[:, at]))
+            for at in sorted(found)
+        }
+
+    def _coded(self, X: Any) -> Any:
+        if not self.categories_:
+            return X
+        frame = pd.DataFrame(X).copy(deep=False)
+        if frame.shape[1] <= max(self.categories_):
+            raise InputError(f"X has only {frame.shape[1]} features, fewer than at fit.")
+        for at, column in self.categories_.items():
+            frame.isetitem(at, column.category_codes(frame.iloc[:, at]))
+        return frame
+
+    def _features(self, matrix: Floats) -> Features:
+        n_levels = np.zeros(matrix.shape[1], np.int64)
+        n_levels[list(self.categories_)] = [
+            len(column.levels) for column in self.categories_.values()
+        ]
+        return Features(Columns(matrix, n_levels))
+
+    def _predict(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        matrix = validate_data(self, self._coded(X), reset=False, **_X_FORMAT)
+        n_threads = min(effective_n_jobs(self.n_jobs or 1), len(matrix) // _ROWS_WORTH_A_THREAD + 1)
+        if n_threads == 1:
+            return self.pipeline_.predict(self._features(matrix))
+        parts = map(self._features, np.array_split(matrix, n_threads))
+        threads = Parallel(n_threads, require="sharedmem")
+        return np.concatenate(threads(map(delayed(self.pipeline_.predict), parts)))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "pipeline_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class Classifier(ClassifierMixin, Learner):
+    def predict_proba(self, X: Any) -> Floats:
+        return self._predict(X)
+
+    def predict(self, X: Any) -> AnyArray:
+        likeliest = self._predict(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+
+class Regressor(RegressorMixin, Learner):
+    def predict(self, X: Any) -> Floats:
+        return self._predict(X)[:, 0]

@@ -1,0 +1,44 @@
+"""A linear model on the indicators of a booster's leaves (He et al., 2014).
+
+Each leaf's coefficient simply becomes its value, so the result is again a sum of trees.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from automl.learners import solvers
+from automl.learners.boosting import GBDTSettings, fit_gbdt
+from automl.learners.core import Fitted, Training, take
+from automl.learners.linear import plain_loss, standard_target
+from automl.learners.predictors import TreeSum, link_for
+from automl.learners.trees.traversal import leaf_numbers
+from automl.settings import Count, NotNegative, Proportion, parameters
+
+
+@parameters
+class GBDTLinearSettings(GBDTSettings):
+    alpha: NotNegative = 0.02  # the linear model's penalty, against its mean loss
+    l1_ratio: Proportion = 0.0
+    max_iter: Count = 60
+
+
+def fit_gbdt_linear(training: Training, settings: GBDTLinearSettings) -> Fitted:
+    # With one tree for all classes, there are not as many leaves again for every class.
+    booster = fit_gbdt(training, settings, vector_leaves=True)
+    assert isinstance(booster.predictor, TreeSum)
+    trees = booster.predictor.trees
+    leaves = leaf_numbers(trees, take(training.inputs, training.rows).codes)
+    row_starts = np.arange(0, leaves.size + 1, trees.n_trees)
+    indicators = csr_array(
+        (np.ones(leaves.size, np.float32), leaves.ravel(), row_starts),
+        (len(leaves), len(trees.values)),
+    )
+
+    target, centre, unit = standard_target(training)
+    loss = plain_loss(target, training.n_classes, training.weights[training.rows])
+    l1 = settings.alpha * settings.l1_ratio
+    limits = solvers.Settings(l1, settings.alpha - l1, settings.max_iter, 1e-3, training.stop)
+    coefficients, intercepts, _ = solvers.quasi_newton(indicators, loss, limits)
+    trees = trees._replace(values=np.ascontiguousarray(coefficients.T))
+    predictor = TreeSum(trees, intercepts * unit + centre, 1 / unit, link_for(training.n_classes))
+    return booster._replace(predictor=predictor)

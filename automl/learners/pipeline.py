@@ -1,0 +1,26 @@
+"""A learner together with the steps that prepare its inputs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from automl.arrays import Floats
+from automl.features.imbalance import corrected
+from automl.features.preparation import Preparation
+from automl.features.shared import Features
+from automl.learners.core import Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    preparation: Preparation
+    predictor: Predictor
+    class_growth: Floats | None = None  # if the classes were evened out for training
+
+    def predict(self, features: Features) -> Floats:
+        return self.predict_prepared(self.preparation.transform(features))
+
+    def predict_prepared(self, inputs: Any) -> Floats:
+        predictions = self.predictor.predict(inputs)
+        return (
+            predictions if self.class_growth is None else corrected(predictions, self.class_growth)
+        )

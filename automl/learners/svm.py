@@ -1,0 +1,110 @@
+"""Support vector machines with a squared loss, solved in the primal.
+
+The RBF kernel is approximated by random Fourier features (Rahimi and Recht), so a model holds
+no training row and predicts in constant time.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from automl.arrays import Floats, Singles, blocks
+from automl.data.splits import hold_out
+from automl.learners import solvers
+from automl.learners.core import Fitted, Training, take
+from automl.learners.linear import LinearModel, as_model, n_scores, standard_target
+from automl.learners.objectives import squared_error, squared_hinge
+from automl.learners.predictors import fit_temperature
+from automl.settings import POSITIVE, Count, NotNegative, Positive, Switch, one_of, parameters
+
+_CALIBRATION_SHARE = 0.2
+# With this many rows per coefficient, the scores of the training rows are hardly flattered.
+_ROWS_PER_FEATURE_TO_TRUST = 20
+
+
+@parameters
+class SVMSettings:
+    reads_bins: ClassVar[bool] = False
+    kernel: Annotated[str, one_of("rbf", "linear")] = "rbf"
+    C: Positive = 1.0
+    # "scale" is one over the total variance of the features; `gamma_factor` multiplies either.
+    gamma: Annotated[float | str, POSITIVE.or_else(one_of("scale"))] = "scale"
+    gamma_factor: Positive = 1.0
+    n_components: Count = 500
+    epsilon: NotNegative = 0.1  # errors up to this many standard deviations cost nothing
+    probability: Switch = True  # whether margins are calibrated
+    max_iter: Count = 200
+    tol: Positive = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class FourierModel:
+    frequencies: Floats  # (features, components)
+    phases: Floats
+    model: LinearModel
+
+    def predict(self, inputs: Floats) -> Floats:
+        return self.model.predict(_waves(inputs, self.frequencies, self.phases))
+
+
+def fit_svm(training: Training, settings: SVMSettings) -> Fitted:
+    rng = np.random.default_rng(training.seed)
+    if settings.kernel == "linear":
+        return _calibrated(training, settings, rng)
+    variance = float(take(training.inputs, training.rows).var(axis=0).sum()) or 1.0
+    gamma = settings.gamma_factor * (
+        1 / variance if isinstance(settings.gamma, str) else settings.gamma
+    )
+    frequencies = rng.normal(
+        0, np.sqrt(2 * gamma), (training.inputs.shape[1], settings.n_components)
+    )
+    phases = rng.uniform(0, 2 * np.pi, settings.n_components)
+    lifted = replace(training, inputs=_waves(training.inputs, frequencies, phases))
+    fitted = _calibrated(lifted, settings, rng)
+    assert isinstance(fitted.predictor, LinearModel)
+    return fitted._replace(predictor=FourierModel(frequencies, phases, fitted.predictor))
+
+
+def _waves(matrix: Floats, frequencies: Floats, phases: Floats) -> Singles:
+    """Features whose inner products approximate the kernel."""
+    waves = np.empty((len(matrix), len(phases)), np.float32)
+    for rows in blocks(*waves.shape):
+        waves[rows] = (matrix[rows] @ frequencies + phases).clip(-1e30, 1e30)
+        np.cos(waves[rows], out=waves[rows])
+    waves *= np.float32(np.sqrt(2 / len(phases)))
+    return waves
+
+
+def _calibrated(training: Training, settings: SVMSettings, rng: np.random.Generator) -> Fitted:
+    """The fitted model, with its margins scaled to log odds."""
+    model, n_iter = _fit_margins(training, settings)
+    if not training.n_classes or not settings.probability:
+        return Fitted(model, n_iter=n_iter)
+    judged, rows = model, training.validation_rows
+    if not len(rows):
+        rows = training.rows
+        if len(rows) < _ROWS_PER_FEATURE_TO_TRUST * training.inputs.shape[1]:
+            others, rows = hold_out(rows, training.target, _CALIBRATION_SHARE, rng)
+            judged, _ = _fit_margins(replace(training, rows=others), settings)
+    margins = judged.scores(take(training.inputs, rows))
+    temperature = fit_temperature(
+        model.link, margins, training.target[rows], training.weights[rows]
+    )
+    model = LinearModel(
+        model.coefficients / temperature, model.intercepts / temperature, model.link
+    )
+    return Fitted(model, n_iter=n_iter)
+
+
+def _fit_margins(training: Training, settings: SVMSettings) -> tuple[LinearModel, int]:
+    weights = training.weights[training.rows]
+    target, centre, unit = standard_target(training)
+    if training.n_classes:
+        loss = squared_hinge(target, n_scores(training.n_classes), weights)
+    else:
+        loss = squared_error(target, weights, settings.epsilon)
+    l2 = 1 / (2 * settings.C * weights.sum())  # |w|² / 2 + C x the summed loss, rescaled
+    limits = solvers.Settings(0.0, l2, settings.max_iter, settings.tol, training.stop)
+    solution = solvers.quasi_newton(take(training.inputs, training.rows), loss, limits)
+    return as_model(solution, training, centre, unit), solution.n_iter

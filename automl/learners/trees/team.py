@@ -1,0 +1,87 @@
+"""Threads that help one fit with its large histograms.
+
+A helper enters its kernel once and waits there, because waking a thread per node would cost more
+than the node. The leader offers each helper a share of the rows and takes back any share that
+is still unclaimed when its own is done, so a helper that has lost its core delays nobody.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from automl import simd
+from automl.arrays import AnyArray, Integers
+from automl.jit import kernel, routine
+from automl.learners.trees import histograms
+from automl.learners.trees.histograms import CELL, Layout, Samples
+
+_STATE, _START, _END, _N_CELLS = range(4)
+_IDLE, _OFFERED, _CLAIMED, _DONE, _DISMISSED = range(5)
+_MAILBOX_SIZE = 16  # two cache lines, so that helpers do not disturb each other
+# Histogram updates that make up for handing a histogram from one core to another, per cell.
+_UPDATES_PER_CELL = 6
+
+
+class Team(NamedTuple):
+    mailboxes: Integers  # a row per helper
+    histograms: AnyArray
+
+    @staticmethod
+    def allocate(n_helpers: int, n_cells: int) -> Team:
+        mailboxes = np.full((n_helpers, _MAILBOX_SIZE), _IDLE, np.int64)
+        return Team(mailboxes, simd.aligned_empty((n_helpers, n_cells), CELL))
+
+
+@contextmanager
+def helping(team: Team, layout: Layout, samples: Samples) -> Iterator[None]:
+    """Keep the helpers at their posts."""
+    with ThreadPoolExecutor(max(len(team.mailboxes), 1), thread_name_prefix="automl") as threads:
+        try:
+            posts = zip(team.mailboxes, team.histograms, strict=True)
+            helpers = [threads.submit(_help, *post, layout, samples) for post in posts]
+            yield
+        finally:
+            team.mailboxes[:, _STATE] = _DISMISSED
+    for helper in helpers:
+        helper.result()
+
+
+@kernel
+def _help(mailbox: Integers, histogram: AnyArray, layout: Layout, samples: Samples) -> None:
+    state = _IDLE
+    while state != _DISMISSED:
+        state = simd.read_shared(mailbox, _STATE)
+        if state == _OFFERED and simd.swap_if(mailbox, _STATE, _OFFERED, _CLAIMED):
+            cells = histogram[: mailbox[_N_CELLS]]
+            histograms.tally(cells, layout, samples, mailbox[_START], mailbox[_END])
+            simd.swap_if(mailbox, _STATE, _CLAIMED, _DONE)
+
+
+@routine
+def build(
+    histogram: AnyArray, layout: Layout, samples: Samples, start: int, end: int, team: Team
+) -> None:
+    """The histogram of a slice of the rows."""
+    n_updates = (end - start) * len(layout.features)
+    n_helpers = min(len(team.mailboxes), n_updates // (_UPDATES_PER_CELL * len(histogram)))
+    share = (end - start) // (n_helpers + 1)
+    for mailbox in team.mailboxes[:n_helpers]:
+        mailbox[_START], mailbox[_END], mailbox[_N_CELLS] = end - share, end, len(histogram)
+        simd.swap_if(mailbox, _STATE, _IDLE, _OFFERED)
+        end -= share
+    histograms.tally(histogram, layout, samples, start, end)
+    for helper in range(n_helpers):
+        mailbox, part = team.mailboxes[helper], team.histograms[helper][: len(histogram)]
+        if simd.swap_if(mailbox, _STATE, _OFFERED, _IDLE):
+            histograms.tally(part, layout, samples, mailbox[_START], mailbox[_END])
+        else:
+            while simd.read_shared(mailbox, _STATE) != _DONE:
+                pass
+            mailbox[_STATE] = _IDLE
+        histograms.add(histogram, part)
+    histograms.accumulate(histogram, layout)

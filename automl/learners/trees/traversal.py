@@ -1,0 +1,143 @@
+"""How rows find their leaves."""
+
+import numpy as np
+
+from automl import simd
+from automl.arrays import AnyArray, Codes, Floats, Integers, Rows
+from automl.jit import kernel, routine
+from automl.learners.trees.nodes import LEFT, RIGHT, Trees, goes_right
+
+_LANES = 128
+_MOST_NODES_TO_SCAN = 127  # so that every child fits in a signed byte
+ROWS_PER_BLOCK = 16 * _LANES
+
+
+def leaf_sums(trees: Trees, codes: Codes, n_outputs: int) -> Floats:
+    """Add up the leaves that each row reaches, as (rows, outputs).
+
+    Trees with fewer values per leaf than there are outputs take the outputs in turn.
+    """
+    n_rows = codes.shape[1]
+    sums = np.zeros((n_rows, n_outputs))
+    _add_leaves(
+        trees, codes, sums, np.empty(n_rows, np.uint32), np.empty(ROWS_PER_BLOCK, np.uint32)
+    )
+    return sums
+
+
+def leaf_numbers(trees: Trees, codes: Codes) -> Integers:
+    """(rows, trees): the position in `trees.values` of each leaf that a row reaches."""
+    numbered = trees._replace(values=np.arange(len(trees.values), dtype=np.float64)[:, None])
+    return leaf_sums(numbered, codes, trees.n_trees).astype(np.int64)
+
+
+@kernel
+def _add_leaves(trees: Trees, codes: Codes, sums: Floats, leaves: Rows, walking: Rows) -> None:
+    (n_rows, n_outputs), width = sums.shape, trees.values.shape[1]
+    for first in range(0, n_rows, ROWS_PER_BLOCK):
+        last = min(first + ROWS_PER_BLOCK, n_rows)
+        block_leaves, block_sums = leaves[first:last], sums[first:last]
+        for tree in range(len(trees.node_starts) - 1):
+            nodes = trees.nodes[trees.node_starts[tree] : trees.node_starts[tree + 1]]
+            values = trees.values[trees.leaf_starts[tree] :]
+            find_leaves(nodes, trees.is_symmetric, codes, first, last, leaves, walking)
+            _add_values(block_sums, tree * width % n_outputs, values, block_leaves)
+
+
+@routine
+def _add_values(sums: Floats, first_output: int, values: Floats, leaves: Rows) -> None:
+    n_outputs, width = sums.shape[1], values.shape[1]
+    targets, sources = sums.reshape(-1)[first_output:], values.reshape(-1)
+    if n_outputs == 1:
+        for i in range(len(leaves)):
+            targets[i] += sources[leaves[i]]
+        return
+    for k in range(0, width - 1, 2):
+        for i in range(len(leaves)):
+            at = i * n_outputs + k
+            simd.store(
+                targets,
+                at,
+                simd.load(targets, at, 2) + simd.load(sources, leaves[i] * width + k, 2),
+            )
+    for i in range(len(leaves) if width % 2 else 0):
+        targets[np.uint64(i * n_outputs + width - 1)] += sources[
+            np.uint64(leaves[i] * width + width - 1)
+        ]
+
+
+@routine
+def find_leaves(
+    nodes: AnyArray,
+    is_symmetric: bool,
+    codes: Codes,
+    first: int,
+    last: int,
+    leaves: Rows,
+    walking: Rows,
+) -> None:
+    """Fill `leaves[first:last]`. Entries before `first` may get their own leaves too."""
+    if last >= _LANES and 0 < len(nodes) <= _MOST_NODES_TO_SCAN:
+        for start in range(first, last, _LANES):
+            row = min(start, last - _LANES)  # the last vector overlaps the one before it
+            if is_symmetric:
+                _scan_levels(nodes, codes, row, leaves)
+            else:
+                _scan_nodes(nodes, codes, row, leaves)
+    elif is_symmetric or len(nodes) == 0:
+        for row in range(first, last):
+            leaf = 0
+            for node in nodes:
+                leaf = 2 * leaf + goes_right(codes[node["feature"], row], node["low"], node["high"])
+            leaves[row] = leaf
+    else:
+        _walk(nodes, codes, first, last, leaves, walking)
+
+
+@routine
+def _scan_nodes(nodes: AnyArray, codes: Codes, row: int, leaves: Rows) -> None:
+    """Visit every node of a small tree in order, moving on the rows that stand at it."""
+    at = simd.repeat(np.int8(0), _LANES)
+    for index in range(len(nodes)):
+        node = nodes[index]
+        offsets = simd.load(codes[node["feature"]], row, _LANES) - node["low"]
+        left = simd.repeat(np.int8(node["children"][LEFT]), _LANES)
+        children = simd.where(offsets > node["high"] - node["low"], node["children"][RIGHT], left)
+        at = simd.where(at == index, children, at)
+    simd.store(leaves, row, simd.widen(-1 - at, np.int32))
+
+
+@routine
+def _scan_levels(nodes: AnyArray, codes: Codes, row: int, leaves: Rows) -> None:
+    turns = simd.repeat(np.int16(0), _LANES)
+    for node in nodes:
+        offsets = simd.load(codes[node["feature"]], row, _LANES) - node["low"]
+        turns = turns + turns
+        turns = simd.where(offsets > node["high"] - node["low"], turns + 1, turns)
+    simd.store(leaves, row, simd.widen(turns, np.int32))
+
+
+@routine
+def _walk(
+    nodes: AnyArray, codes: Codes, first: int, last: int, leaves: Rows, walking: Rows
+) -> None:
+    """Let all rows descend a large tree a level at a time.
+
+    Their steps do not depend on each other and hold no branch, so the processor overlaps them.
+    """
+    n_walking, found = last - first, leaves[first:last]
+    for i in range(n_walking):
+        walking[i], found[i] = first + i, 0
+    while n_walking:
+        n_inside = 0
+        for i in range(n_walking):
+            row = walking[i]
+            node = nodes[leaves[row]]
+            side = goes_right(codes[node["feature"], row], node["low"], node["high"])
+            child = node["children"][np.uint32(side)]
+            leaves[row] = child
+            walking[np.uint32(n_inside)] = row
+            n_inside += child >= 0
+        n_walking = n_inside
+    for i in range(len(found)):
+        found[i] = ~found[i]
