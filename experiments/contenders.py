@@ -30,7 +30,7 @@ def _coded_target(split: Split) -> np.ndarray:
 
 
 def ours(**options: Any) -> Fit:
-    warm_up(on_compile=lambda: None)
+    warm_up(lambda: None)
 
     def fit(split: Split, seconds: float, cores: int) -> Predict:
         model = automl.fit(

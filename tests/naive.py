@@ -3,7 +3,10 @@
 import numpy as np
 
 
-def leaf_of(nodes, row_codes):
+def leaf_of(nodes, row_codes, is_symmetric=False):
+    if is_symmetric:
+        turns = [not node["low"] <= row_codes[node["feature"]] <= node["high"] for node in nodes]
+        return sum(turn << level for level, turn in enumerate(reversed(turns)))
     at = 0 if len(nodes) else ~0
     while at >= 0:
         node = nodes[at]
@@ -13,7 +16,7 @@ def leaf_of(nodes, row_codes):
 
 def leaves_of(trees, tree, codes):
     nodes = trees.nodes[trees.node_starts[tree] : trees.node_starts[tree + 1]]
-    return np.array([leaf_of(nodes, row) for row in codes.T])
+    return np.array([leaf_of(nodes, row, trees.is_symmetric) for row in codes.T])
 
 
 def leaf_sums(trees, codes, n_outputs):
@@ -69,7 +72,7 @@ def awkward_table(rng, n_rows):
         [
             rng.normal(size=n_rows).round(1),
             np.where(rng.random(n_rows) < 0.3, np.nan, rng.integers(12, size=n_rows)),
-            np.where(rng.random(n_rows) < 0.1, np.nan, rng.integers(5, size=n_rows)),
+            np.where(rng.random(n_rows) < 0.1, np.nan, rng.integers(1, 6, size=n_rows)),
             rng.random(n_rows) < 0.1,
             np.ones(n_rows),
             np.full(n_rows, np.nan),

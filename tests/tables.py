@@ -12,8 +12,8 @@ TASKS = ["binary", "multiclass", "regression"]
 # Caps on the work per trial, for tests that are about everything but accuracy.
 QUICK = {
     name: {"n_estimators": 30}
-    for name in ("hist_booster", "gbdt", "random_forest", "extra_trees", "adaboost")
-}
+    for name in ("hist_booster", "gbdt", "random_forest", "extra_trees", "adaboost", "bagging")
+} | {"mlp": {"n_epochs": 20, "width": 32}, "svm": {"n_components": 50}}
 
 
 def target_from(signal, task):
@@ -59,9 +59,11 @@ def truth_of(values, n_classes=0, weights=None, positive=1, n_columns=3):
     return Truth(np.asarray(values, float), weights, np.arange(n_classes), positive, n_columns)
 
 
-def training_of(X, y, n_classes=0, weights=None, is_category=None, **options):
-    columns = np.asarray(X, float).T
-    bins = Binner.fit(columns, is_category=is_category).transform(columns)
+def training_of(X, y, n_classes=0, weights=None, is_category=None, max_bins=255, **options):
+    n_levels = (
+        None if is_category is None else (np.nan_to_num(X).max(axis=0) * is_category).astype(int)
+    )
+    bins = Binner.fit(X, max_bins, n_levels).transform(X)
     weights = np.ones(len(y)) if weights is None else weights
     options.setdefault("rows", all_rows(len(y)))
     return Training(bins, np.asarray(y, float), weights, n_classes, **options)

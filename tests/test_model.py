@@ -20,8 +20,12 @@ def peer_score(task, y, predicted):
 def test_the_leaderboard_has_single_models_beside_ensembles(fitted):
     _, model = fitted
     board = model.leaderboard()
-    assert {"weighted", "stacking", "soft_voting"} < set(board["algorithm"])
-    assert set(board["algorithm"]) - set(ALGORITHMS) == {"weighted", "stacking", "soft_voting"}
+    assert set(board.query("kept")["algorithm"]) == {
+        *ALGORITHMS,
+        "weighted",
+        "stacking",
+        "soft_voting",
+    }
     assert board["score"].is_monotonic_increasing
     assert board["weight"].sum() == pytest.approx(1)
     assert board.query("selected")["model"].tolist() == [model.name]
@@ -57,9 +61,10 @@ def test_a_rows_prediction_depends_on_that_row_alone(fitted):
     for name in model.leaderboard().query("kept")["model"]:
         chosen = model.select(name)
         expected = outputs(chosen, X)
-        np.testing.assert_array_equal(outputs(chosen, X.iloc[::-1, ::-1]), expected[::-1])
+        # Matrix products may round differently from one batch to the next.
+        np.testing.assert_allclose(outputs(chosen, X.iloc[::-1, ::-1]), expected[::-1], rtol=1e-10)
         np.testing.assert_array_equal(outputs(chosen, X.astype(object)), expected)
-        np.testing.assert_array_equal(outputs(chosen, X.iloc[9].to_dict()), expected[9:10])
+        np.testing.assert_allclose(outputs(chosen, X.iloc[9].to_dict()), expected[9:10], rtol=1e-10)
         assert outputs(chosen, X[:0]).shape == expected[:0].shape
 
 

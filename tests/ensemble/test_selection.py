@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
-from automl.arrays import all_rows
+from automl.arrays import all_rows, softmax
 from automl.data.splits import deal_folds
 from automl.ensemble.combiners import Vote
 from automl.ensemble.selection import METHODS, build_ensemble
-from automl.learners.predictors import softmax
 from automl.metrics import MEASURES
 from automl.stopping import Deadline
 from tables import truth_of

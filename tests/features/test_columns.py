@@ -2,18 +2,18 @@ import numpy as np
 import pandas as pd
 
 from automl.data.schema import Schema
-from automl.features.columns import numeric_features
+from automl.features.columns import numeric_columns
 
 
 def test_date_parts_agree_with_pandas():
     when = pd.Series(pd.to_datetime(["1969-12-31 23:00", "2024-02-29 06:30", None]))
     frame = pd.DataFrame({"when": when})
-    parts, is_category = numeric_features(Schema.infer(frame).read(frame))
+    matrix, n_levels = numeric_columns(Schema.infer(frame).read(frame))
     expected = [
         when.dt.day_of_year - 1,
         when.dt.day - 1,
         when.dt.day_of_week,
         [82800, 23400, np.nan],
     ]
-    np.testing.assert_array_equal(parts[1:], np.array(expected, float))
-    assert not is_category.any()
+    np.testing.assert_array_equal(matrix.T[1:], np.array(expected, float))
+    assert not n_levels.any()

@@ -2,46 +2,46 @@ import numpy as np
 import pytest
 
 from automl.arrays import all_rows
-from automl.data.schema import Table
-from automl.features.target_statistics import _level_means, fit_target_statistics
+from automl.features.columns import Columns
+from automl.features.target_statistics import _level_means, choose_sources, fit_target_statistics
 from tables import truth_of
 
 
-def table_of(levels):
-    nothing = np.empty((0, len(levels)))
-    return Table(nothing, nothing, levels[None], np.array([levels.max()]))
+def fit(levels, y, n_classes, n_training_rows):
+    columns = Columns(levels.astype(float), levels.max(axis=0))
+    sources, rng = choose_sources(columns, with_pairs=True), np.random.default_rng(1)
+    return fit_target_statistics(
+        columns, sources, truth_of(y, n_classes), all_rows(n_training_rows), rng
+    )
 
 
 def test_means_are_those_of_the_earlier_rows():
     rng = np.random.default_rng(0)
-    levels, signal, weights = rng.integers(6, size=50), rng.normal(size=50), rng.random(50)
-    running, final = _level_means(levels, 7, signal[None], weights)
+    keys, signal, weights = 3 * rng.integers(6, size=50), rng.normal(size=50), rng.random(50)
+    levels, running, final = _level_means(keys, signal[None], weights)
 
     def mean(chosen):
         return (signal * weights)[chosen].sum() / (weights[chosen].sum() + 2)
 
-    earlier = [mean((levels == levels[row]) & (np.arange(50) < row)) for row in range(50)]
+    earlier = [mean((keys == keys[row]) & (np.arange(50) < row)) for row in range(50)]
     np.testing.assert_allclose(running[0], earlier, atol=1e-12)
-    np.testing.assert_allclose(final[0], [mean(levels == level) for level in range(7)], atol=1e-12)
+    np.testing.assert_array_equal(levels, np.unique(keys))
+    np.testing.assert_allclose(final[:, 0], [mean(keys == level) for level in levels], atol=1e-12)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_targets_outside_the_training_rows_change_nothing(n_classes):
     rng = np.random.default_rng(0)
-    table, y = table_of(rng.integers(30, size=300)), rng.integers(n_classes or 9, size=300)
-    other = np.append(y[:200], rng.permutation(y[200:]))
-    first, second = (
-        fit_target_statistics(
-            table, truth_of(each, n_classes), all_rows(200), np.random.default_rng(1)
-        )
-        for each in (y, other)
-    )
-    np.testing.assert_array_equal(first[1].codes, second[1].codes)
-    np.testing.assert_array_equal(first[1].codes[:, 200:], first[0].transform(table).codes[:, 200:])
+    levels, y = rng.integers(30, size=(300, 2)), rng.integers(n_classes or 9, size=300)
+    statistics, features = fit(levels, y, n_classes, 200)
+    _, other_features = fit(levels, np.append(y[:200], rng.permutation(y[200:])), n_classes, 200)
+    assert features.shape == (300, 9 if n_classes == 3 else 3)
+    np.testing.assert_array_equal(features, other_features)
+    np.testing.assert_array_equal(features[200:], statistics.transform(levels[200:]))
+    assert not statistics.transform(np.array([[30.0, 30.0]])).any()
 
 
 def test_a_training_row_cannot_read_its_own_target():
-    rng = np.random.default_rng(0)
-    table, y = table_of(np.arange(4000) // 2), rng.integers(2, size=4000)
-    _, bins = fit_target_statistics(table, truth_of(y, 2), all_rows(4000), rng)
-    assert abs(np.corrcoef(bins.codes[0], y)[0, 1]) < 0.06
+    y = np.random.default_rng(0).integers(2, size=4000)
+    _, features = fit(np.arange(4000)[:, None] // 2, y, 2, 4000)
+    assert abs(np.corrcoef(features[:, 0], y)[0, 1]) < 0.06

@@ -4,7 +4,7 @@ from sklearn import ensemble as peer
 
 import naive
 from automl.learners import AdaBoostClassifier, AdaBoostRegressor
-from tables import numeric
+from tables import numeric, training_of
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
@@ -12,7 +12,7 @@ def test_samme_agrees_with_scikit_learn(task):
     X, y = numeric(task, 250)
     ours = AdaBoostClassifier(n_estimators=12, learning_rate=0.7).fit(X, y)
     theirs = peer.AdaBoostClassifier(n_estimators=12, learning_rate=0.7).fit(X, y)
-    trees = ours.predictor_.trees
+    trees = ours.pipeline_.predictor.trees
     np.testing.assert_allclose(
         trees.values[trees.leaf_starts[:-1]].max(axis=1), theirs.estimator_weights_
     )
@@ -23,8 +23,10 @@ def test_samme_agrees_with_scikit_learn(task):
 def test_r2_weighs_trees_by_druckers_rule_and_takes_their_median(loss):
     X, y = numeric("regression", 100)
     model = AdaBoostRegressor(n_estimators=7, loss=loss, random_state=0).fit(X, y)
-    says = model.predictor_.weights
-    by_tree = naive.leaf_sums(model.predictor_.trees, model.binner_.transform(X.T).codes, len(says))
+    says = model.pipeline_.predictor.weights
+    by_tree = naive.leaf_sums(
+        model.pipeline_.predictor.trees, training_of(X, y).inputs.codes, len(says)
+    )
     weights = np.ones(100)
     for values, say in zip(by_tree.T, says, strict=True):
         share = abs(values - y) / abs(values - y).max()

@@ -2,24 +2,25 @@ import numpy as np
 import pytest
 
 import naive
-from automl.learners import RandomForestClassifier
-from automl.learners.forest import ForestSettings, bootstrap_counts, fit_forest
+from automl.learners import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier
+from automl.learners.bootstrap import draw_counts
+from automl.learners.forest import ForestSettings, fit_forest
 from tables import numeric, training_of
 
 
 def test_a_bootstrap_leaves_out_about_37_percent():
-    counts = bootstrap_counts(100_000, np.random.default_rng(0))
+    counts = draw_counts(100_000, ForestSettings(), np.random.default_rng(0))
     assert counts.sum() == 100_000
     assert (counts == 0).mean() == pytest.approx(0.368, abs=0.005)
 
 
 def test_out_of_bag_predictions_come_from_the_trees_that_left_a_row_out():
-    training = training_of(*numeric("regression", 60), seed=3)
-    forest, out_of_bag = fit_forest(training, ForestSettings(n_estimators=4))
+    training = training_of(*numeric("regression", 60), seed=3, wants_out_of_bag=True)
+    forest, _, out_of_bag, _ = fit_forest(training, ForestSettings(n_estimators=4))
     trees = forest.trees
-    by_tree = naive.leaf_sums(trees, training.bins.codes, 4)
+    by_tree = naive.leaf_sums(trees, training.inputs.codes, 4)
     left_out = np.array(
-        [bootstrap_counts(60, np.random.default_rng([3, t])) == 0 for t in range(4)]
+        [draw_counts(60, ForestSettings(), np.random.default_rng([3, t])) == 0 for t in range(4)]
     ).T
     with np.errstate(invalid="ignore"):
         expected = (by_tree * left_out).sum(axis=1) / left_out.sum(axis=1)
@@ -33,3 +34,46 @@ def test_random_labels_score_at_chance_out_of_bag():
     forest = RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
     assert forest.score(X, y) > 0.99
     assert forest.oob_score_ == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize(("max_samples", "size"), [(0.25, 50), (30, 30), (None, 200)])
+def test_max_samples_is_a_share_or_a_count(max_samples, size):
+    settings = ForestSettings(max_samples=max_samples, bootstrap=False)
+    counts = draw_counts(200, settings, np.random.default_rng(0))
+    assert (counts.sum(), counts.max()) == (size, 1)
+
+
+def test_a_majority_vote_counts_whole_trees():
+    X, y = numeric("multiclass")
+    shares = (
+        RandomForestClassifier(n_estimators=7, min_samples_leaf=30, voting="hard")
+        .fit(X, y)
+        .predict_proba(X)
+    )
+    np.testing.assert_allclose(7 * shares, np.rint(7 * shares))
+
+
+@pytest.mark.parametrize("max_bins", [255, None])
+def test_extra_trees_draw_thresholds_evenly_by_value(max_bins):
+    x = np.linspace(0, 1, 1001)[:, None] ** 3
+    stumps = ExtraTreesRegressor(
+        n_estimators=2000, max_depth=1, max_bins=max_bins, random_state=0
+    ).fit(x, x[:, 0])
+    edges = stumps.pipeline_.preparation.steps[0].edges
+    thresholds = edges[stumps.pipeline_.predictor.trees.nodes["high"] - 1]
+    assert np.quantile(thresholds, [0.25, 0.5, 0.75]) == pytest.approx([0.25, 0.5, 0.75], abs=0.04)
+
+
+@pytest.mark.parametrize("n_classes", [2, 7])
+@pytest.mark.parametrize("n_features", [3, 40])
+def test_an_extra_tree_takes_the_best_of_its_random_splits(n_features, n_classes):
+    """On binary columns the threshold is forced, so the tree must equal an ordinary one."""
+    rng = np.random.default_rng(0)
+    X, weights = rng.integers(2, size=(600, n_features)), rng.random(600)
+    y = (X[:, -3:] @ [1, 2, 4] + (rng.random(600) < 0.3)) % n_classes
+    settings = {"n_estimators": 1, "max_features": None, "bootstrap": False, "max_depth": 3}
+    ours, ordinary = (
+        kind(**settings).fit(X, y, weights)
+        for kind in (ExtraTreesClassifier, RandomForestClassifier)
+    )
+    np.testing.assert_allclose(ours.predict_proba(X), ordinary.predict_proba(X))

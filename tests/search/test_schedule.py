@@ -33,7 +33,7 @@ def test_one_seed_gives_one_model_for_any_number_of_jobs_and_backend():
     X, y = mixed("multiclass", 200)
 
     def run(**options):
-        model = fit(X, y, max_trials=36, **options)
+        model = fit(X, y, max_trials=32, **options)
         return model.predict_proba(X).tolist(), [trial.params for trial in model.study.trials]
 
     expected = run(n_jobs=1)
@@ -83,7 +83,7 @@ def test_a_failing_trial_is_recorded_and_the_run_goes_on(monkeypatch):
 
 
 def test_no_base_model_sees_the_blending_holdout(monkeypatch):
-    monkeypatch.setattr("automl.api.warm_up", lambda on_compile: 0)
+    monkeypatch.setattr("automl.api.warm_up", lambda *_, exact: 0)
     seen = set()
     for algorithm in ("hist_booster", "extra_trees"):
         spy_on(

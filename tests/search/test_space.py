@@ -3,8 +3,8 @@ import pytest
 
 import automl
 from automl.learners.registry import ALGORITHMS
-from automl.learners.settings import check_settings
 from automl.search.space import load_space
+from automl.settings import check_settings
 
 FACTS = {"task": "classification", "has_many_levels": True}
 
@@ -18,10 +18,11 @@ def sample(space, n_trials, facts=FACTS):
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_the_packaged_space_reaches_every_algorithm_with_valid_settings(task):
-    configs = sample(load_space(), 150, FACTS | {"task": task})
+    configs = sample(load_space(ALGORITHMS), 300, FACTS | {"task": task})
     assert {config.algorithm for config in configs} == set(ALGORITHMS)
     for config in configs:
         check_settings(config.learner_settings)
+        check_settings(config.feature_settings)
     assert any(
         "criterion" in config.params for config in configs if config.algorithm == "random_forest"
     ) == (task == "classification")

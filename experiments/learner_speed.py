@@ -1,0 +1,144 @@
+"""Time each learner beside its peers, on the same encoded columns, binning included.
+
+    python experiments/learner_speed.py TABLES [--learners booster gbdt] [--threads 2]
+
+A speed is the fastest peer's time on a table over ours. An error ratio is ours over that of the
+first peer, whose objective is the same as ours.
+"""
+
+import argparse
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
+
+from automl.arrays import softmax
+from automl.learners import AdaBoostClassifier
+from automl.learners.warmup import warm_up
+from matchups import MATCHUPS, Setting
+from protocol import (
+    Split,
+    Table,
+    add_table_options,
+    as_numbers,
+    chosen_tables,
+    geometric_mean,
+    markdown,
+)
+
+SECONDS_TO_REPEAT_FOR = 0.15
+
+
+def best_time(action: Callable[[], Any]) -> tuple[float, Any]:
+    """The quickest of up to five runs; a long one is run once."""
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < SECONDS_TO_REPEAT_FOR:
+        started = time.perf_counter()
+        result = action()
+        times.append(time.perf_counter() - started)
+    return min(times), result
+
+
+def encoded(split: Split, inputs: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, Split]:
+    """Both matrices, the training target as numbers, and the split that scores against it."""
+    train, test = as_numbers(split)
+    for step in {
+        "raw": [],
+        "filled": [SimpleImputer()],
+        "scaled": [SimpleImputer(), StandardScaler()],
+    }[inputs]:
+        train, test = step.fit_transform(train), step.transform(test)
+    if split.task != "regression":
+        return train, test, split.y_train.factorize(sort=True)[0], split
+    centre, unit = split.y_train.mean(), split.y_train.std()
+    y_train = (split.y_train.to_numpy() - centre) / unit
+    return train, test, y_train, replace(split, y_test=(split.y_test - centre) / unit)
+
+
+def predictions_of(model: Any, X: np.ndarray, setting: Setting) -> np.ndarray:
+    predict = model.predict if setting.is_regression else model.predict_proba
+    if "CatBoost" in type(model).__name__:  # it would predict on every core
+        return predict(X, thread_count=setting.n_threads)
+    if isinstance(model, AdaBoostClassifier):  # scikit-learn divides the votes by their total
+        votes = model.pipeline_.predictor
+        total_say, n_classes = (
+            votes.trees.values[votes.trees.leaf_starts[:-1]].sum(),
+            len(votes.base),
+        )
+        return softmax(np.log(predict(X) + 1e-300) / total_say * n_classes / (n_classes - 1) ** 2)
+    return predict(X)
+
+
+def measure(
+    table: Table, names: list[str], n_threads: int, min_rows: int
+) -> Iterator[dict[str, Any]]:
+    whole = table.split()
+    for name in names if len(whole.X_train) >= min_rows else []:
+        train, test, y, split = encoded(whole, MATCHUPS[name].inputs)
+        setting = Setting(split.task, *train.shape, n_threads)
+        for contender, model in MATCHUPS[name].contenders(setting).items():
+            fit_s, _ = best_time(partial(model.fit, train, y))
+            predict_s, predicted = best_time(partial(predictions_of, model, test, setting))
+            figures = {"fit_s": fit_s, "predict_s": predict_s, "error": split.error(predicted)}
+            yield {"learner": name, "table": table.name, "contender": contender} | figures
+
+
+def ratios(results: pd.DataFrame) -> pd.DataFrame:
+    results = results.assign(both_s=results["fit_s"] + results["predict_s"]).set_index(
+        ["learner", "table"]
+    )
+    is_ours = results["contender"] == "automl"
+    ours, peers = results[is_ours], results[~is_ours].groupby(level=[0, 1], sort=False)
+    speeds = {
+        name: peers[f"{name}_s"].min() / ours[f"{name}_s"] for name in ("fit", "predict", "both")
+    }
+    return pd.DataFrame(speeds | {"error": ours["error"] / peers["error"].first()})
+
+
+def summary(by_table: pd.DataFrame) -> pd.DataFrame:
+    groups = by_table.groupby(level="learner", sort=False)
+    means = groups.agg(geometric_mean).round(3)
+    worst = groups["error"].idxmax().map(lambda key: f"{by_table['error'][key]:.3f} ({key[1]})")
+    means.columns = ["fit speed", "predict speed", "fit and predict", "error ratio"]
+    return means.assign(**{"worst error ratio": worst, "tables": groups.size()}).reset_index()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    add_table_options(parser)
+    parser.add_argument("--learners", nargs="+", choices=MATCHUPS, default=list(MATCHUPS))
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--min-rows", type=int, default=0, help="skip tables with fewer to fit")
+    parser.add_argument("--out", type=Path, help="a CSV file for every measurement")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")  # peers warn that a fixed number of rounds did not converge
+    warm_up(lambda: print("Compiling."))
+    for name in options.learners:  # imports the peers, whose thread pools are limited next
+        MATCHUPS[name].contenders(Setting("binary", 1, 1, 1))
+    with threadpool_limits(options.threads):
+        results = pd.DataFrame(
+            row
+            for table in chosen_tables(options)
+            for row in measure(table, options.learners, options.threads, options.min_rows)
+        )
+    if options.out:
+        results.to_csv(options.out, index=False)
+    by_table = ratios(results)
+    for figure in ("fit", "predict", "error"):
+        print(figure, markdown(by_table[figure].round(3).unstack(0).reset_index()), "", sep="\n\n")
+    print(markdown(summary(by_table)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""scikit-learn's own checks, on every public estimator."""
+
+import pytest
+from sklearn.utils.estimator_checks import check_estimator
+
+import automl
+from automl import ensemble, features, learners
+
+WEIGHTS_AS_REPEATS = [
+    f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")
+]
+WHY_WEIGHTS_ARE_NOT_REPEATS = {
+    ("AdaBoost", "Bagging", "RandomForest"): "samples are drawn by row",
+    (
+        "DecisionTree",
+        "ExtraTrees",
+        "GBDT",
+        "HistBooster",
+    ): "leaf sizes count rows, and rounding settles ties",
+    ("KNeighbors",): "a repeated row takes several of the k places",
+    ("Linear", "MLP", "SVM"): "columns are scaled without the weights",
+    ("AutoML", "Blending", "Stacking"): "folds and holdouts are drawn by row",
+}
+
+
+def every_estimator():
+    for name in learners.__all__:
+        estimator = getattr(learners, name)()
+        quick = {"n_estimators": 30, "width": 32, "n_components": 100}
+        yield estimator.set_params(
+            **{key: quick[key] for key in quick.keys() & estimator.get_params()}
+        )
+    for name in ensemble.__all__:
+        kind = (
+            learners.LinearClassifier if name.endswith("Classifier") else learners.LinearRegressor
+        )
+        yield getattr(ensemble, name)(
+            [kind(scaling=None, alpha=0.01, tol=1e-10), kind(scaling=None, alpha=0.1, tol=1e-10)]
+        )
+    for name in features.__all__:
+        yield getattr(features, name)(*[learners.LinearClassifier()] * name.endswith("Classifier"))
+    for kind in (automl.AutoMLClassifier, automl.AutoMLRegressor):
+        yield kind(max_trials=1, algorithms=["linear"], cv=2, n_jobs=1)
+
+
+def expected_failures(name):
+    for names, why in WHY_WEIGHTS_ARE_NOT_REPEATS.items():
+        if name.startswith(names):
+            return dict.fromkeys(WEIGHTS_AS_REPEATS, why)
+    return {}
+
+
+@pytest.mark.filterwarnings("default")
+@pytest.mark.parametrize("estimator", list(every_estimator()), ids=lambda each: type(each).__name__)
+def test_it_passes(estimator):
+    expected = expected_failures(type(estimator).__name__)
+    results = check_estimator(
+        estimator, expected_failed_checks=expected, on_fail=None, on_skip=None
+    )
+    failed = {
+        each["check_name"]: str(each["exception"])[:300]
+        for each in results
+        if each["status"] == "failed"
+    }
+    assert not failed, failed
