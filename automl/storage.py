@@ -1,5 +1,6 @@
 """The model file: a zip archive of one JSON document and the arrays that it names."""
 
+import io
 import json
 import os
 import secrets
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from automl.arrays import AnyArray
 from automl.data.files import FilePath
@@ -82,11 +84,12 @@ def write(contents: Contents, path: FilePath) -> None:
     partial = path.parent / f".{path.name}.{secrets.token_hex(4)}.partial"
     try:
         with partial.open("xb") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                archive.writestr(_DOCUMENT, json.dumps(document, allow_nan=False))
+            with zipfile.ZipFile(file, "w") as archive:
+                archive.writestr(
+                    _DOCUMENT, json.dumps(document, allow_nan=False), zipfile.ZIP_DEFLATED
+                )
                 for number, array in enumerate(writer.arrays):
-                    with archive.open(f"{number}.npy", "w", force_zip64=True) as entry:
-                        np.save(entry, array, allow_pickle=False)
+                    archive.writestr(f"{number}.npy.zst", _packed(array))
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -106,7 +109,7 @@ def read(path: FilePath) -> Contents:
                 _Reader(archive).decode(document["contents"]) if version <= FORMAT_VERSION else None
             )
     except OSError as cause:
-        raise InputError(f"Cannot read {path}: {cause.strerror}") from None
+        raise InputError(f"Cannot read {path}: {cause.strerror or cause}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError) as cause:
         raise InputError(f"{path} is not a model file, or is damaged: {cause}") from None
     if version > FORMAT_VERSION:
@@ -114,6 +117,13 @@ def read(path: FilePath) -> Contents:
     if not isinstance(contents, Contents):
         raise InputError(f"{path} holds no model.")
     return contents
+
+
+def _packed(array: AnyArray) -> bytes:
+    """Zstandard unpacks several times faster than zip's own method, which a large forest needs."""
+    plain = io.BytesIO()
+    np.save(plain, array, allow_pickle=False)
+    return bytes(pa.compress(plain.getbuffer(), "zstd", asbytes=True))
 
 
 def _without_foreign_models(results: Results) -> Results:
@@ -179,8 +189,8 @@ class _Reader:
             return value
         [(kind, body)] = value.items()
         if kind == "array":
-            with self._archive.open(f"{body}.npy") as entry:
-                return np.lib.format.read_array(entry, allow_pickle=False)
+            packed = pa.py_buffer(self._archive.read(f"{body}.npy.zst"))
+            return np.lib.format.read_array(pa.input_stream(packed, "zstd"), allow_pickle=False)
         if kind == "strings":
             return np.array(body, dtype=object)
         if kind == "float":

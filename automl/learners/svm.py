@@ -40,7 +40,7 @@ class SVMSettings:
 
 @dataclass(frozen=True, eq=False)
 class FourierModel:
-    frequencies: Floats  # (features, components)
+    frequencies: Singles  # (features, components)
     phases: Floats
     model: LinearModel
 
@@ -56,9 +56,8 @@ def fit_svm(training: Training, settings: SVMSettings) -> Fitted:
     gamma = settings.gamma_factor * (
         1 / variance if isinstance(settings.gamma, str) else settings.gamma
     )
-    frequencies = rng.normal(
-        0, np.sqrt(2 * gamma), (training.inputs.shape[1], settings.n_components)
-    )
+    shape = training.inputs.shape[1], settings.n_components
+    frequencies = rng.normal(0, np.sqrt(2 * gamma), shape).astype(np.float32)
     phases = rng.uniform(0, 2 * np.pi, settings.n_components)
     lifted = replace(training, inputs=_waves(training.inputs, frequencies, phases))
     fitted = _calibrated(lifted, settings, rng)
@@ -66,11 +65,12 @@ def fit_svm(training: Training, settings: SVMSettings) -> Fitted:
     return fitted._replace(predictor=FourierModel(frequencies, phases, fitted.predictor))
 
 
-def _waves(matrix: Floats, frequencies: Floats, phases: Floats) -> Singles:
+def _waves(matrix: Floats, frequencies: Singles, phases: Floats) -> Singles:
     """Features whose inner products approximate the kernel."""
     waves = np.empty((len(matrix), len(phases)), np.float32)
+    precise = frequencies.astype(np.float64)
     for rows in blocks(*waves.shape):
-        waves[rows] = (matrix[rows] @ frequencies + phases).clip(-1e30, 1e30)
+        waves[rows] = (matrix[rows] @ precise + phases).clip(-1e30, 1e30)
         np.cos(waves[rows], out=waves[rows])
     waves *= np.float32(np.sqrt(2 / len(phases)))
     return waves
