@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 import automl
 from automl.data.files import read_cells, write_csv
-from automl.errors import InputError, unknown_name
+from automl.errors import InputError, listed, unknown_name
 from automl.jit import cache_folder
 from automl.learners.warmup import warm_up
 from automl.report.leaderboard import as_text, for_export
@@ -26,7 +26,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file that fit wrote.")]
+_MODEL_FILE = "model.automl"
+
+ModelPath = Annotated[
+    Path, Argument(metavar="MODEL", help="A model file, or the folder that fit wrote.")
+]
 TablePath = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV or Parquet file.")]
 
 
@@ -60,7 +64,7 @@ def fit(
     verbose: Annotated[bool, Option("--verbose/--quiet", help="Show progress.")] = True,
 ) -> None:
     """Search for the best model, save it and print the leaderboard."""
-    model_path, board_path = out / "model.automl", out / "leaderboard.csv"
+    model_path, board_path = out / _MODEL_FILE, out / "leaderboard.csv"
     for path in (model_path, board_path):
         if path.exists() and not overwrite:
             raise InputError(f"{path} exists. Choose another --out, or pass --overwrite.")
@@ -101,9 +105,14 @@ def predict(
 ) -> None:
     """Predict each row: the prediction, then p_<label> for each class."""
     if out:
-        _check_writable(out, inputs=[model_path, table])
-    model, rows = automl.load(model_path), read_cells(table)
-    for name in keep or []:
+        if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".json"):
+            raise InputError(f"Predictions are written as CSV; name the file {out.stem}.csv.")
+        _check_writable(out, inputs=[model_path, model_path / _MODEL_FILE, table])
+    model, rows = _load(model_path), read_cells(table)
+    keep = [
+        name for given in keep or [] for name in ([given] if given in rows else given.split(","))
+    ]
+    for name in keep:
         if name not in rows.columns:
             raise unknown_name("column to keep", name, map(str, rows.columns))
     columns: dict[str, Any]
@@ -113,7 +122,9 @@ def predict(
         probabilities = model.predict_proba(rows)
         columns = {"prediction": classes[probabilities.argmax(axis=1)]}
         columns |= {f"p_{label}": probabilities[:, at] for at, label in enumerate(classes)}
-    output = pd.concat([rows[keep or []].reset_index(drop=True), pd.DataFrame(columns)], axis=1)
+    if clashes := [name for name in keep if name in columns]:
+        raise InputError(f"Cannot keep {listed(clashes)}: the output has a column of that name.")
+    output = pd.concat([rows[keep].reset_index(drop=True), pd.DataFrame(columns)], axis=1)
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
     write_csv(output, out or sys.stdout)
@@ -126,7 +137,7 @@ def leaderboard(
     top: Annotated[int, Option(min=1, help="How many models to show.")] = 12,
 ) -> None:
     """Print the best models of a run."""
-    model = automl.load(model_path)
+    model = _load(model_path)
     print(as_text(model.leaderboard(test), model.metric, top))
 
 
@@ -148,6 +159,10 @@ def main() -> None:
     except InputError as mistake:
         print(f"Error: {mistake}", file=sys.stderr)
         sys.exit(2)
+
+
+def _load(path: Path) -> automl.Model:
+    return automl.load(path / _MODEL_FILE if path.is_dir() else path)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

@@ -111,8 +111,8 @@ def find_measure(metric: Any) -> Measure:
         return Measure(name, metric._compute, metric.greater_is_better, metric.needs)
     if callable(metric):
         raise InputError(
-            "Wrap a metric function so that its direction and input are known: "
-            'automl.Metric(fn, greater_is_better=False, needs="proba").'
+            "Wrap a metric function in automl.Metric(fn, greater_is_better=..., needs=...), "
+            'where needs is "proba", "label" or "value", whichever the function takes.'
         )
     if not isinstance(metric, str) or metric not in MEASURES:
         raise unknown_name("metric", metric, MEASURES)

@@ -3,7 +3,8 @@
     python experiments/learner_speed.py TABLES [--learners booster gbdt] [--threads 2]
 
 A speed is the fastest peer's time on a table over ours. An error ratio is ours over that of the
-first peer, whose objective is the same as ours.
+first peer, whose objective is the same as ours. Contenders take turns, each with a new seed, for
+as long as a matchup's seconds allow; a time is the quickest turn's, and an error the mean.
 """
 
 import argparse
@@ -35,17 +36,13 @@ from protocol import (
     markdown,
 )
 
-SECONDS_TO_REPEAT_FOR = 0.15
+MOST_TURNS = 20
 
 
-def best_time(action: Callable[[], Any]) -> tuple[float, Any]:
-    """The quickest of up to five runs; a long one is run once."""
-    times: list[float] = []
-    while len(times) < 5 and sum(times) < SECONDS_TO_REPEAT_FOR:
-        started = time.perf_counter()
-        result = action()
-        times.append(time.perf_counter() - started)
-    return min(times), result
+def timed(action: Callable[[], Any]) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = action()
+    return time.perf_counter() - started, result
 
 
 def encoded(split: Split, inputs: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, Split]:
@@ -84,12 +81,26 @@ def measure(
     whole = table.split()
     for name in names if len(whole.X_train) >= min_rows else []:
         train, test, y, split = encoded(whole, MATCHUPS[name].inputs)
-        setting = Setting(split.task, *train.shape, n_threads)
-        for contender, model in MATCHUPS[name].contenders(setting).items():
-            fit_s, _ = best_time(partial(model.fit, train, y))
-            predict_s, predicted = best_time(partial(predictions_of, model, test, setting))
-            figures = {"fit_s": fit_s, "predict_s": predict_s, "error": split.error(predicted)}
-            yield {"learner": name, "table": table.name, "contender": contender} | figures
+        deadline, turns = time.perf_counter() + MATCHUPS[name].seconds, []
+        for seed in range(MOST_TURNS):
+            setting = Setting(split.task, *train.shape, n_threads, seed)
+            for contender, model in MATCHUPS[name].contenders(setting).items():
+                fit_s, _ = timed(partial(model.fit, train, y))
+                predict = partial(predictions_of, model, test, setting)
+                predict_s, predicted = timed(predict)
+                if predict_s < 0.1:  # too short to trust once
+                    predict_s = min(predict_s, timed(predict)[0])
+                turns.append((contender, fit_s, predict_s, split.error(predicted)))
+            if time.perf_counter() > deadline:
+                break
+        for contender, own in pd.DataFrame(turns).groupby(0, sort=False):
+            figures = {"fit_s": own[1].min(), "predict_s": own[2].min(), "error": own[3].mean()}
+            yield {
+                "learner": name,
+                "table": table.name,
+                "contender": contender,
+                "turns": len(own),
+            } | figures
 
 
 def ratios(results: pd.DataFrame) -> pd.DataFrame:

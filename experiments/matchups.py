@@ -42,6 +42,7 @@ class Setting:
 class Matchup:
     contenders: Callable[[Setting], dict[str, Any]]  # ours under "automl"
     inputs: str = "raw"  # or "filled" where a peer takes no gaps, or "scaled"
+    seconds: float = 0.25  # per table; more where the error depends on the seed
 
 
 def booster_at_defaults(setting: Setting) -> dict[str, Any]:
@@ -182,13 +183,13 @@ MATCHUPS = {
     "booster_at_defaults": Matchup(booster_at_defaults),
     "booster": Matchup(booster),
     "symmetric": Matchup(symmetric),
-    "random_forest": Matchup(random_forest),
-    "extra_trees": Matchup(extra_trees),
-    "adaboost": Matchup(adaboost, "filled"),
+    "random_forest": Matchup(random_forest, seconds=3),
+    "extra_trees": Matchup(extra_trees, seconds=3),
+    "adaboost": Matchup(adaboost, "filled", seconds=1),
     "gbdt": Matchup(gbdt, "filled"),
     "linear": Matchup(linear, "scaled"),
     "knn": Matchup(knn, "scaled"),
     "linear_svm": Matchup(linear_svm, "scaled"),
-    "rbf_svm": Matchup(rbf_svm, "scaled"),
+    "rbf_svm": Matchup(rbf_svm, "scaled", seconds=1.5),
     "mlp": Matchup(mlp, "scaled"),
 }

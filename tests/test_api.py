@@ -23,7 +23,7 @@ def test_a_mixed_table_gives_a_good_model(fitted):
     task, model = fitted
     assert model.task == task
     assert skill(model, *mixed(task, seed=1)) > 0.75
-    assert not model.leaderboard()["failure"].any()
+    assert model.leaderboard()["failure"].isna().all()
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -91,6 +91,8 @@ def test_a_weight_column_reaches_training_and_scores_and_is_no_feature():
 def test_a_target_left_in_the_table_is_not_learned_from():
     X, y = mixed("regression")
     assert "outcome" not in fit(X.assign(outcome=y), y).column_types
+    with pytest.warns(automl.DataWarning, match="'outcome' in X is the target itself"):
+        assert fit(X.assign(outcome=y), y.to_numpy()).column_types["outcome"] == "ignore"
 
 
 def test_random_labels_score_at_chance_despite_many_categories():
@@ -114,7 +116,7 @@ def test_a_class_with_one_row_keeps_its_column(task):
     y = np.append(y[1:] * (task == "multiclass"), 7)
     model = fit(X, y, max_trials=20)
     assert model.classes_[-1] == 7
-    assert not model.leaderboard()["failure"].any()
+    assert model.leaderboard()["failure"].isna().all()
     np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 
 
@@ -148,6 +150,7 @@ X, y = mixed("binary", 40)
         ({"y": "amuont"}, "Did you mean 'amount'"),
         ({"y": y[:9]}, "40 rows but the target has 9"),
         ({"y": y[::-1]}, "another order"),
+        ({"y": ["yes", "no", "NA", "no"] * 10}, "two classes and 'NA'"),
         ({"y": ["a"] * 40}, "only one class"),
         ({"y": [f"${n}" for n in range(40)]}, "too many for classes"),
         ({"y": [np.inf, *range(39)]}, "is inf in row 1"),

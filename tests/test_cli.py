@@ -50,7 +50,7 @@ def test_fit_then_predict_then_leaderboard(run):
     np.testing.assert_allclose(predictions[["p_high", "p_low"]], model.predict_proba(X))
     assert predictions["prediction"].tolist() == model.predict(X).tolist()
 
-    status, out, _ = run("leaderboard run/model.automl --test train.csv")
+    status, out, _ = run("leaderboard run --test train.csv")
     assert f"{model.evaluate(X, y)['roc_auc']:#.5g}" in next(
         line for line in out.splitlines() if line.startswith("*")
     )
@@ -81,6 +81,7 @@ def test_nothing_is_overwritten_unasked(run):
         ("fit nowhere.csv", "Cannot read nowhere.csv"),
         ("fit train.csv --out train.csv/run", "not a writable folder"),
         ("fit train.csv --column-types shop", "NAME=TYPE"),
+        ("predict run train.csv --out p.xlsx", "written as CSV"),
         ("predict train.csv train.csv", "not a model file"),
     ],
 )

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import pytest
 
 import automl
 from tables import QUICK, mixed, numeric
+
+STORED = Path(__file__).parent / "stored"
 
 
 @pytest.fixture
@@ -85,3 +88,18 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
         model.save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.automl")), ids=lambda path: path.stem)
+def test_a_model_of_a_released_format_predicts_as_it_did(path):
+    model, expected = automl.load(path), pd.read_csv(path.with_suffix(".csv"))
+    kept = model.leaderboard().query("kept")["model"]
+    assert len(kept) > 12
+    for name in kept:
+        chosen = model.select(name)
+        predicted = (
+            chosen.predict(expected)
+            if model.task == "regression"
+            else chosen.predict_proba(expected)[:, 0]
+        )
+        np.testing.assert_allclose(predicted, expected[name], rtol=1e-4, atol=1e-6, err_msg=name)

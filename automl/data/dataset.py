@@ -14,7 +14,7 @@ from automl.data.files import read_table
 from automl.data.frames import as_frame, take_column
 from automl.data.schema import Schema, Table
 from automl.data.target import Target, read_weights
-from automl.errors import DataWarning, InputError
+from automl.errors import DataWarning, InputError, listed
 from automl.metrics import Truth
 
 
@@ -43,7 +43,29 @@ def read_training_data(
 ) -> Dataset:
     frame, labels, weights = _separate(as_frame(X, read_table), y, sample_weight)
     target = Target.infer(labels, task, positive_class)
-    return _typed(frame, Schema.infer(frame, column_types), target, labels, weights)
+    if not isinstance(column_types, Mapping | None):
+        raise InputError('column_types must be a dict such as {"zip": "category"}.')
+    copies = [name for name in _copies_of(labels, frame) if name not in (column_types or {})]
+    if copies:
+        warnings.warn(
+            f"{listed(copies)} in X is the target itself, and is ignored.",
+            DataWarning,
+            stacklevel=3,
+        )
+    schema = Schema.infer(frame, {**dict.fromkeys(copies, "ignore"), **(column_types or {})})
+    return _typed(frame, schema, target, labels, weights)
+
+
+def _copies_of(labels: Cells, frame: pd.DataFrame) -> list[str]:
+    """The named columns that are the target over again, as when `y` was left in `X`."""
+    target = labels.astype(object).set_axis(frame.index)
+    return [
+        name
+        for name in frame.columns
+        if not name.isdecimal()
+        and str(frame[name].iloc[0]) == str(target.iloc[0])  # which spares most the full test
+        and frame[name].astype(object).equals(target)
+    ]
 
 
 def read_test_data(X: Any, y: Any, sample_weight: Any, schema: Schema, target: Target) -> Dataset:

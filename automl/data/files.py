@@ -45,9 +45,17 @@ def read_cells(path: FilePath) -> pd.DataFrame:
     except (OSError, ValueError, csv.Error) as cause:
         reason = getattr(cause, "strerror", None) or str(cause).strip()
         raise InputError(f"Cannot read {path}: {reason}") from None
+    header = rows.iloc[0]
+    if len(header) == 1 and re.search(r"[;\t|,]", str(header.iloc[0])):
+        raise InputError(
+            f"The columns of {path} are not separated by {separator!r}: "
+            f"its header is {header.iloc[0]!r}."
+        )
+    if len(header) > 2 and header.isna().mean() > 0.5:
+        raise InputError(f"Most columns of {path} have no name. Its first row must be the header.")
     names = [
         f"column_{position + 1}" if pd.isna(name) else name.strip()
-        for position, name in enumerate(rows.iloc[0])
+        for position, name in enumerate(header)
     ]
     return rows.iloc[1:].set_axis(names, axis=1).reset_index(drop=True)
 

@@ -19,6 +19,8 @@ def as_frame(X: Any, read: Callable[[FilePath], pd.DataFrame] = read_cells) -> p
         frame = read(X)
     elif isinstance(X, pd.DataFrame):
         frame = X
+    elif isinstance(X, pd.Series) and X.index.inferred_type == "string":  # one row of a frame
+        frame = _built([X.to_dict()])
     elif isinstance(X, Mapping):
         is_one_row = all(np.ndim(value) == 0 for value in X.values())
         frame = _built([dict(X)] if is_one_row else dict(X))

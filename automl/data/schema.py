@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
+import warnings
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
@@ -21,13 +24,20 @@ from automl.data.cells import (
     parse_numbers,
     require_parsed,
 )
-from automl.errors import InputError, listed, unknown_name
+from automl.errors import DataWarning, InputError, listed, unknown_name
 
 Kind: TypeAlias = Literal["number", "category", "date", "ignore"]
 
 GAP = 0  # a category's code for a missing value; its levels follow, and then "any other"
 _NUMBER_OBJECTS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float"}
 _CELLS_TO_PROBE = 100
+_KEYS_TO_PROBE = 10_000
+_FEW_VALUES = 4
+_PLAIN_DECIMAL = re.compile(r"-?\d+\.?\d*")
+# Digits with a mark or a month among them, and at most a short unit on either side.
+_AMOUNT_OR_DATE = re.compile(
+    r"\W{0,3}\d+([.,/-]|[ -][^\W\d]{3,9},?[ -])[\d.,/:\s-]*\d\D{0,4}|[$€£¥]\s?\d+|\d+\s?%"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +50,14 @@ class Column:
 
     @cached_property
     def _code_of(self) -> dict[str, int]:
-        return {"": GAP} | {level: code for code, level in enumerate(self.levels, start=GAP + 1)}
+        codes = {level: code for code, level in enumerate(self.levels, start=GAP + 1)}
+        # A code such as 02134 loses its zeros on the way through a number.
+        bare = {
+            level.lstrip("0") or "0": code
+            for level, code in reversed(codes.items())
+            if level.isdecimal()
+        }
+        return {"": GAP} | bare | codes
 
     def category_codes(self, cells: Cells) -> Integers:
         positions, keys = factorise(cells)
@@ -130,8 +147,6 @@ def _dates(cells: Cells) -> Floats:
 
 
 def _declared_kinds(frame: pd.DataFrame, column_types: Mapping[str, str] | None) -> dict[str, Kind]:
-    if not isinstance(column_types, Mapping | None):
-        raise InputError('column_types must be a dict such as {"zip": "category"}.')
     kinds: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
     declared = {}
     for name, kind in (column_types or {}).items():
@@ -146,7 +161,7 @@ def _declared_kinds(frame: pd.DataFrame, column_types: Mapping[str, str] | None)
 def _infer_column(cells: Cells, declared: Kind | None) -> Column:
     name, kind = str(cells.name), declared or infer_kind(cells)
     if kind == "ignore":
-        return Column(name, kind, why_ignored="as asked")
+        return Column(name, kind, why_ignored="marked ignore")
     if kind != "category":
         values = _numbers(cells) if kind == "number" else _dates(cells)
         if np.isnan(values).all() or (values == values[0]).all():
@@ -154,11 +169,28 @@ def _infer_column(cells: Cells, declared: Kind | None) -> Column:
         return Column(name, kind)
 
     counts = _count_keys(cells)
+    if not declared and not isinstance(cells.dtype, pd.CategoricalDtype):
+        _doubt_spelling(name, counts)
     if len(counts) == 1:
         return Column(name, "ignore", why_ignored="constant")
     if max(counts.values()) == 1 and not counts[""]:
         return Column(name, "ignore", why_ignored="no value repeats")
     return Column(name, kind, _commonest_first(counts, 2))
+
+
+def _doubt_spelling(name: str, counts: Counter[str]) -> None:
+    """Warn of text that looks like amounts or dates, whose order a category would lose."""
+    probe = list(islice(filter(None, counts), _KEYS_TO_PROBE))
+    odd = [key for key in probe if not key.isdecimal()]
+    spelt = [key for key in odd if _AMOUNT_OR_DATE.fullmatch(key)]
+    if len(probe) > _FEW_VALUES and odd and len(odd) - len(spelt) <= len(probe) / 5:
+        example = next((key for key in odd if not _PLAIN_DECIMAL.fullmatch(key)), odd[0])
+        warnings.warn(
+            f"Column {name!r} looks like numbers or dates, but is text, such as {example!r}. "
+            "Write every cell like 1234.5 or 2024-03-05, or give its type in column_types.",
+            DataWarning,
+            stacklevel=2,
+        )
 
 
 def category_levels(cells: Cells) -> tuple[str, ...]:

@@ -27,8 +27,8 @@ class SplitPlan:
     folds: tuple[Fold, ...]
     scored: Rows  # the rows that some fold validates
     holdout: Rows  # in no fold; empty unless blending needs it
-    # A bootstrap ignores whatever structure the user's own folds protect.
-    allows_out_of_bag: bool
+    # Else the folds are the user's, and protect a structure that a random draw would ignore.
+    is_random: bool
 
     @property
     def judged(self) -> Rows:
@@ -64,7 +64,7 @@ def plan_splits(
     else:
         raise InputError(f"cv must be a fold count from 2 to {len(rows)}, not {cv}.")
     scored = np.unique(np.concatenate([fold.validation for fold in folds]))
-    return SplitPlan(folds, scored, holdout, allows_out_of_bag=is_ours)
+    return SplitPlan(folds, scored, holdout, is_random=is_ours)
 
 
 def strata_of(truth: Truth) -> Floats:
@@ -83,7 +83,7 @@ def read_folds(cv: Any, X: Any, y: Floats) -> Any:
     except (TypeError, ValueError, IndexError) as cause:
         raise InputError(
             "cv must be a fold count, a scikit-learn splitter or (train, test) pairs of row "
-            f"positions: {cause}"
+            f"positions, such as GroupKFold().split(X, groups=groups): {cause}"
         ) from None
     if not folds:
         raise InputError("cv holds no folds.")

@@ -25,6 +25,8 @@ _MOST_INFERRED_CLASSES = 20
 _FEWEST_ROWS_PER_INFERRED_CLASS = 3
 # Beyond this, squared errors overflow.
 _LARGEST_VALUE = 1e100
+_GAP_LABELS = {"NA", "N/A", "NaN", "nan", "NULL", "null", "#N/A", "?"}
+_LARGEST_WEIGHT = 1e20  # gradients are in single precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,11 @@ class Target:
                 raise InputError("positive_class is for binary tasks, but this one is regression.")
             return Target(name, "regression", np.empty(0))
 
+        if task is None and n_distinct == 3 and (gap := _GAP_LABELS.intersection(keys)):
+            raise InputError(
+                f"The target {name!r} has two classes and {listed(gap)}. If that marks a missing "
+                "value, empty those cells; if it is a class, set the task to multiclass."
+            )
         if task == "binary" and n_distinct > 2:
             raise InputError(f"The task is binary, but {name!r} has {n_distinct} classes.")
         if n_distinct > _MOST_INFERRED_CLASSES and n_distinct > len(known) / 2:
@@ -94,10 +101,10 @@ def read_weights(given: Any, n_rows: int) -> Floats:
         raise InputError(f"sample_weight must hold numbers: {cause}") from None
     if weights.shape != (n_rows,):
         raise InputError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
-    if len(wrong := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+    if len(wrong := np.flatnonzero(~((weights >= 0) & (weights < _LARGEST_WEIGHT)))):
         raise InputError(
             f"sample_weight is {weights[wrong[0]]} in row {wrong[0] + 1}; "
-            "weights must be finite and not negative."
+            f"weights must be numbers that are not negative and under {_LARGEST_WEIGHT:g}."
         )
     if not weights.any():
         raise InputError("sample_weight is zero in every row.")

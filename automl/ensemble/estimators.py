@@ -44,6 +44,25 @@ class _Ensemble(BaseEstimator):
     def _fit_ensemble(self, X: Any, truth: Truth, rows: Rows) -> None:
         raise NotImplementedError
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """A named member's parameters are `name__parameter`, as scikit-learn's searches expect."""
+        params: dict[str, Any] = super().get_params(deep)
+        for name, member in self._named() if deep else []:
+            params |= {f"{name}__{key}": value for key, value in member.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        self.estimators = params.pop("estimators", self.estimators)
+        for name, member in self._named():
+            own = [key for key in params if key.startswith(f"{name}__")]
+            member.set_params(**{key.removeprefix(f"{name}__"): params.pop(key) for key in own})
+        super().set_params(**params)
+        return self
+
+    def _named(self) -> list[tuple[str, Any]]:
+        given = self.estimators if isinstance(self.estimators, list | tuple) else []
+        return [each for each in given if isinstance(each, tuple)]
+
     def _members(self) -> list[Any]:
         return [each[1] if isinstance(each, tuple) else each for each in self.estimators]
 

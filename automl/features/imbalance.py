@@ -11,6 +11,7 @@ from automl.metrics import MEASURES, Truth
 Rebalancing: TypeAlias = Literal["class_weights", "undersample", "oversample", "smote"]
 
 _SMOTE_NEIGHBOURS = 5
+_SMOTE_POOL = 2000  # rows of a class to look for them in, which keeps the search linear
 
 
 class Rebalanced(NamedTuple):
@@ -30,10 +31,8 @@ def rebalance(
     matrix: Floats | None = None,
 ) -> Rebalanced:
     """Bring every class to at least `ratio` times the size of the largest. SMOTE needs `matrix`."""
-    counts, before = (
-        np.bincount(labels, minlength=n_classes),
-        np.bincount(labels, weights, n_classes),
-    )
+    counts = np.bincount(labels, minlength=n_classes)
+    before = np.bincount(labels, weights, n_classes)
     multiples, new_rows, new_sources = np.ones(len(labels)), [], [np.empty(0, np.intp)]
     for label in np.flatnonzero(counts):
         own = np.flatnonzero(labels == label)
@@ -71,8 +70,9 @@ def corrected(probabilities: Floats, growth: Floats) -> Floats:
 
 def _between_neighbours(rows: Floats, starts: Integers, rng: np.random.Generator) -> Floats:
     """SMOTE (Chawla et al.): random points between rows and their near neighbours."""
-    nearest, _ = Points.of(rows).nearest(rows, _SMOTE_NEIGHBOURS + 1)
-    others = nearest[:, 1:] if len(rows) > 1 else nearest  # the first is the row itself
+    pool = np.sort(rng.permutation(len(rows))[:_SMOTE_POOL])
+    nearest = pool[Points.of(rows[pool]).nearest(rows, _SMOTE_NEIGHBOURS + 1)[0]]
+    others = nearest[:, 1:] if len(rows) > 1 else nearest  # the first may be the row itself
     ends = others[starts, rng.integers(others.shape[1], size=len(starts))]
     made_up: Floats = rows[starts] + rng.random((len(starts), 1)) * (rows[ends] - rows[starts])
     return made_up

@@ -13,6 +13,7 @@ from automl.jit import kernel, routine
 _LANES = 32
 _QUERIES_PER_PASS = 256
 _CELLS_PER_TILE = 8192  # of points, which stay in the cache while a block of queries passes
+_ROWS_FOR_MEDIANS = 100
 _LARGEST = 1e15  # so that squares fit in single precision
 
 
@@ -25,25 +26,26 @@ class Points:
 
     @staticmethod
     def of(matrix: Floats) -> Points:
-        centres = matrix.mean(axis=0)
-        centred = matrix - centres
-        unit = float(np.abs(centred).max()) or 1.0
+        # Medians, so that one outlier does not cost all other points their digits.
+        sample = matrix[:: len(matrix) // _ROWS_FOR_MEDIANS + 1]
+        centres = np.median(sample, axis=0)
+        unit = float(np.median(np.abs(sample - centres).max(axis=1))) or 1.0
         padded = np.full((-(-len(matrix) // _LANES) * _LANES, matrix.shape[1]), np.inf, np.float32)
-        padded[: len(matrix)] = centred / unit
+        padded[: len(matrix)] = _in_units(matrix, centres, unit)
         blocks = padded.reshape(-1, _LANES, matrix.shape[1]).transpose(0, 2, 1).copy()
         return Points(centres, unit, blocks, len(matrix))
 
     def nearest(self, matrix: Floats, n_neighbours: int, p: int = 2) -> tuple[Integers, Floats]:
         """Each row's nearest points and their Minkowski distances, nearest first."""
-        queries = (
-            ((matrix - self.centres) / self.unit)
-            .clip(-_LARGEST, _LARGEST)
-            .astype(np.float32, order="C")
-        )
+        queries = _in_units(matrix, self.centres, self.unit)
         shape = len(queries), min(n_neighbours, self.n_points)
         found, distances = np.zeros(shape, np.int64), np.full(shape, np.inf, np.float32)
         _search(self.blocks, queries, p == 2, found, distances, np.empty(_LANES, np.float32))
         return found, distances.astype(np.float64) ** (1 / p) * self.unit
+
+
+def _in_units(matrix: Floats, centres: Floats, unit: float) -> Singles:
+    return ((matrix - centres) / unit).clip(-_LARGEST, _LARGEST).astype(np.float32, order="C")
 
 
 @kernel

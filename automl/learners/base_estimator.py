@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from automl.arrays import AnyArray, Floats, Rows, all_rows, rows_where
 from automl.data.schema import Column, category_levels, infer_kind
 from automl.data.target import read_weights
-from automl.errors import InputError, unknown_name
+from automl.errors import InputError, listed, unknown_name
 from automl.features.columns import Columns
 from automl.features.estimators import read_classes
 from automl.features.preparation import FeatureSettings, prepare
@@ -46,6 +46,8 @@ class Learner(BaseEstimator):
         matrix, y = validate_data(self, self._coded(X), y, **_X_FORMAT, **y_format)
         weights = read_weights(sample_weight, len(y))
         rows, validation_rows = rows_where(weights > 0), all_rows(0)
+        if (X_val is None) != (y_val is None):
+            raise InputError("X_val and y_val go together; one of them is missing.")
         if X_val is not None:
             more, y_val = validate_data(
                 self, self._coded(X_val), y_val, reset=False, **_X_FORMAT, **y_format
@@ -116,6 +118,8 @@ class Learner(BaseEstimator):
             return {}
         frame = pd.DataFrame(X)
         names = frame.columns.tolist()
+        if dates := [name for name, dtype in frame.dtypes.items() if dtype.kind in "mM"]:
+            raise InputError(f"Make {listed(dates)} numbers first; only automl.fit reads dates.")
         found = {
             at
             for at, dtype in enumerate(frame.dtypes)

@@ -5,6 +5,7 @@ also weighs them by the hessians, and has penalties and more ways to grow and to
 """
 
 from dataclasses import fields
+from numbers import Integral
 from typing import Annotated, Any
 
 import numpy as np
@@ -76,7 +77,7 @@ class HistBoosterSettings(GBDTSettings):
     max_depth: OptionalCount = None
     max_leaf_nodes: LeafCount = 31
     min_samples_leaf: Count = 20
-    min_child_weight: NotNegative = 1e-3  # the least sum of hessians in a leaf
+    min_child_weight: NotNegative = 1e-3  # the least sum of hessians, in rows of mean weight
     l1_regularization: NotNegative = 0.0
     l2_regularization: NotNegative = 0.0
     leaf_penalty: NotNegative = 0.0  # the least fall in loss that pays for one more leaf
@@ -108,14 +109,15 @@ def fit_hist_booster(
     objective, base, unit = _objective(
         training, settings, take(training.target, rows), take(training.weights, rows)
     )
-    table = bundle(take(training.inputs, rows), settings.max_conflict_rate)
+    counts_columns = isinstance(settings.max_features, Integral)  # a bundle would count as one
+    table = bundle(
+        take(training.inputs, rows), None if counts_columns else settings.max_conflict_rate
+    )
     del rows
 
     n_rows = len(training.rows)
-    recipe, shape = (
-        _recipe(settings, objective, n_rows, second_order),
-        _shape(settings, table, n_rows),
-    )
+    recipe = _recipe(settings, objective, n_rows, second_order)
+    shape = _shape(settings, table, n_rows)
     n_helpers = min(
         training.n_threads - 1, n_rows * shape.features_per_tree // _CELLS_WORTH_A_HELPER
     )
@@ -184,10 +186,8 @@ def _recipe(
                 "One-side sampling (top_rate) cannot be combined with subsample, "
                 "or with the absolute, quantile and Huber losses."
             )
-        share, n_large = (
-            min(settings.top_rate + settings.other_rate, 1),
-            max(int(settings.top_rate * n_rows), 1),
-        )
+        share = min(settings.top_rate + settings.other_rate, 1)
+        n_large = max(int(settings.top_rate * n_rows), 1)
     rows_per_tree = max(round(share * n_rows), 1)
     return Recipe(
         second_order=second_order,
@@ -195,7 +195,7 @@ def _recipe(
         rows_per_tree=rows_per_tree,
         large_rows_per_tree=n_large,
         min_rows=int(min(settings.min_samples_leaf, rows_per_tree)),
-        min_hessian=float(settings.min_child_weight),
+        min_hessian=float(settings.min_child_weight * objective.weights[:n_rows].mean()),
         l1=float(settings.l1_regularization),
         l2=float(settings.l2_regularization),
         min_gain=float(settings.leaf_penalty),

@@ -155,6 +155,8 @@ class _Bagging(_OutOfBag):
 
     def _base(self) -> Any:
         if self.estimator is not None:
+            if not hasattr(self.estimator, "fit"):
+                raise InputError(f"estimator must be an estimator object, not {self.estimator!r}.")
             return self.estimator
         return DecisionTreeClassifier() if is_classifier(self) else DecisionTreeRegressor()
 

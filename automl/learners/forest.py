@@ -27,10 +27,8 @@ class ExtraTreesSettings(ForestSettings):
 
 def fit_forest(training: Training, settings: ForestSettings) -> Fitted:
     maker = TreeMaker(training, settings, random_thresholds=settings.random_thresholds)
-    base, by_majority = (
-        np.zeros(training.n_outputs),
-        training.n_classes and settings.voting == "hard",
-    )
+    base = np.zeros(training.n_outputs)
+    by_majority = training.n_classes and settings.voting == "hard"
 
     def fit_member(weights: Floats, rng: np.random.Generator) -> Fitted:
         grown = maker.grow(weights, rng)

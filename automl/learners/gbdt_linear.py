@@ -3,6 +3,8 @@
 Each leaf's coefficient simply becomes its value, so the result is again a sum of trees.
 """
 
+from typing import Annotated
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -12,11 +14,12 @@ from automl.learners.core import Fitted, Training, take
 from automl.learners.linear import plain_loss, standard_target
 from automl.learners.predictors import TreeSum, link_for
 from automl.learners.trees.traversal import leaf_numbers
-from automl.settings import Count, NotNegative, Proportion, parameters
+from automl.settings import Count, NotNegative, Proportion, one_of, parameters
 
 
 @parameters
 class GBDTLinearSettings(GBDTSettings):
+    loss: Annotated[str, one_of("log_loss", "squared_error")] = "squared_error"
     alpha: NotNegative = 0.02  # the linear model's penalty, against its mean loss
     l1_ratio: Proportion = 0.0
     max_iter: Count = 60

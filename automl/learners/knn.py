@@ -8,7 +8,7 @@ import numpy as np
 from automl.arrays import Floats
 from automl.features.neighbours import Points
 from automl.learners.core import Fitted, Training, take
-from automl.settings import Count, one_of, parameters, whole
+from automl.settings import Count, OptionalCount, one_of, parameters, whole
 
 
 @parameters
@@ -17,6 +17,7 @@ class KNeighborsSettings:
     n_neighbors: Count = 5
     weights: Annotated[str, one_of("uniform", "distance")] = "uniform"
     p: Annotated[int, whole(1, 2)] = 2  # 1 is the Manhattan distance, 2 the Euclidean
+    max_cells: OptionalCount = None  # rows x features; a larger table is sampled, to bound the time
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,9 @@ class Neighbourhood:
 
 def fit_knn(training: Training, settings: KNeighborsSettings) -> Fitted:
     rows = training.rows
+    if settings.max_cells:
+        n_kept = max(settings.max_cells // training.inputs.shape[1], settings.n_neighbors)
+        rows = np.sort(np.random.default_rng(training.seed).permutation(rows)[:n_kept])
     return Fitted(
         Neighbourhood(
             Points.of(take(training.inputs, rows)),

@@ -13,6 +13,7 @@ def leaderboard(results: Results, *, greater_is_better: bool) -> pd.DataFrame:
     """Every trial and ensemble, best first; those that failed come last."""
     frame = pd.DataFrame(map(asdict, results.entries))
     weights = results.recipes[results.selected].shares
+    frame["failure"] = frame["failure"].mask(frame["failure"] == "")
     at = frame.columns.tolist().index("params")
     frame.insert(at, "kept", frame["model"].isin(results.recipes))
     frame.insert(at, "selected", frame["model"] == results.selected)
@@ -46,7 +47,7 @@ def as_text(board: pd.DataFrame, metric: str, n_rows: int = 12) -> str:
         "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
         for name, *rest in zip(*cells, strict=True)
     ]
-    n_failed = int((board["failure"] != "").sum())
+    n_failed = int(board["failure"].notna().sum())
     failed = f", {n_failed} failed" if n_failed else ""
     return "\n".join([*lines, f"* selected; showing {len(shown)} of {len(board)} models{failed}"])
 

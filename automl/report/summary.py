@@ -19,7 +19,7 @@ def describe_problem(dataset: Dataset, measure: Measure, plan: SplitPlan) -> Ite
     if target.task == "binary":
         task = f"binary, positive class {target.classes.tolist()[target.positive]!r}"
     elif target.task == "multiclass":
-        task = f"multiclass, {len(target.classes)} classes"
+        task = f"multiclass, {len(target.classes)} classes: {listed(target.classes.tolist())}"
     else:
         task = "regression"
     yield f"Predicting {target.name!r}: {task}."

@@ -1,6 +1,7 @@
 """Fitting and scoring one configuration, in whichever thread or process it is sent to."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ from automl.stopping import Deadline, StopSignal
 _SHARE_FOR_FITTING = 0.9
 _SECONDS_OF_GRACE = 0.25
 _ROWS_TO_TIME = 1000
+_ROWS_PER_STEP = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,11 @@ def evaluate(task: Task, cancel: StopSignal | None = None) -> Outcome:
     out_of_bag = _scores_out_of_bag(task)
     folds = [Fold(plan.scored, plan.scored[:0])] if out_of_bag else plan.folds
 
+    def give_up_if_late(overrun: float = 0.0) -> None:
+        is_late = task.may_give_up and overrun - deadline.seconds_left > _SECONDS_OF_GRACE
+        if is_late or (cancel is not None and cancel.is_set()):
+            raise TimeoutError(f"the trial would not fit in its {task.seconds:.1f} s")
+
     n_rows = len(problem.truth.values)
     sums, counts = np.zeros((n_rows, max(len(problem.truth.classes), 1))), np.zeros((n_rows, 1))
     pipelines, predict_ms = [], 0.0
@@ -64,18 +71,12 @@ def evaluate(task: Task, cancel: StopSignal | None = None) -> Outcome:
             sums[fold.training] += np.where(np.isnan(left_out), guess, left_out)
             counts[fold.training] += 1
         unseen = np.concatenate([fold.validation, plan.holdout])
-        predictions, milliseconds = _timed_predictions(pipeline, table, unseen)
+        predictions, milliseconds = _timed_predictions(pipeline, table, unseen, give_up_if_late)
         sums[unseen] += predictions
         counts[unseen] += 1
         predict_ms += milliseconds
-
-        # The folds to come will overrun their shares as this one did.
-        overrun = -stop.seconds_left * (len(folds) - number - 1)
-        is_hopeless = (
-            task.may_give_up and overrun > max(deadline.seconds_left, 0) + _SECONDS_OF_GRACE
-        )
-        if is_hopeless or (cancel is not None and cancel.is_set()):
-            raise TimeoutError(f"{len(folds)} folds would not fit in {task.seconds:.1f} s")
+        if n_to_come := len(folds) - number - 1:  # they will overrun their shares as this one did
+            give_up_if_late(overrun=-stop.seconds_left * n_to_come)
 
     predictions = sums / np.where(counts, counts, np.nan)
     if not np.isfinite(predictions[plan.scored]).all():
@@ -93,9 +94,7 @@ def _scores_out_of_bag(task: Task) -> bool:
         or features.category_pairs
     )
     return bool(
-        getattr(learner, "bootstrap", False)
-        and task.problem.plan.allows_out_of_bag
-        and not reads_target
+        getattr(learner, "bootstrap", False) and task.problem.plan.is_random and not reads_target
     )
 
 
@@ -134,10 +133,16 @@ def _seed(*parts: int) -> int:
     return int(np.random.SeedSequence(parts).generate_state(1)[0])
 
 
-def _timed_predictions(pipeline: Pipeline, table: Prepared, rows: Rows) -> tuple[Floats, float]:
+def _timed_predictions(
+    pipeline: Pipeline, table: Prepared, rows: Rows, between_steps: Callable[[], None]
+) -> tuple[Floats, float]:
     """The predictions for `rows`, and the milliseconds that 1,000 rows take."""
     timed = rows if len(rows) else table.rows[:_ROWS_TO_TIME]
-    inputs = take(table.inputs, timed)
-    started = time.perf_counter()
-    predictions = pipeline.predict_prepared(inputs)
-    return predictions[: len(rows)], 1e6 * (time.perf_counter() - started) / len(timed)
+    started, parts = time.perf_counter(), []
+    for first in range(0, len(timed), _ROWS_PER_STEP):
+        if first:
+            between_steps()
+        parts.append(
+            pipeline.predict_prepared(take(table.inputs, timed[first : first + _ROWS_PER_STEP]))
+        )
+    return np.concatenate(parts)[: len(rows)], 1e6 * (time.perf_counter() - started) / len(timed)

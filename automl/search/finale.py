@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from automl.arrays import Floats, all_rows
-from automl.data.splits import deal_folds, strata_of
+from automl.data.splits import Fold, deal_folds, strata_of
 from automl.ensemble.combiners import Average
 from automl.ensemble.member import Member
 from automl.ensemble.selection import SINGLE, Ensemble, Recipe, build_ensemble
@@ -77,8 +77,7 @@ def _build_all(
     rows = problem.plan.judged
     truth = problem.truth.take(rows)
     predictions = np.stack([each[rows] for each in unseen.values()])
-    rng = np.random.default_rng(problem.seed)
-    folds = deal_folds(all_rows(len(rows)), strata_of(truth), min(_COMBINER_FOLDS, len(rows)), rng)
+    folds = _combiner_folds(problem)
     built, failures = [], []
     for position, kind in enumerate(kinds):
         if position and deadline.is_set():
@@ -95,6 +94,21 @@ def _build_all(
             failures.append(Entry(kind, kind, failure=f"{type(cause).__name__}: {cause}"))
             warnings.warn(f"The {kind} ensemble failed: {cause}", DataWarning, stacklevel=4)
     return built, failures
+
+
+def _combiner_folds(problem: Problem) -> tuple[Fold, ...]:
+    """Folds of the judged rows, by position. What the user's own folds keep together stays so."""
+    plan, positions = problem.plan, all_rows(len(problem.plan.judged))
+    fold_of = np.zeros(len(positions))
+    if not plan.is_random:
+        for number, fold in enumerate(plan.folds):
+            fold_of[np.searchsorted(plan.judged, fold.validation)] = number % _COMBINER_FOLDS
+    if len(numbers := np.unique(fold_of)) > 1:
+        return tuple(
+            Fold(positions[fold_of != each], positions[fold_of == each]) for each in numbers
+        )
+    strata, rng = strata_of(problem.truth.take(plan.judged)), np.random.default_rng(problem.seed)
+    return deal_folds(positions, strata, min(_COMBINER_FOLDS, len(positions)), rng)
 
 
 def _entry(problem: Problem, ensemble: Ensemble, members: list[Entry]) -> Entry:

@@ -28,12 +28,9 @@ class Problem:
     @cached_property
     def facts(self) -> dict[str, object]:
         """What the conditions in a search space can ask about."""
-        n_levels, counts = (
-            self.features.columns.n_levels,
-            np.bincount(self.truth.labels[self.plan.scored])
-            if len(self.truth.classes)
-            else np.ones(1),
-        )
+        n_levels, counts = self.features.columns.n_levels, np.ones(1, np.intp)
+        if len(self.truth.classes):
+            counts = np.bincount(self.truth.labels[self.plan.scored])
         return {
             "task": "classification" if len(self.truth.classes) else "regression",
             "has_many_classes": len(self.truth.classes) > 2,

@@ -22,6 +22,7 @@ from automl.stopping import Deadline
 # workers there are. So at most this many run at once.
 WINDOW = 8
 _MOST_OF_BUDGET_PER_TRIAL = 0.4
+_LEAST_OF_BUDGET_PER_TRIAL = 0.1  # worth a start, even if no trial has been that quick
 _MOST_OF_BUDGET_FOR_ENSEMBLES = 0.2
 _FAILURES_TO_GIVE_UP = 20
 _SECONDS_BETWEEN_REPORTS = 0.25
@@ -70,10 +71,12 @@ class Search:
         if self._n_started >= self._max_trials:
             return False
         if self._quickest < math.inf:
-            return self._seconds_for_trials() > self._quickest
+            return self._seconds_for_trials() > min(
+                self._quickest, _LEAST_OF_BUDGET_PER_TRIAL * self._budget
+            )
         # There is no model yet, and the user gets one even if it comes late.
         is_worth_trying = self._seconds_for_trials() > 0 or not self._running
-        return is_worth_trying and self.history.n_trials < _FAILURES_TO_GIVE_UP
+        return is_worth_trying and self._n_started < _FAILURES_TO_GIVE_UP
 
     def _seconds_for_trials(self) -> float:
         n_cells = len(self._problem.plan.judged) * max(len(self._problem.truth.classes), 1)

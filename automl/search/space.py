@@ -68,7 +68,11 @@ def load_space(algorithms: Iterable[str] | None = None, overrides: Any = None) -
     """The packaged space for these algorithms, with the user's entries in place of its own."""
     overrides = _read_overrides(overrides)
     if algorithms is None:
-        algorithms = [name for name, each in ALGORITHMS.items() if not each.only_when_named]
+        algorithms = [
+            name
+            for name, each in ALGORITHMS.items()
+            if name in overrides or not each.only_when_named
+        ]
     names = [algorithms] if isinstance(algorithms, str) else list(algorithms)
     if not names:
         raise InputError("algorithms is empty. Name at least one, or leave it out for all.")

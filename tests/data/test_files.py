@@ -24,7 +24,9 @@ def test_each_format_gives_the_same_table(tmp_path, name):
     assert automl.read_table(path).to_dict("list") == table.to_dict("list")
 
 
-@pytest.mark.parametrize("content", [None, b"", b"a,b\n1,2,3\n"])
+@pytest.mark.parametrize(
+    "content", [None, b"", b"a,b\n1,2,3\n", b"a;b\n1;2\n", b"Title,,\na,b,c\n1,2,3\n"]
+)
 def test_a_file_that_cannot_be_read_is_named(tmp_path, content):
     path = tmp_path / "bad.csv"
     if content is not None:

@@ -41,7 +41,13 @@ def test_a_category_is_the_same_in_any_dtype():
 
 def test_columns_match_by_name_or_else_by_position():
     schema = Schema.infer(pd.DataFrame({"a": [1, 2], "b": [3, 4]}))
-    for X in ({"b": 6, "extra": "x", "a": 5}, [[5, 6]], np.array([[5, 6]]), {"a": "5", "b": " 6"}):
+    for X in (
+        {"b": 6, "extra": "x", "a": 5},
+        [[5, 6]],
+        np.array([[5, 6]]),
+        pd.Series({"b": 6, "a": 5}),
+        {"a": "5", "b": " 6"},
+    ):
         assert schema.read(as_frame(X)).numbers.tolist() == [[5], [6]]
 
 
@@ -65,3 +71,26 @@ def test_gap_words_are_gaps_among_numbers_only():
     table = Schema.infer(frame).read(as_frame({"n": "NA", "region": "NA"}))
     assert np.isnan(table.numbers).all()
     assert table.categories.tolist() == [[2]]
+
+
+@pytest.mark.parametrize(
+    "spelling", ["1,23{}.50", "0{}/04/2024", "{} March 2024", "${}", "{}%", "{}.5 kg"]
+)
+def test_amounts_and_dates_that_stay_text_draw_a_warning(spelling):
+    frame = pd.DataFrame({"it": [spelling.format(digit) for digit in range(1, 9)] * 2})
+    with pytest.warns(automl.DataWarning, match="'it' looks like numbers or dates"):
+        Schema.infer(frame)
+    assert Schema.infer(frame, {"it": "category"}).columns[0].kind == "category"
+
+
+def test_a_stray_word_among_numbers_is_named():
+    with pytest.warns(automl.DataWarning, match="such as 'unknown'"):
+        Schema.infer(pd.DataFrame({"age": [*map(str, range(500)), "1", "unknown"]}))
+
+
+def test_a_number_finds_the_code_that_has_lost_its_zeros():
+    schema = Schema.infer(pd.DataFrame({"zip": ["02134", "007", "7"] * 2}))
+    found, exact = (
+        schema.read(pd.DataFrame({"zip": cells})) for cells in ([2134, 7], ["02134", "7"])
+    )
+    assert found.categories.tolist() == exact.categories.tolist() == [[2, 3]]

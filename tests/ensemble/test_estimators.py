@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import ensemble as peer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -53,3 +53,11 @@ def test_a_frame_reaches_the_members_as_it_is(name):
     members = [learners.HistBoosterClassifier(n_estimators=30), learners.LinearClassifier()]
     model = getattr(ensemble, name)(members).fit(X.drop(columns="day"), y, np.arange(400) % 3)
     assert model.score(X.drop(columns="day"), y) > 0.8
+
+
+def test_a_grid_search_reaches_the_members_by_name():
+    search = GridSearchCV(
+        ensemble.VotingRegressor(REGRESSORS), {"memory__n_neighbors": [1, 9]}, cv=2
+    )
+    assert search.fit(*numeric("regression")).best_estimator_.estimators_[1].n_neighbors == 9
+    assert REGRESSORS[1][1].n_neighbors == 1

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.naive_bayes import GaussianNB
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -17,7 +17,7 @@ from tables import numeric
         None,
         learners.LinearClassifier(),
         learners.HistBoosterClassifier(n_estimators=20, early_stopping=True),
-        GaussianNB(),
+        LinearDiscriminantAnalysis(),
         KNeighborsClassifier(1),  # takes no weights, and would recall any row that it saw
         make_pipeline(StandardScaler(), LinearSVC()),  # gives no probabilities
     ],

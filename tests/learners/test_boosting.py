@@ -322,3 +322,25 @@ def test_gbdt_linear_is_logistic_regression_on_the_leaves():
         .predict_proba(indicators)
     )
     np.testing.assert_allclose(model.predict_proba(X), expected, atol=2e-3)
+
+
+def test_the_unit_of_the_weights_does_not_forbid_splits():
+    X, y = numeric("regression")
+    tiny, plain = (
+        learners.HistBoosterRegressor(n_estimators=5).fit(X, y, np.full(400, unit))
+        for unit in (2.0**-20, 1)
+    )
+    np.testing.assert_allclose(tiny.predict(X), plain.predict(X), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "weight", "message"),
+    [
+        (learners.GBDTRegressor(max_depth=None, max_bins=None), 1, "Lower max_leaf_nodes"),
+        (learners.GBDTLinearRegressor(loss="quantile"), 1, "loss must be"),
+        (learners.AdaBoostRegressor(), 1e306, "under 1e"),
+    ],
+)
+def test_what_cannot_work_is_refused(model, weight, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(*numeric("regression", 20_000), np.full(20_000, weight))

@@ -28,3 +28,15 @@ def test_neighbours_agree_with_scikit_learn(task, n_rows, weights, p):
     np.testing.assert_allclose(
         getattr(ours, method)(X_new), getattr(theirs.fit(X, y), method)(X_new), atol=1e-5
     )
+
+
+def test_an_outlier_costs_the_other_points_no_precision():
+    X, y = numeric("regression")
+    X[0, 0] = 1e12
+    nearest = learners.KNeighborsRegressor(n_neighbors=1, scaling=None).fit(X, y)
+    np.testing.assert_array_equal(nearest.predict(X + 1e-3), y)
+
+
+def test_max_cells_bounds_what_is_stored():
+    model = learners.KNeighborsRegressor(max_cells=500).fit(*numeric("regression"))
+    assert model.pipeline_.predictor.points.n_points == 100

@@ -65,7 +65,7 @@ def test_choices_may_be_any_objects_and_fits_are_seeded():
         fit(*numeric("regression"), algorithms=["net"], ensemble="none").leaderboard()
         for _ in range(2)
     )
-    assert not first["failure"].any()
+    assert first["failure"].isna().all()
     assert first["score"].tolist() == second["score"].tolist()
 
 

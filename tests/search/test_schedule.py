@@ -55,7 +55,7 @@ def test_trials_overlap(monkeypatch):
     meeting = threading.Barrier(2, timeout=20)
     spy_on(monkeypatch, "gbdt", lambda _: meeting.wait())
     model = fit(*numeric("binary"), algorithms=["gbdt"], max_trials=2, n_jobs=2)
-    assert not model.leaderboard()["failure"].any()
+    assert model.leaderboard()["failure"].isna().all()
 
 
 def test_the_budget_stops_work_that_would_never_end():
@@ -124,3 +124,12 @@ def test_a_sampler_of_the_users_replaces_tpe_and_the_portfolio():
     model = fit(*numeric("binary"), sampler=grid, portfolio=False, max_trials=3)
     assert model.study.sampler is grid
     assert not any("fixed_params" in trial.system_attrs for trial in model.study.trials)
+
+
+def test_combiners_are_judged_along_the_users_folds():
+    """Each group is off by its own amount, which only its own rows could tell a combiner."""
+    X, y = numeric("regression")
+    groups = np.arange(400) % 2
+    folds = [(np.flatnonzero(groups != each), np.flatnonzero(groups == each)) for each in (0, 1)]
+    model = fit(X, y + 100 * groups, cv=folds, max_trials=2, ensemble="stacking")
+    assert model.leaderboard().query("selected")["score"].item() > 90

@@ -68,3 +68,8 @@ def test_overrides_bind_the_portfolio_too(tmp_path):
 def test_a_mistake_says_where_it_is(overrides, message):
     with pytest.raises(automl.InputError, match=message):
         load_space(None, overrides)
+
+
+def test_knn_is_searched_only_when_named():
+    assert "knn" not in load_space().dimensions
+    assert "knn" in load_space(None, {"knn": {"n_neighbors": 3}}).dimensions

@@ -15,6 +15,7 @@ from automl.learners.trees.histograms import BUNDLE, CATEGORY, NUMBER
 
 _LOWEST = 1
 _MOST_ACTIVE = 0.3  # the share of rows in which a feature may be active and still count as sparse
+_GROUPS_TO_TRY = 32  # the newest, which keeps the search linear in the features
 _N_CODES = MAX_BINS + 1
 
 
@@ -88,16 +89,16 @@ def _find_groups(bins: Bins, max_conflict_rate: float) -> list[list[int]]:
     free_codes = np.full(len(codes), _N_CODES - 1)
     allowance: Floats = np.full(len(codes), max_conflict_rate * bins.n_rows)
     for each in np.flatnonzero(is_sparse)[np.argsort(-n_active[is_sparse], kind="stable")]:
-        n_open, n_codes = len(groups) + 1, bins.n_codes[candidates[each]] - _LOWEST - 1
-        conflicts = np.bitwise_count(taken[:n_open] & active[each]).sum(axis=1)
-        fits = (conflicts <= np.minimum(allowance[:n_open], n_active[each] / 2)) & (
-            free_codes[:n_open] >= n_codes
-        )
-        group = int(fits.argmax())
+        n_codes = bins.n_codes[candidates[each]] - _LOWEST - 1
+        tried = slice(max(len(groups) - _GROUPS_TO_TRY, 0), len(groups) + 1)  # the last is empty
+        conflicts = np.bitwise_count(taken[tried] & active[each]).sum(axis=1)
+        is_tolerable = conflicts <= np.minimum(allowance[tried], n_active[each] / 2)
+        choice = int((is_tolerable & (free_codes[tried] >= n_codes)).argmax())
+        group = tried.start + choice
         if group == len(groups):
             groups.append([])
         groups[group].append(int(candidates[each]))
         taken[group] |= active[each]
         free_codes[group] -= n_codes
-        allowance[group] -= conflicts[group]
+        allowance[group] -= conflicts[choice]
     return [members for members in groups if len(members) > 1]

@@ -96,6 +96,8 @@ class CartGrower:
         table = self._table._replace(
             weights=weights, order=self._rows.compress(weights.take(self._rows) > 0)
         )
+        if not len(table.order):
+            raise ArithmeticError("no row has a positive weight")
         self._node.random[:] = random_state(rng)
         _grow(
             self._bins, self._places, table, rules, self._node, self._tally, self._lanes, self._room

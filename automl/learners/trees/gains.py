@@ -106,10 +106,8 @@ def rank_categories(cells: AnyArray, rules: SplitRules, keys: Floats, ranked: Ro
     for code in range(len(cells)):
         cell = cells[code]
         if cell["count"] >= _MIN_ROWS_IN_SET_MEMBER:
-            key, at = (
-                cell["gradient"] / (cell["hessian"] + _SET_PENALTY * rules.per_hessian),
-                n_ranked,
-            )
+            key = cell["gradient"] / (cell["hessian"] + _SET_PENALTY * rules.per_hessian)
+            at = n_ranked
             while at and keys[at - 1] > key:
                 keys[at], ranked[at] = keys[at - 1], ranked[at - 1]
                 at -= 1

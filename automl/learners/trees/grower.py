@@ -12,6 +12,7 @@ import numpy as np
 
 from automl import simd
 from automl.arrays import AnyArray, Codes, Floats, Rows, Singles
+from automl.errors import InputError
 from automl.features.binning import MISSING
 from automl.jit import inlined, routine
 from automl.learners.trees import histograms, team
@@ -22,6 +23,8 @@ from automl.learners.trees.sampling import RandomState, draw_in_order, draw_next
 from automl.learners.trees.team import Team
 
 LEAFWISE, DEPTHWISE, SYMMETRIC = 0, 1, 2
+
+_MOST_HISTOGRAM_BYTES = 8e9
 
 LEAF = np.dtype(
     [
@@ -77,6 +80,11 @@ class Grower(NamedTuple):
         has_gaps = (training_codes.min(axis=1) == MISSING) & (table.kinds == NUMBER)
         sizes = np.sort(table.n_codes * (1 + has_gaps))[-shape.features_per_tree :]
         n_cells = histograms.padded(int(sizes.sum()))
+        if (n_bytes := shape.max_leaves * n_cells * CELL.itemsize) > _MOST_HISTOGRAM_BYTES:
+            raise InputError(
+                f"Histograms for {shape.max_leaves:,} leaves would take {n_bytes / 1e9:.0f} GB. "
+                "Lower max_leaf_nodes, max_depth, max_features or max_bins."
+            )
         features = np.arange(n_features, dtype=np.uint32)
         return Grower(
             codes=table.codes,
@@ -150,8 +158,9 @@ def share_totals(
 @routine
 def draw_positions(positions: Rows, n_wanted: int, random: RandomState) -> None:
     """Put first the positions in the layout of the features that one node or level may use."""
-    for i in range(n_wanted if n_wanted < len(positions) else 0):
-        draw_next(positions, i, random)
+    if n_wanted < len(positions):
+        for i in range(n_wanted):
+            draw_next(positions, i, random)
 
 
 @inlined

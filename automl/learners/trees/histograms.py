@@ -40,7 +40,7 @@ class Layout(NamedTuple):
     starts: Rows  # the first cell of each of `features`, and the end
     n_codes: Integers  # the rest are indexed by feature
     kinds: Integers
-    has_gaps: Flags
+    has_gaps: Flags  # of numbers only
     member_ends: Integers  # for each code of a bundle, the last code of the same member
 
 
@@ -76,7 +76,7 @@ def place_features(layout: Layout) -> int:
     """Fill `layout.starts` for the present choice of features, and count the cells."""
     for i in range(len(layout.features)):
         feature = layout.features[i]
-        n_runs = 2 if layout.has_gaps[feature] and layout.kinds[feature] == NUMBER else 1
+        n_runs = 2 if layout.has_gaps[feature] else 1
         layout.starts[i + 1] = layout.starts[i] + n_runs * layout.n_codes[feature]
     return padded(layout.starts[len(layout.features)])
 

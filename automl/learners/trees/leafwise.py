@@ -76,7 +76,9 @@ def _choose_split(grower: Grower, index: int, rules: SplitRules) -> None:
     if scans_all:
         cell = gains.best_cell(histogram, 0, int(layout.starts[len(positions)]), totals, rules)
         _consider(leaf, histogram, cell, totals, rules)
-    for position in positions[: 0 if scans_all and not shape.category_sets else len(positions)]:
+        if not shape.category_sets:
+            return
+    for position in positions:
         feature = layout.features[position]
         first, last = int(layout.starts[position]), int(layout.starts[position + 1])
         if shape.random_thresholds:
@@ -113,11 +115,8 @@ def _choose_split(grower: Grower, index: int, rules: SplitRules) -> None:
 def _consider(leaf: Any, histogram: AnyArray, cell: int, totals: Any, rules: SplitRules) -> None:
     if cell >= 0:
         left = histogram[cell]
-        gradient, hessian, count = (
-            np.int64(left["gradient"]),
-            np.int64(left["hessian"]),
-            np.int64(left["count"]),
-        )
+        gradient, hessian = np.int64(left["gradient"]), np.int64(left["hessian"])
+        count = np.int64(left["count"])
         gain = gains.gain(gradient, hessian, count, totals, rules, rules.l2)
         if gain > leaf["gain"]:
             leaf["gain"], leaf["cell"], leaf["set_start"], leaf["set_end"] = gain, cell, 0, 0

@@ -87,7 +87,8 @@ class Lanes(NamedTuple):
     @staticmethod
     def allocate(n_rows: int, n_sums: int, features_per_split: int, places: Places) -> Lanes:
         # If all features are wanted, or all fit in one vector, they are read where they lie.
-        if not LANES < len(places.starts) - 1 > features_per_split:
+        n_features = len(places.starts) - 1
+        if n_features <= max(LANES, features_per_split):
             n_rows = 0
         gathered = simd.aligned_empty((n_rows, LANES), np.dtype(np.float32))
         gathered.fill(0)  # lanes that stay unused must not hold denormal numbers, which are slow

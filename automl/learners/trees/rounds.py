@@ -95,12 +95,12 @@ def boost(
         for index in range(n_nodes):
             gains[index] *= gain_unit
 
-        # Growth has already sorted its own rows into leaves.
-        n_known = n_sampled if n_sampled == n_training_rows else 0
-        for leaf in grower.leaves[: n_leaves if n_known else 0]:
-            for row in grower.samples.order[leaf["start"] : leaf["end"]]:
-                scratch.leaves[row] = leaf["number"]
-        n_rows = len(scratch.leaves)
+        n_known, n_rows = 0, len(scratch.leaves)
+        if n_sampled == n_training_rows:  # growth has already sorted these into leaves
+            n_known = n_sampled
+            for leaf in grower.leaves[:n_leaves]:
+                for row in grower.samples.order[leaf["start"] : leaf["end"]]:
+                    scratch.leaves[row] = leaf["number"]
         for first in range(n_known, n_rows, ROWS_PER_BLOCK):
             last = min(first + ROWS_PER_BLOCK, n_rows)
             find_leaves(
@@ -157,8 +157,9 @@ def _sample(
     )
     n_sampled = len(order) if recipe.large_rows_per_tree else recipe.rows_per_tree
     draw_in_order(order, len(order), n_sampled, grower.random)
-    for i in range(len(order) if n_sampled < len(order) else 0):
-        scratch.weights[order[i]] = objective.weights[order[i]] * (i < n_sampled)
+    if n_sampled < len(order):
+        for i in range(len(order)):
+            scratch.weights[order[i]] = objective.weights[order[i]] * (i < n_sampled)
 
     if width > 1:  # one tree for all classes learns to tell a random half of them from the rest
         draw_in_order(scratch.classes, width, width // 2, grower.random)
@@ -167,8 +168,9 @@ def _sample(
         )
     else:
         losses.differentiate(objective, output, delta, scratch.weights, gradients, hessians)
-    for row in range(0 if recipe.second_order else len(order)):
-        hessians[row] = scratch.weights[row]
+    if not recipe.second_order:
+        for row in range(len(order)):
+            hessians[row] = scratch.weights[row]
     if recipe.large_rows_per_tree:
         n_large, n_wanted = recipe.large_rows_per_tree, recipe.rows_per_tree
         return draw_one_side(

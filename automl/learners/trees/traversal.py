@@ -60,10 +60,11 @@ def _add_values(sums: Floats, first_output: int, values: Floats, leaves: Rows) -
                 at,
                 simd.load(targets, at, 2) + simd.load(sources, leaves[i] * width + k, 2),
             )
-    for i in range(len(leaves) if width % 2 else 0):
-        targets[np.uint64(i * n_outputs + width - 1)] += sources[
-            np.uint64(leaves[i] * width + width - 1)
-        ]
+    if width % 2:
+        for i in range(len(leaves)):
+            targets[np.uint64(i * n_outputs + width - 1)] += sources[
+                np.uint64(leaves[i] * width + width - 1)
+            ]
 
 
 @routine
