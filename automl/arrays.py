@@ -1,6 +1,7 @@
 """Names for the array types that pass between modules."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -36,7 +37,10 @@ def blocks(length: int, width: int) -> Iterator[slice]:
     return (slice(first, first + step) for first in range(0, length, step))
 
 
-def softmax(scores: Floats, axis: int = -1) -> Floats:
-    odds: Floats = np.exp(scores - scores.max(axis=axis, keepdims=True))
-    odds /= odds.sum(axis=axis, keepdims=True)
-    return odds
+def softmax(scores: Floats) -> Floats:
+    """Over the last axis, which is moved first meanwhile: NumPy reduces short rows slowly."""
+    odds: Floats = np.array(scores.T, order="C")
+    odds -= odds.max(axis=0)
+    np.exp(odds, out=odds)
+    odds /= reduce(np.add, odds)  # in the same order for one row as for many
+    return np.ascontiguousarray(odds.T)

@@ -24,6 +24,7 @@ from automl.learners.trees.purity import (
     CartRules,
     Node,
     gather,
+    gather_weights,
     purity,
     write_prediction,
 )
@@ -133,7 +134,10 @@ def _grow(
         rows = table.order[start:end]
         first_value = table.target[rows[0]]
         origin = 0.0 if rules.n_classes else first_value
-        n_sums, is_pure = gather(node, rows, table.target, table.weights, rules.n_classes)
+        if rules.n_classes and len(places.starts):
+            n_sums, is_pure = gather_weights(node, rows, table.target, table.weights)
+        else:
+            n_sums, is_pure = gather(node, rows, table.target, table.weights, rules.n_classes)
 
         score, feature, low, high = NO_SPLIT, 0, 0, 0
         if not is_pure and depth < rules.max_depth and len(rows) >= rules.min_rows_to_split:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from automl.arrays import Floats, Rows
-from automl.jit import inlined, routine
+from automl.jit import inlined, routine, vectorised
 from automl.learners.trees.sampling import RandomState
 
 COUNT, WEIGHT, FIRST_SLOT = 0, 1, 2
@@ -67,12 +67,45 @@ def gather(
         total_weight += weight
         amount += own
         is_pure &= value == origin
-    totals[COUNT], totals[WEIGHT], totals[slot] = len(rows), total_weight, amount
-    node.slot_ends[slot], node.slot_classes[slot] = len(rows), label if n_classes else 0
-    n_sums = (slot + VECTOR) // VECTOR * VECTOR
-    for padding in range(slot + 1, n_sums):
-        totals[padding], node.slot_ends[padding] = 0.0, len(rows)
-    return n_sums, is_pure
+    totals[slot], node.slot_ends[slot] = amount, len(rows)
+    node.slot_classes[slot] = label if n_classes else 0
+    return _close(node, slot, len(rows), total_weight), is_pure
+
+
+@inlined
+def gather_weights(node: Node, rows: Rows, target: Floats, weights: Floats) -> tuple[int, bool]:
+    """`gather` for classes under random thresholds, which need only the weights, end to end."""
+    gathered, slot, start, total_weight = node.samples.reshape(-1), FIRST_SLOT - 1, 0, 0.0
+    for i in range(len(rows)):
+        gathered[i] = weights[rows[i]]
+    while start < len(rows):
+        slot, label, end, n_left = slot + 1, target[rows[start]], start + 1, len(rows) - start
+        while n_left > 1:  # bisect for the end of this class
+            half = n_left // 2
+            end += half * (target[rows[np.uint64(end + half - 1)]] == label)
+            n_left -= half
+        node.totals[slot], node.slot_ends[slot] = _total(gathered[start:end]), end
+        node.slot_classes[slot], start = label, end
+        total_weight += node.totals[slot]
+    return _close(node, slot, len(rows), total_weight), slot == FIRST_SLOT
+
+
+@vectorised
+def _total(values: Floats) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total
+
+
+@inlined
+def _close(node: Node, last_slot: int, n_rows: int, total_weight: float) -> int:
+    """Complete a node's totals, and return their padded length."""
+    node.totals[COUNT], node.totals[WEIGHT] = n_rows, total_weight
+    n_sums = (last_slot + VECTOR) // VECTOR * VECTOR
+    for padding in range(last_slot + 1, n_sums):
+        node.totals[padding], node.slot_ends[padding] = 0.0, n_rows
+    return n_sums
 
 
 @routine

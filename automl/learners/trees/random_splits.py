@@ -173,10 +173,13 @@ def _sum_left_sides(
     Returns the lanes that vary, as bits.
     """
     samples, cells, width = node.samples.reshape(-1), source.reshape(-1)[offset:], source.shape[1]
-    lowest = highest = simd.load(cells, positions[0] * width, LANES)
+    # Here and below, two running results take turns, so that neither waits for the last row's.
+    lowest = highest = other_lowest = other_highest = simd.load(cells, positions[0] * width, LANES)
     for i in range(len(positions)):
         places = simd.load(cells, positions[i] * width, LANES)
-        lowest, highest = simd.minimum(lowest, places), simd.maximum(highest, places)
+        lowest, other_lowest = other_lowest, simd.minimum(lowest, places)
+        highest, other_highest = other_highest, simd.maximum(highest, places)
+    lowest, highest = simd.minimum(lowest, other_lowest), simd.maximum(highest, other_highest)
     thresholds = lowest + shares * (highest - lowest)
     thresholds = simd.where(thresholds > lowest, thresholds, highest)
     simd.store(lanes.bounds, 0, lowest)
@@ -186,12 +189,14 @@ def _sum_left_sides(
     weight = zeros
     for slot in range(FIRST_SLOT, n_sums):
         amount, own = zeros, positions[start : node.slot_ends[slot]]
-        weights = samples[start * VECTOR + WEIGHT :]
+        weights = samples[start:]
         if has_classes:
+            other = zeros
             for i in range(len(own)):
                 is_left = thresholds > simd.load(cells, own[i] * width, LANES)
                 count = simd.where(is_left, count + 1, count)
-                amount = simd.where(is_left, amount + weights[np.uint64(i * VECTOR)], amount)
+                amount, other = other, simd.where(is_left, amount + weights[i], amount)
+            amount = amount + other
             weight = weight + amount
         else:
             for i in range(len(own)):

@@ -52,19 +52,19 @@ def _add_values(sums: Floats, first_output: int, values: Floats, leaves: Rows) -
         for i in range(len(leaves)):
             targets[i] += sources[leaves[i]]
         return
-    for k in range(0, width - 1, 2):
-        for i in range(len(leaves)):
-            at = i * n_outputs + k
+    for i in range(len(leaves)):
+        at, source, k = i * n_outputs, leaves[i] * width, 0
+        while k + 4 <= width:
             simd.store(
-                targets,
-                at,
-                simd.load(targets, at, 2) + simd.load(sources, leaves[i] * width + k, 2),
+                targets, at + k, simd.load(targets, at + k, 4) + simd.load(sources, source + k, 4)
             )
-    if width % 2:
-        for i in range(len(leaves)):
-            targets[np.uint64(i * n_outputs + width - 1)] += sources[
-                np.uint64(leaves[i] * width + width - 1)
-            ]
+            k += 4
+        if width & 2:
+            simd.store(
+                targets, at + k, simd.load(targets, at + k, 2) + simd.load(sources, source + k, 2)
+            )
+        if width & 1:
+            targets[np.uint64(at + width - 1)] += sources[np.uint64(source + width - 1)]
 
 
 @routine
