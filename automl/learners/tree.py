@@ -91,6 +91,7 @@ class TreeMaker:
         rules = self._rules._replace(
             min_weight_in_leaf=max(settings.min_weight_fraction_leaf * total, 1e-300),
             min_gain=settings.min_impurity_decrease * total,
+            is_unweighted=bool(weights.max() == 1 and total == np.count_nonzero(weights)),
         )
         grown = self._grower().grow(weights, rules, rng)
         if settings.max_leaf_nodes:

@@ -64,12 +64,13 @@ def test_extra_trees_draw_thresholds_evenly_by_value(max_bins):
     assert np.quantile(thresholds, [0.25, 0.5, 0.75]) == pytest.approx([0.25, 0.5, 0.75], abs=0.04)
 
 
+@pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize("n_classes", [2, 7])
 @pytest.mark.parametrize("n_features", [3, 40])
-def test_an_extra_tree_takes_the_best_of_its_random_splits(n_features, n_classes):
+def test_an_extra_tree_takes_the_best_of_its_random_splits(n_features, n_classes, is_weighted):
     """On binary columns the threshold is forced, so the tree must equal an ordinary one."""
     rng = np.random.default_rng(0)
-    X, weights = rng.integers(2, size=(600, n_features)), rng.random(600)
+    X, weights = rng.integers(2, size=(600, n_features)), rng.random(600) if is_weighted else None
     y = (X[:, -3:] @ [1, 2, 4] + (rng.random(600) < 0.3)) % n_classes
     settings = {"n_estimators": 1, "max_features": None, "bootstrap": False, "max_depth": 3}
     ours, ordinary = (

@@ -135,7 +135,9 @@ def _grow(
         first_value = table.target[rows[0]]
         origin = 0.0 if rules.n_classes else first_value
         if rules.n_classes and len(places.starts):
-            n_sums, is_pure = gather_weights(node, rows, table.target, table.weights)
+            n_sums, is_pure = gather_weights(
+                node, rows, table.target, table.weights, rules.is_unweighted
+            )
         else:
             n_sums, is_pure = gather(node, rows, table.target, table.weights, rules.n_classes)
 

@@ -32,6 +32,7 @@ class CartRules(NamedTuple):
     min_weight_in_leaf: float
     min_gain: float
     features_per_split: int
+    is_unweighted: bool = False  # every row weighs one, so counting is enough
 
 
 class Node(NamedTuple):
@@ -73,18 +74,22 @@ def gather(
 
 
 @inlined
-def gather_weights(node: Node, rows: Rows, target: Floats, weights: Floats) -> tuple[int, bool]:
+def gather_weights(
+    node: Node, rows: Rows, target: Floats, weights: Floats, is_unweighted: bool
+) -> tuple[int, bool]:
     """`gather` for classes under random thresholds, which need only the weights, end to end."""
     gathered, slot, start, total_weight = node.samples.reshape(-1), FIRST_SLOT - 1, 0, 0.0
-    for i in range(len(rows)):
-        gathered[i] = weights[rows[i]]
+    if not is_unweighted:
+        for i in range(len(rows)):
+            gathered[i] = weights[rows[i]]
     while start < len(rows):
         slot, label, end, n_left = slot + 1, target[rows[start]], start + 1, len(rows) - start
         while n_left > 1:  # bisect for the end of this class
             half = n_left // 2
             end += half * (target[rows[np.uint64(end + half - 1)]] == label)
             n_left -= half
-        node.totals[slot], node.slot_ends[slot] = _total(gathered[start:end]), end
+        node.totals[slot] = float(end - start) if is_unweighted else _total(gathered[start:end])
+        node.slot_ends[slot] = end
         node.slot_classes[slot], start = label, end
         total_weight += node.totals[slot]
     return _close(node, slot, len(rows), total_weight), slot == FIRST_SLOT

@@ -115,9 +115,7 @@ def best_random_split(
             _gather_places(places.of_rows, rows, node, first, last, lanes.gathered)
             source, positions, offset = lanes.gathered, lanes.positions[: len(rows)], 0
         shares = simd.load(places.shares, random_below(node.random, _N_SHARES), LANES)
-        varying = _sum_left_sides(
-            source, positions, offset, shares, lanes, node, n_sums, rules.n_classes > 0
-        )
+        varying = _sum_left_sides(source, positions, offset, shares, lanes, node, n_sums, rules)
 
         for tried in range(first, last):
             if tried >= n_wanted and best > NO_SPLIT:
@@ -166,7 +164,7 @@ def _sum_left_sides(
     lanes: Lanes,
     node: Node,
     n_sums: int,
-    has_classes: bool,
+    rules: CartRules,
 ) -> int:
     """Set thresholds at these shares of each range and sum the rows below them.
 
@@ -190,7 +188,14 @@ def _sum_left_sides(
     for slot in range(FIRST_SLOT, n_sums):
         amount, own = zeros, positions[start : node.slot_ends[slot]]
         weights = samples[start:]
-        if has_classes:
+        if rules.n_classes and rules.is_unweighted:
+            before = count
+            for i in range(len(own)):
+                is_left = thresholds > simd.load(cells, own[i] * width, LANES)
+                count = simd.where(is_left, count + 1, count)
+            amount = simd.widen(count - before, np.float64)
+            weight = weight + amount
+        elif rules.n_classes:
             other = zeros
             for i in range(len(own)):
                 is_left = thresholds > simd.load(cells, own[i] * width, LANES)
