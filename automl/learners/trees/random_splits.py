@@ -171,13 +171,10 @@ def _sum_left_sides(
     Returns the lanes that vary, as bits.
     """
     samples, cells, width = node.samples.reshape(-1), source.reshape(-1)[offset:], source.shape[1]
-    # Here and below, two running results take turns, so that neither waits for the last row's.
-    lowest = highest = other_lowest = other_highest = simd.load(cells, positions[0] * width, LANES)
+    lowest = highest = simd.load(cells, positions[0] * width, LANES)
     for i in range(len(positions)):
         places = simd.load(cells, positions[i] * width, LANES)
-        lowest, other_lowest = other_lowest, simd.minimum(lowest, places)
-        highest, other_highest = other_highest, simd.maximum(highest, places)
-    lowest, highest = simd.minimum(lowest, other_lowest), simd.maximum(highest, other_highest)
+        lowest, highest = simd.minimum(lowest, places), simd.maximum(highest, places)
     thresholds = lowest + shares * (highest - lowest)
     thresholds = simd.where(thresholds > lowest, thresholds, highest)
     simd.store(lanes.bounds, 0, lowest)
@@ -196,12 +193,10 @@ def _sum_left_sides(
             amount = simd.widen(count - before, np.float64)
             weight = weight + amount
         elif rules.n_classes:
-            other = zeros
             for i in range(len(own)):
                 is_left = thresholds > simd.load(cells, own[i] * width, LANES)
                 count = simd.where(is_left, count + 1, count)
-                amount, other = other, simd.where(is_left, amount + weights[i], amount)
-            amount = amount + other
+                amount = simd.where(is_left, amount + weights[i], amount)
             weight = weight + amount
         else:
             for i in range(len(own)):
