@@ -1,12 +1,11 @@
 """Fitting and scoring one configuration, in whichever thread or process it is sent to."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from automl.arrays import Floats, Rows
+from automl.arrays import Floats
 from automl.data.splits import Fold
 from automl.ensemble.member import Member
 from automl.features.imbalance import effective_growth
@@ -71,10 +70,14 @@ def evaluate(task: Task, cancel: StopSignal | None = None) -> Outcome:
             sums[fold.training] += np.where(np.isnan(left_out), guess, left_out)
             counts[fold.training] += 1
         unseen = np.concatenate([fold.validation, plan.holdout])
-        predictions, milliseconds = _timed_predictions(pipeline, table, unseen, give_up_if_late)
-        sums[unseen] += predictions
+        for first in range(0, len(unseen), _ROWS_PER_STEP):
+            if first:
+                give_up_if_late()
+            rows = unseen[first : first + _ROWS_PER_STEP]
+            sums[rows] += pipeline.predict_prepared(take(table.inputs, rows))
         counts[unseen] += 1
-        predict_ms += milliseconds
+        if number == 0:
+            predict_ms = len(folds) * _milliseconds_to_predict(pipeline, table)
         if n_to_come := len(folds) - number - 1:  # they will overrun their shares as this one did
             give_up_if_late(overrun=-stop.seconds_left * n_to_come)
 
@@ -133,16 +136,9 @@ def _seed(*parts: int) -> int:
     return int(np.random.SeedSequence(parts).generate_state(1)[0])
 
 
-def _timed_predictions(
-    pipeline: Pipeline, table: Prepared, rows: Rows, between_steps: Callable[[], None]
-) -> tuple[Floats, float]:
-    """The predictions for `rows`, and the milliseconds that 1,000 rows take."""
-    timed = rows if len(rows) else table.rows[:_ROWS_TO_TIME]
-    started, parts = time.perf_counter(), []
-    for first in range(0, len(timed), _ROWS_PER_STEP):
-        if first:
-            between_steps()
-        parts.append(
-            pipeline.predict_prepared(take(table.inputs, timed[first : first + _ROWS_PER_STEP]))
-        )
-    return np.concatenate(parts)[: len(rows)], 1e6 * (time.perf_counter() - started) / len(timed)
+def _milliseconds_to_predict(pipeline: Pipeline, table: Prepared) -> float:
+    """On a batch of fixed size: on a small fold, the cost of the call would swamp the rows'."""
+    inputs = take(table.inputs, np.resize(table.rows, _ROWS_TO_TIME))
+    started = time.perf_counter()
+    pipeline.predict_prepared(inputs)
+    return 1e3 * (time.perf_counter() - started)
