@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from automl.api import fit
 from automl.arrays import AnyArray, Floats
+from automl.data.estimators import read_classes, read_labelled, read_unlabelled
 from automl.data.files import FilePath
-from automl.features.estimators import read_classes, read_labelled, read_unlabelled
 from automl.metrics import Metric
 from automl.settings import parameters
 

@@ -14,7 +14,7 @@ class StopSignal(Protocol):
 
 
 class Deadline:
-    """A moment on this process's clock. Without `seconds` it comes only by `expire`."""
+    """A moment on this process's clock. Without `seconds` it never comes."""
 
     def __init__(self, seconds: float = math.inf, parent: StopSignal | None = None) -> None:
         self._end = time.monotonic() + seconds
@@ -31,11 +31,5 @@ class Deadline:
         """A deadline after this fraction of the time that is left."""
         return Deadline(self.seconds_left * fraction, self)
 
-    def sooner_by(self, seconds: float) -> Deadline:
-        return Deadline(self.seconds_left - seconds, self)
-
     def postpone(self, seconds: float) -> None:
         self._end += seconds
-
-    def expire(self) -> None:
-        self._end = -math.inf

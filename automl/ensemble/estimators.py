@@ -6,16 +6,22 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import _safe_indexing, get_tags
 
 from automl.arrays import AnyArray, Floats, Rows, rows_where
+from automl.data.estimators import (
+    PredictsClasses,
+    PredictsValues,
+    read_classes,
+    read_labelled,
+    read_unlabelled,
+)
 from automl.data.splits import HOLDOUT_SHARE, hold_out, plan_splits, read_folds, strata_of
 from automl.data.target import read_weights
 from automl.ensemble.combiners import Average, Combiner, Vote
 from automl.ensemble.meta_learner import fit_meta_learner
 from automl.errors import InputError
-from automl.features.estimators import read_classes, read_labelled, read_unlabelled
 from automl.learners.foreign import class_probabilities
 from automl.metrics import MEASURES, Truth
 from automl.settings import Share, check_settings, one_of, parameters, seed_from
@@ -173,42 +179,28 @@ class _Blending(_MetaLearned):
         )
 
 
-class _Classifier(ClassifierMixin, _Ensemble):
-    def predict_proba(self, X: Any) -> Floats:
-        return self._predict(X)
-
-    def predict(self, X: Any) -> AnyArray:
-        likeliest = self._predict(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
-
-
-class _Regressor(RegressorMixin, _Ensemble):
-    def predict(self, X: Any) -> Floats:
-        return self._predict(X)[:, 0]
-
-
 @parameters
-class VotingClassifier(_Voting, _Classifier):
+class VotingClassifier(PredictsClasses, _Voting):
     """The weighted mean of the classifiers' probabilities, or their majority."""
 
     voting: Annotated[str, one_of("soft", "hard")] = "soft"
 
 
-class VotingRegressor(_Voting, _Regressor):
+class VotingRegressor(PredictsValues, _Voting):
     """The weighted mean of the regressors."""
 
 
-class StackingClassifier(_Stacking, _Classifier):
+class StackingClassifier(PredictsClasses, _Stacking):
     """A meta-learner on out-of-fold probabilities. The members are then refitted on all rows."""
 
 
-class StackingRegressor(_Stacking, _Regressor):
+class StackingRegressor(PredictsValues, _Stacking):
     """A meta-learner on out-of-fold predictions. The members are then refitted on all rows."""
 
 
-class BlendingClassifier(_Blending, _Classifier):
+class BlendingClassifier(PredictsClasses, _Blending):
     """A meta-learner on the probabilities for a holdout that no member saw."""
 
 
-class BlendingRegressor(_Blending, _Regressor):
+class BlendingRegressor(PredictsValues, _Blending):
     """A meta-learner on the predictions for a holdout that no member saw."""

@@ -5,7 +5,6 @@ from typing import Annotated, Any, ClassVar, Self, get_args
 import numpy as np
 from sklearn.base import (
     BaseEstimator,
-    ClassifierMixin,
     ClassNamePrefixFeaturesOutMixin,
     OneToOneFeatureMixin,
     TransformerMixin,
@@ -13,55 +12,17 @@ from sklearn.base import (
 )
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import _safe_indexing, get_tags
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_array,
-    check_consistent_length,
     check_is_fitted,
-    column_or_1d,
     validate_data,
 )
 
 from automl.arrays import AnyArray, Flags, Floats, Integers
-from automl.errors import InputError
+from automl.data.estimators import PredictsClasses, read_classes, read_labelled, read_unlabelled
 from automl.features.dense import Projection, Scaler, Scaling, Selection
 from automl.features.imbalance import Rebalanced, Rebalancing, corrected, rebalance
 from automl.settings import SHARE, Share, check_settings, one_of, parameters, seed_from, whole
-
-
-def read_classes(y: Any) -> tuple[AnyArray, Integers]:
-    """The sorted labels, and each row's position among them."""
-    y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-    classes = np.unique(y)
-    check_classification_targets(y if y.dtype.kind == "O" or len(classes) > 20 else classes)
-    if len(classes) < 2:
-        raise InputError("y has only one class; a classifier needs at least two.")
-    return classes, np.searchsorted(classes, y)
-
-
-def read_labelled(estimator: BaseEstimator, X: Any, y: Any) -> tuple[Any, Any]:
-    """For a meta-estimator: note X's columns, but leave its values to the estimators inside."""
-    if y is None:
-        raise InputError("fit requires y to be passed, but the target y is None.")
-    X = (
-        X
-        if hasattr(X, "iloc")
-        else check_array(X, dtype=None, accept_sparse="csr", ensure_all_finite=False)
-    )
-    validate_data(estimator, X, skip_check_array=True)
-    y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-    check_consistent_length(X, y)
-    return X, y
-
-
-def read_unlabelled(estimator: BaseEstimator, X: Any) -> Any:
-    check_is_fitted(estimator)
-    X = (
-        X
-        if hasattr(X, "iloc")
-        else check_array(X, dtype=None, accept_sparse="csr", ensure_all_finite=False)
-    )
-    return validate_data(estimator, X, reset=False, skip_check_array=True)
 
 
 class _Transformer(TransformerMixin, BaseEstimator):
@@ -201,7 +162,7 @@ class SMOTE(_Sampler):
     _method = "smote"
 
 
-class RebalancedClassifier(ClassifierMixin, _Rebalancer):
+class RebalancedClassifier(PredictsClasses, _Rebalancer):
     """Fits a classifier on evened-out classes, and corrects its probabilities back."""
 
     method: Annotated[Rebalancing, one_of(*get_args(Rebalancing))]
@@ -226,13 +187,9 @@ class RebalancedClassifier(ClassifierMixin, _Rebalancer):
         self.growth_ = even.growth
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
+    def _predict(self, X: Any) -> Floats:
         X = read_unlabelled(self, X)
         return corrected(self.estimator_.predict_proba(X), self.growth_)
-
-    def predict(self, X: Any) -> AnyArray:
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
 
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags

@@ -5,15 +5,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from automl.arrays import AnyArray, Floats, Rows, all_rows, rows_where
+from automl.data.estimators import PredictsClasses, PredictsValues, read_classes
 from automl.data.schema import Column, category_levels, infer_kind
 from automl.data.target import read_weights
 from automl.errors import InputError, listed, unknown_name
 from automl.features.columns import Columns
-from automl.features.estimators import read_classes
 from automl.features.preparation import FeatureSettings, prepare
 from automl.features.shared import Features
 from automl.learners.core import Fitted, Training
@@ -170,15 +170,9 @@ class Learner(BaseEstimator):
         return tags
 
 
-class Classifier(ClassifierMixin, Learner):
-    def predict_proba(self, X: Any) -> Floats:
-        return self._predict(X)
-
-    def predict(self, X: Any) -> AnyArray:
-        likeliest = self._predict(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+class Classifier(PredictsClasses, Learner):
+    pass
 
 
-class Regressor(RegressorMixin, Learner):
-    def predict(self, X: Any) -> Floats:
-        return self._predict(X)[:, 0]
+class Regressor(PredictsValues, Learner):
+    pass

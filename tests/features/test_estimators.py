@@ -65,3 +65,8 @@ def test_probabilities_return_to_the_true_class_shares(method):
     model.fit(X, rng.random(20_000) < chance)
     assert model.estimator_.predict_proba(X)[:, 1].mean() > 0.35
     assert abs(model.predict_proba(X)[:, 1] - chance).mean() < 0.005
+
+
+def test_a_sampler_corrects_an_even_guess_to_the_true_class_shares():
+    sampler = features.RandomUnderSampler().fit(np.zeros((100, 1)), np.repeat([0, 1], [90, 10]))
+    np.testing.assert_allclose(sampler.correct([[0.5, 0.5]]), [[0.9, 0.1]])

@@ -1,0 +1,75 @@
+"""What all the scikit-learn estimators share: reading their input and naming their predictions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from automl.arrays import AnyArray, Floats, Integers
+from automl.errors import InputError
+
+
+class PredictsClasses(ClassifierMixin):
+    """For an estimator whose `_predict` gives (rows, classes) probabilities."""
+
+    _predict: Callable[[Any], Floats]
+
+    def predict_proba(self, X: Any) -> Floats:
+        return self._predict(X)
+
+    def predict(self, X: Any) -> AnyArray:
+        likeliest = self._predict(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+
+class PredictsValues(RegressorMixin):
+    """For an estimator whose `_predict` gives (rows, 1) values."""
+
+    _predict: Callable[[Any], Floats]
+
+    def predict(self, X: Any) -> Floats:
+        return self._predict(X)[:, 0]
+
+
+def read_classes(y: Any) -> tuple[AnyArray, Integers]:
+    """The sorted labels, and each row's position among them."""
+    y = _as_column(y)
+    classes = np.unique(y)
+    check_classification_targets(y if y.dtype.kind == "O" or len(classes) > 20 else classes)
+    if len(classes) < 2:
+        raise InputError("y has only one class; a classifier needs at least two.")
+    return classes, np.searchsorted(classes, y)
+
+
+def read_labelled(estimator: BaseEstimator, X: Any, y: Any) -> tuple[Any, Any]:
+    """For a meta-estimator: note X's columns, but leave its values to the estimators inside."""
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None.")
+    X = validate_data(estimator, _as_table(X), skip_check_array=True)
+    y = _as_column(y)
+    check_consistent_length(X, y)
+    return X, y
+
+
+def read_unlabelled(estimator: BaseEstimator, X: Any) -> Any:
+    check_is_fitted(estimator)
+    return validate_data(estimator, _as_table(X), reset=False, skip_check_array=True)
+
+
+def _as_table(X: Any) -> Any:
+    if hasattr(X, "iloc"):
+        return X
+    return check_array(X, dtype=None, accept_sparse="csr", ensure_all_finite=False)
+
+
+def _as_column(y: Any) -> Any:
+    return column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
