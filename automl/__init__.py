@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from automl import ensemble, features, lazy, learners
+from automl.analysis.profile import profile
 from automl.api import fit
 from automl.data.files import read_table
 from automl.errors import DataWarning, InputError
@@ -26,6 +27,7 @@ __all__ = [
     "fit",
     "learners",
     "load",
+    "profile",
     "read_table",
     "register",
 ]

@@ -1,22 +1,27 @@
 """The `automl` command."""
 
-import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
+import joblib
 import pandas as pd
 import typer
 from typer import Argument, Option
 
 import automl
-from automl.data.files import read_cells, write_csv
+from automl.data.files import TableFile
+from automl.data.frames import as_frame, find_name
+from automl.data.writing import check_writable, replacing, write_csv
 from automl.errors import InputError, listed, unknown_name
 from automl.jit import cache_folder
 from automl.learners.warmup import warm_up
-from automl.report.leaderboard import as_text, for_export
-from automl.report.summary import COMPILING
+from automl.report.leaderboard import as_markdown, as_text, for_export
+from automl.report.summary import COMPILING, describe_expectation, profile_as_text
+from automl.search.run_folder import MANIFEST
 
 app = typer.Typer(
     help="The best model for a table within a time budget.",
@@ -26,74 +31,119 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-_MODEL_FILE = "model.automl"
+_MODEL_FILE, _BOARD_FILE, _REPORT_FILE = "model.automl", "leaderboard.csv", "report.html"
+_CELLS_PER_CHUNK = 1_000_000
+_INTERRUPTED = 130
 
 ModelPath = Annotated[
     Path, Argument(metavar="MODEL", help="A model file, or the folder that fit wrote.")
 ]
-TablePath = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV or Parquet file.")]
+TablePath = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV, Excel or Parquet file.")]
+TestPath = Annotated[Path | None, Option(help="Rows with the target, to judge the model on.")]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook, by name or number.")]
+HeaderRow = Annotated[int | None, Option(help="The row with the names, from 1; 0 if none.")]
+Encoding = Annotated[str | None, Option(help="Of a text file, such as cp1252. [default: detected]")]
+Decimal = Annotated[str | None, Option(help="The decimal mark, . or , where it is ambiguous.")]
+DateOrder = Annotated[str | None, Option(help="dmy, mdy or ymd, where dates are ambiguous.")]
+Verbose = Annotated[bool, Option("--verbose/--quiet", help="Show progress.")]
 
 
 @app.command()
 def fit(
     table: TablePath,
     target: Annotated[str | None, Option(help="The column to predict. [default: the last]")] = None,
-    out: Annotated[Path, Option(help="The folder for the model and its leaderboard.")] = Path(
-        "run"
-    ),
+    out: Annotated[
+        Path, Option("--out", "--run-dir", help="The folder for the run and its results.")
+    ] = Path("run"),
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run there.")] = False,
     task: Annotated[str | None, Option(help="binary, multiclass or regression.")] = None,
     metric: Annotated[str | None, Option(help="Such as roc_auc, f1 or mae.")] = None,
     positive_class: Annotated[str | None, Option(help="The label that counts as positive.")] = None,
     column_types: Annotated[
         list[str] | None,
-        Option(metavar="NAME=TYPE", help="number, category, date or ignore. May be repeated."),
+        Option(
+            metavar="NAME=TYPE", help="number, category, date, text or ignore. May be repeated."
+        ),
     ] = None,
     sample_weight: Annotated[str | None, Option(help="The column of row weights.")] = None,
+    groups: Annotated[
+        str | None, Option(help="The column whose values no split may divide.")
+    ] = None,
+    time_order: Annotated[
+        str | None, Option(help="The column that orders the rows in time.")
+    ] = None,
     cv: Annotated[int | None, Option(help="The number of folds.")] = None,
+    validation: Annotated[Path | None, Option(help="Rows that judge and never train.")] = None,
     time_budget: Annotated[float | None, Option(help="Seconds. [default: 60]")] = None,
     max_trials: Annotated[int | None, Option(help="Alone, it makes the run repeatable.")] = None,
     algorithms: Annotated[list[str] | None, Option(help="Names, separated by commas.")] = None,
     search_space: Annotated[Path | None, Option(help="A TOML file of overrides.")] = None,
     portfolio: Annotated[bool, Option(help="Open with known good configurations.")] = True,
     ensemble: Annotated[
-        str, Option(help="auto, weighted, stacking, blending, soft_voting, hard_voting or none.")
+        str,
+        Option(
+            help="auto, weighted, stacking, multilayer, blending, soft_voting, hard_voting, none."
+        ),
     ] = "auto",
+    max_latency_ms: Annotated[float | None, Option(help="The most that one row may take.")] = None,
     n_jobs: Annotated[int, Option(help="Trials at once; -1 is one per core.")] = -1,
+    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
     random_state: Annotated[int, Option(help="The seed.")] = 0,
-    verbose: Annotated[bool, Option("--verbose/--quiet", help="Show progress.")] = True,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+    verbose: Verbose = True,
 ) -> None:
-    """Search for the best model, save it and print the leaderboard."""
-    model_path, board_path = out / _MODEL_FILE, out / "leaderboard.csv"
-    for path in (model_path, board_path):
-        if path.exists() and not overwrite:
+    """Search for the best model, and write it with its leaderboard and report."""
+    model_path, board_path, report_path = paths = [
+        out / name for name in (_MODEL_FILE, _BOARD_FILE, _REPORT_FILE)
+    ]
+    for path in paths:
+        if path.exists() and not overwrite and not (out / MANIFEST).exists():
             raise InputError(f"{path} exists. Choose another --out, or pass --overwrite.")
-        _check_writable(path, inputs=[table])
-    model = automl.fit(
-        table,
-        target or str(read_cells(table).columns[-1]),
-        task=task,
-        metric=metric,
-        positive_class=positive_class,
-        column_types=_column_types(column_types or []),
-        sample_weight=sample_weight,
-        cv=cv,
-        time_budget=time_budget,
-        max_trials=max_trials,
-        algorithms=algorithms and [name.strip() for name in ",".join(algorithms).split(",")],
-        search_space=search_space,
-        portfolio=portfolio,
-        ensemble=ensemble,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        verbose=verbose,
-    )
-    out.mkdir(parents=True, exist_ok=True)
+        check_writable(path, inputs=[table, validation or table])
+    spelt = sheet, header_row, encoding, decimal, date_order
+    if target is None:
+        with warnings.catch_warnings(action="ignore"):  # they come again when it is read whole
+            target = str(next(TableFile(table, *spelt).chunks(1)).columns[-1])
+    with _on_cluster(scheduler):
+        model = automl.fit(
+            TableFile(table, *spelt),
+            target,
+            task=task,
+            metric=metric,
+            positive_class=positive_class,
+            column_types=_column_types(column_types or []),
+            sample_weight=sample_weight,
+            groups=groups,
+            time_order=time_order,
+            cv=cv,
+            validation=(TableFile(validation, *spelt), target) if validation else None,
+            time_budget=time_budget,
+            max_trials=max_trials,
+            algorithms=algorithms and [name.strip() for name in ",".join(algorithms).split(",")],
+            search_space=search_space,
+            portfolio=portfolio,
+            ensemble=ensemble,
+            max_latency_ms=max_latency_ms,
+            run_dir=out,
+            overwrite=overwrite,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
     model.save(model_path)
-    board = model.leaderboard()
-    write_csv(for_export(board), board_path)
-    print(as_text(board, model.metric))
-    print(f"Wrote {model_path} and {board_path}.")
+    write_csv([for_export(model.leaderboard())], board_path)
+    _print_leaderboard(model, model.leaderboard())
+    if model.stop_reason == "interrupted":
+        automl.load(model_path).report(report_path, verbose=False)  # without the slow analyses
+        print(f"Interrupted. Wrote {model_path}; the same command resumes.")
+        raise typer.Exit(_INTERRUPTED)
+    report_path.unlink(missing_ok=True)  # an earlier run's must not pass for this one's
+    model.report(report_path, verbose=verbose)
+    print(f"Wrote {_MODEL_FILE}, {_BOARD_FILE} and {_REPORT_FILE} to {out}.")
 
 
 @app.command()
@@ -102,43 +152,93 @@ def predict(
     table: TablePath,
     out: Annotated[Path | None, Option(help="A CSV file. [default: standard output]")] = None,
     keep: Annotated[list[str] | None, Option(help="A column to copy. May be repeated.")] = None,
+    threshold: Annotated[float | None, Option(help="In place of the model's own.")] = None,
+    coverage: Annotated[
+        float | None, Option(help="Add low and high limits, such as for 0.9.")
+    ] = None,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
 ) -> None:
     """Predict each row: the prediction, then p_<label> for each class."""
     if out:
-        if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".json"):
-            raise InputError(f"Predictions are written as CSV; name the file {out.stem}.csv.")
-        _check_writable(out, inputs=[model_path, model_path / _MODEL_FILE, table])
-    model, rows = _load(model_path), read_cells(table)
-    keep = [
-        name for given in keep or [] for name in ([given] if given in rows else given.split(","))
-    ]
-    for name in keep:
-        if name not in rows.columns:
-            raise unknown_name("column to keep", name, map(str, rows.columns))
-    columns: dict[str, Any]
-    if (classes := model.classes_) is None:
-        columns = {"prediction": model.predict(rows)}
-    else:
-        probabilities = model.predict_proba(rows)
-        columns = {"prediction": classes[probabilities.argmax(axis=1)]}
-        columns |= {f"p_{label}": probabilities[:, at] for at, label in enumerate(classes)}
-    if clashes := [name for name in keep if name in columns]:
-        raise InputError(f"Cannot keep {listed(clashes)}: the output has a column of that name.")
-    output = pd.concat([rows[keep].reset_index(drop=True), pd.DataFrame(columns)], axis=1)
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-    write_csv(output, out or sys.stdout)
+        _prepare_output(
+            out, (".csv", ".txt", ""), inputs=[model_path, model_path / _MODEL_FILE, table]
+        )
+    model = _load(model_path) if threshold is None else _load(model_path).with_threshold(threshold)
+    chunks = TableFile(table, sheet, header_row, encoding, decimal, date_order).chunks(
+        _CELLS_PER_CHUNK
+    )
+    write_csv(
+        (_predictions(model, as_frame(rows), keep or [], coverage) for rows in chunks),
+        out or sys.stdout,
+    )
 
 
 @app.command()
 def leaderboard(
     model_path: ModelPath,
-    test: Annotated[Path | None, Option(help="Rows with the target, to score models on.")] = None,
+    test: TestPath = None,
     top: Annotated[int, Option(min=1, help="How many models to show.")] = 12,
+    out: Annotated[Path | None, Option(help="Also write all of it, as .csv or .md.")] = None,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
 ) -> None:
     """Print the best models of a run."""
+    if out:
+        _prepare_output(out, (".csv", ".md"), inputs=[model_path, test or model_path])
     model = _load(model_path)
-    print(as_text(model.leaderboard(test), model.metric, top))
+    board = model.leaderboard(
+        test and TableFile(test, sheet, header_row, encoding, decimal, date_order)
+    )
+    _print_leaderboard(model, board, top)
+    if out and out.suffix.lower() == ".md":
+        with replacing(out) as file:
+            file.write(as_markdown(board).encode())
+    elif out:
+        write_csv([for_export(board)], out)
+
+
+@app.command()
+def report(
+    model_path: ModelPath,
+    test: TestPath = None,
+    out: Annotated[Path, Option(help="The HTML file.")] = Path(_REPORT_FILE),
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+    verbose: Verbose = True,
+) -> None:
+    """Write a model's report. The parts that need rows appear with --test."""
+    _prepare_output(out, (".html", ".htm"), inputs=[model_path, test or model_path])
+    rows = test and TableFile(test, sheet, header_row, encoding, decimal, date_order)
+    print(f"Wrote {_load(model_path).report(out, rows, verbose=verbose)}.")
+
+
+@app.command()
+def profile(
+    table: TablePath,
+    out: Annotated[Path | None, Option(help="Also write all of it, as CSV.")] = None,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+) -> None:
+    """Print each column's type, gaps and values, and the columns that repeat each other."""
+    if out:
+        _prepare_output(out, (".csv",), inputs=[table])
+    columns = automl.profile(TableFile(table, sheet, header_row, encoding, decimal, date_order))
+    print(profile_as_text(columns))
+    if out:
+        write_csv([columns], out)
 
 
 @app.command()
@@ -148,12 +248,14 @@ def warmup(
     """Compile the kernels now, so that the first fit need not."""
     if (folder := cache_folder()) is None:
         raise InputError("No cache folder can be written. Set NUMBA_CACHE_DIR to one that can.")
-    seconds = warm_up(lambda: print(COMPILING, flush=True), exact=exact)
+    seconds = warm_up(lambda: print(COMPILING, flush=True), exact=exact, teams=True)
     print(f"Compiled in {seconds:.0f} s into {folder}." if seconds else f"Ready in {folder}.")
 
 
 def main() -> None:
     warnings.showwarning = _show_warning
+    for stream in (sys.stdout, sys.stderr):  # a console may lack the characters of a column's name
+        getattr(stream, "reconfigure", dict)(errors="replace")
     try:
         app()
     except InputError as mistake:
@@ -165,6 +267,61 @@ def _load(path: Path) -> automl.Model:
     return automl.load(path / _MODEL_FILE if path.is_dir() else path)
 
 
+def _predictions(
+    model: automl.Model, rows: pd.DataFrame, keep: list[str], coverage: float | None
+) -> pd.DataFrame:
+    kept = []
+    for name in (
+        name for given in keep for name in ([given] if given in rows else given.split(","))
+    ):
+        if (found := find_name(name, rows.columns.tolist())) is None:
+            raise unknown_name("column to keep", name, rows.columns)
+        kept.append(found)
+    columns: dict[str, Any]
+    if (classes := model.classes_) is None:
+        columns = {"prediction": model.predict(rows)}
+    else:
+        probabilities = model.predict_proba(rows)
+        columns = {"prediction": model.decide(probabilities)}
+        columns |= {f"p_{label}": probabilities[:, at] for at, label in enumerate(classes)}
+    if coverage is not None:
+        columns["low"], columns["high"] = model.predict_interval(rows, coverage).T
+    if clashes := [name for name in kept if name in columns]:
+        raise InputError(f"Cannot keep {listed(clashes)}: the output has a column of that name.")
+    return pd.concat([rows[kept].reset_index(drop=True), pd.DataFrame(columns)], axis=1)
+
+
+def _print_leaderboard(model: automl.Model, board: pd.DataFrame, top: int = 12) -> None:
+    print(as_text(board, model.metric, top))
+    print(describe_expectation(model.expected_score, model.metric))
+
+
+def _prepare_output(path: Path, suffixes: tuple[str, ...], inputs: list[Path]) -> None:
+    check_writable(path, inputs)
+    if path.suffix.lower() not in suffixes:
+        raise InputError(
+            f"This is written as {suffixes[0][1:].upper()}; name the file {path.stem}{suffixes[0]}."
+        )
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+@contextmanager
+def _on_cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+
+        client = Client(address, timeout=5)
+    except ImportError:
+        raise InputError("--scheduler needs Dask: install automl with its dask extra.") from None
+    except (OSError, ValueError) as cause:
+        raise InputError(f"Cannot reach the scheduler {address}: {cause}") from None
+    with client, joblib.parallel_config(backend="dask"):
+        yield
+
+
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"Warning: {message}", file=sys.stderr)
 
@@ -174,14 +331,3 @@ def _column_types(pairs: list[str]) -> dict[str, str]:
         if "=" not in pair:
             raise InputError(f"--column-types takes NAME=TYPE, such as zip=category, not {pair!r}.")
     return {name: kind for name, _, kind in (pair.rpartition("=") for pair in pairs)}
-
-
-def _check_writable(path: Path, inputs: list[Path]) -> None:
-    """Refuse now what would otherwise fail, or destroy an input, after the work is done."""
-    if path.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder.")
-    if path.exists() and any(given.exists() and path.samefile(given) for given in inputs):
-        raise InputError(f"Cannot write {path}: it is an input of this command.")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
-        raise InputError(f"Cannot write {path}: {folder} is not a writable folder.")

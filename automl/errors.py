@@ -1,9 +1,16 @@
 """How mistakes and doubts reach the user."""
 
-from collections.abc import Iterable
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
+from itertools import count
 
 _MOST_NAMES_SHOWN = 20
+_LONGEST_QUOTE = 60
+_doubts: ContextVar[list[str]] = ContextVar("doubts")
 
 
 class InputError(ValueError):
@@ -14,11 +21,38 @@ class DataWarning(UserWarning):
     """The run goes on, but something about the data deserves a look."""
 
 
+def warn(message: str, example: str = "") -> None:
+    """Draw a `DataWarning` at the caller's line. The `example` is shown, but never kept."""
+    _doubts.get([]).append(message)
+    level = next(
+        depth + 1
+        for depth in count(1)
+        if not (frame := sys._getframe(depth)).f_globals.get("__name__", "").startswith("automl.")
+        or frame.f_back is None
+    )
+    warnings.warn(f"{message} {example}".strip(), DataWarning, stacklevel=level)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """The messages that `warn` is given meanwhile, in this thread."""
+    token = _doubts.set(messages := list[str]())
+    try:
+        yield messages
+    finally:
+        _doubts.reset(token)
+
+
+def quoted(cell: object) -> str:
+    text = str(cell)
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")
+
+
 def listed(names: Iterable[object]) -> str:
     """The names, quoted and cut short if there are many."""
-    quoted = [repr(name) for name in names]
-    hidden = len(quoted) - _MOST_NAMES_SHOWN
-    return ", ".join(quoted[:_MOST_NAMES_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")
+    shown = [quoted(name) if isinstance(name, str) else repr(name) for name in names]
+    hidden = len(shown) - _MOST_NAMES_SHOWN
+    return ", ".join(shown[:_MOST_NAMES_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:

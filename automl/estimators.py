@@ -27,16 +27,29 @@ class _AutoML(BaseEstimator):
     sampler: BaseSampler | None = None
     portfolio: bool = True
     ensemble: str = "auto"
+    max_latency_ms: float | None = None
+    run_dir: FilePath | None = None
     n_jobs: int | None = -1
     random_state: int | None = 0
     verbose: bool = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time_order: Any = None,
+        validation: Any = None,
+    ) -> Self:
         X, y = read_labelled(self, X, y)
         if self._task == "classification":
             read_classes(y)
         options = self.get_params(deep=False)
+        options |= {"groups": groups, "time_order": time_order, "validation": validation}
         self.model_ = fit(X, y, task=self._task, sample_weight=sample_weight, **options)
+        if self.model_.stop_reason == "interrupted":  # or a loop around this fit would go on
+            raise KeyboardInterrupt
         return self
 
     def predict(self, X: Any) -> AnyArray:

@@ -13,8 +13,11 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.extending import register_jitable
+
+from automl.arrays import Matrix
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -52,6 +55,12 @@ def inlined(function: _Function) -> _Function:
 def vectorised(function: _Function) -> _Function:
     """A `routine` whose floating-point sums may be reordered."""
     return cast(_Function, register_jitable(fastmath=_REORDERING, **_OPTIONS)(function))
+
+
+@register_jitable(**_OPTIONS | {"_nrt": True})  # type: ignore[untyped-decorator]
+def multiply(left: Matrix, right: Matrix, product: Matrix) -> None:
+    """A product on BLAS. It allocates nothing, but Numba types it only with its memory manager."""
+    np.dot(left, right, product)
 
 
 @cache

@@ -15,8 +15,13 @@ import numpy as np
 
 from automl.arrays import AnyArray, Flags, Floats, Integers
 from automl.errors import InputError, unknown_name
+from automl.structure import PLAIN, Structure
 
 Needs: TypeAlias = Literal["proba", "label", "value"]
+
+Loss: TypeAlias = Literal[
+    "log_loss", "squared_error", "absolute_error", "logarithmic_error", "relative_error"
+]
 
 SMALLEST_PROBABILITY = 2.0**-52
 
@@ -30,16 +35,37 @@ class Truth:
     classes: AnyArray  # empty for regression
     positive: int  # the index of the positive class, if there are two
     n_columns: int  # of the input, which adjusted R² pays for
+    structure: Structure = PLAIN
 
     @property
     def labels(self) -> Integers:
         return self.values.astype(np.intp)
 
+    @property
+    def strata(self) -> Floats:
+        """Classes are spread evenly over folds; values are all one stratum."""
+        return self.values if len(self.classes) else np.broadcast_to(0.0, len(self.values))
+
     def take(self, rows: Integers) -> Truth:
-        return replace(self, values=self.values[rows], weights=self.weights[rows])
+        values, weights, structure = (
+            self.values[rows],
+            self.weights[rows],
+            self.structure.take(rows),
+        )
+        return Truth(values, weights, self.classes, self.positive, self.n_columns, structure)
+
+    def best_guess(self) -> Floats:
+        """The prediction of one who knows the targets but no row: the class shares, or the mean."""
+        if not len(self.classes):
+            return np.array([self.mean(self.values)])
+        shares = np.bincount(self.labels, self.weights, len(self.classes))
+        return shares / float(shares.sum())
 
     def mean(self, per_row: Floats | Flags) -> float:
         return float((per_row * self.weights).sum() / self.weights.sum())
+
+
+Compute: TypeAlias = Callable[[Truth, Floats], float]
 
 
 @dataclass(frozen=True)
@@ -47,10 +73,24 @@ class Measure:
     """A metric as the search uses it."""
 
     name: str
-    compute: Callable[[Truth, Floats], float]
+    compute: Compute
     greater_is_better: bool
     needs: Needs
     requires: str = "a finite result"  # told to the user if the metric is not defined
+    loss: Loss = "log_loss"  # what a learner is best trained on
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.name in MEASURES
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The lowest and highest score there can be."""
+        if not self.is_built_in:
+            return -np.inf, np.inf
+        if not self.greater_is_better:
+            return 0.0, np.inf
+        return (-np.inf if self.needs == "value" else 0.0), 1.0
 
     def score(self, truth: Truth, predictions: Floats) -> float:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -171,22 +211,22 @@ def _log_loss(truth: Truth, predictions: Floats) -> float:
     return truth.mean(-np.log(likelihoods.clip(min=SMALLEST_PROBABILITY)))
 
 
-def _curves(truth: Truth, predictions: Floats) -> list[tuple[Floats, Floats]]:
+def positives_by_threshold(truth: Truth, predictions: Floats) -> dict[int, tuple[Floats, Floats]]:
     """The true and false positives at each threshold, for each class against the rest."""
-    curves = []
+    curves = {}
     for label in [truth.positive] if len(truth.classes) == 2 else np.unique(truth.labels):
         order = np.argsort(-predictions[:, label])
         last_of_tie = np.append(np.diff(predictions[order, label]) != 0, True)
         is_hit, weights = truth.values[order] == label, truth.weights[order]
         hits, misses = np.cumsum(weights * is_hit), np.cumsum(weights * ~is_hit)
-        curves.append((hits[last_of_tie], misses[last_of_tie]))
+        curves[int(label)] = hits[last_of_tie], misses[last_of_tie]
     return curves
 
 
 def _roc_auc(truth: Truth, predictions: Floats) -> float:
     areas = [
         np.trapezoid(np.append(0, hits), np.append(0, misses)) / (hits[-1] * misses[-1])
-        for hits, misses in _curves(truth, predictions)
+        for hits, misses in positives_by_threshold(truth, predictions).values()
     ]
     return float(np.mean(areas))
 
@@ -194,7 +234,7 @@ def _roc_auc(truth: Truth, predictions: Floats) -> float:
 def _average_precision(truth: Truth, predictions: Floats) -> float:
     areas = [
         np.nansum(np.diff(hits, prepend=0) * hits / (hits + misses)) / hits[-1]
-        for hits, misses in _curves(truth, predictions)
+        for hits, misses in positives_by_threshold(truth, predictions).values()
     ]
     return float(np.mean(areas))
 
@@ -250,6 +290,16 @@ def _explained_variance(truth: Truth, predictions: Floats) -> float:
     return 1 - unexplained / (_variance(truth, truth.values) or np.nan)
 
 
+def _of_values(
+    name: str, compute: Compute, loss: Loss = "squared_error", requires: str = "a finite result"
+) -> Measure:
+    return Measure(name, compute, False, "value", requires, loss)
+
+
+def _explained(name: str, compute: Compute, requires: str) -> Measure:
+    return Measure(name, compute, True, "value", requires, "squared_error")
+
+
 MEASURES = {
     measure.name: measure
     for measure in [
@@ -264,14 +314,14 @@ MEASURES = {
         Measure("precision_macro", _HitRate(0, always_macro=True), True, "label"),
         Measure("recall_macro", _HitRate(1, always_macro=True), True, "label"),
         Measure("f1_macro", _HitRate(0.5, always_macro=True), True, "label"),
-        Measure("rmse", _rmse, False, "value"),
-        Measure("mse", _mse, False, "value"),
-        Measure("rmsle", _rmsle, False, "value", "a target that is never negative"),
-        Measure("mae", _mae, False, "value"),
-        Measure("mape", _mape, False, "value", "a target that is never zero"),
-        Measure("r2", _r2, True, "value", "a target that varies"),
-        Measure("adjusted_r2", _adjusted_r2, True, "value", "more rows than columns"),
-        Measure("explained_variance", _explained_variance, True, "value", "a target that varies"),
-        Measure("max_error", _max_error, False, "value"),
+        _of_values("rmse", _rmse),
+        _of_values("mse", _mse),
+        _of_values("rmsle", _rmsle, "logarithmic_error", "a target that is never negative"),
+        _of_values("mae", _mae, "absolute_error"),
+        _of_values("mape", _mape, "relative_error", "a target that is never zero"),
+        _of_values("max_error", _max_error),
+        _explained("r2", _r2, "a target that varies"),
+        _explained("adjusted_r2", _adjusted_r2, "more rows than columns"),
+        _explained("explained_variance", _explained_variance, "a target that varies"),
     ]
 }

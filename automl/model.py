@@ -2,41 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import optuna
 import pandas as pd
 
 from automl import storage
+from automl.analysis.hyperparameters import hyperparameter_importance
+from automl.analysis.intervals import half_width
 from automl.arrays import AnyArray, Floats
-from automl.data.dataset import Dataset, read_test_data
+from automl.contents import Contents
+from automl.data.dataset import Dataset, Roles, read_test_data
 from automl.data.files import FilePath
-from automl.data.frames import as_frame
+from automl.data.frames import as_source
 from automl.data.schema import Table
 from automl.data.target import Task
+from automl.data.writing import check_writable, replacing
+from automl.ensemble.decision import Decision
+from automl.ensemble.estimate import Estimate
 from automl.errors import InputError, unknown_name
-from automl.features.columns import numeric_columns
-from automl.features.shared import Features
-from automl.metrics import MEASURES, Measure, measures_for
+from automl.inspection import Inspection
+from automl.metrics import MEASURES, Measure, Metric, measures_for
+from automl.refit import configs_of, refit
 from automl.report.leaderboard import leaderboard
+from automl.report.page import render_card, render_page
+from automl.report.progress import open_display
 from automl.report.summary import describe_choice
+from automl.run import Run
+from automl.settings import PROPORTION, Allowed, is_number
 
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """What only the process that fitted a model knows of it."""
-
-    measure: Measure
-    study: optuna.Study
-    unseen_predictions: dict[str, Floats]
+_COVERAGE = Allowed(
+    "a share between 0 and 1, such as 0.9", lambda value: is_number(value) and 0 < value < 1
+)
 
 
 class Model:
     """The selected model of a run, together with the others that were kept."""
 
-    def __init__(self, contents: storage.Contents, run: Run | None = None) -> None:
+    def __init__(self, contents: Contents, run: Run | None = None) -> None:
         self._contents, self._run = contents, run
 
     @property
@@ -54,8 +60,24 @@ class Model:
         return None if self.task == "regression" else self._contents.target.classes.copy()
 
     @property
+    def positive_class(self) -> Any:
+        """The label that the threshold and binary metrics are about; None unless binary."""
+        target = self._contents.target
+        return target.classes.tolist()[target.positive] if self.task == "binary" else None
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which a row is called positive; None unless binary."""
+        return self._decision.threshold if self.task == "binary" else None
+
+    @property
     def metric(self) -> str:
         return self._contents.metric
+
+    @property
+    def expected_score(self) -> Estimate:
+        """The metric's `value` on new data, and the `low` and `high` end of its 95% interval."""
+        return self._contents.results.assessments[self.name].expected_score
 
     @property
     def column_types(self) -> dict[str, str]:
@@ -63,8 +85,13 @@ class Model:
 
     @property
     def stop_reason(self) -> str:
-        """The limit that ended the search: "time_budget" or "max_trials"."""
-        return self._contents.stop_reason
+        """What ended the search: "time_budget", "max_trials", "converged" or "interrupted"."""
+        return self._contents.circumstances.stop_reason
+
+    @property
+    def warnings(self) -> list[str]:
+        """The doubts that the fit raised."""
+        return list(self._contents.circumstances.warnings)
 
     @property
     def study(self) -> optuna.Study:
@@ -72,52 +99,96 @@ class Model:
 
     def predict(self, X: Any) -> AnyArray:
         """A label or value for each row. X is as in fit, or one row as a dict."""
-        predictions = self._predictions(X)
-        if self.task == "regression":
-            return predictions[:, 0]
-        labels: AnyArray = self._contents.target.classes[predictions.argmax(axis=1)]
-        return labels
+        predictions = self._contents.predict_selected(self._read(X))
+        return predictions[:, 0] if self.task == "regression" else self.decide(predictions)
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes) probabilities, in the order of `classes_`."""
-        if self.task == "regression":
-            raise InputError("A regression model has no probabilities; use predict.")
-        return self._predictions(X)
+        self._require(self.task != "regression", "Probabilities are for classes")
+        return self._contents.predict_selected(self._read(X))
+
+    def decide(self, probabilities: Floats) -> AnyArray:
+        """The labels that `predict` gives for these results of `predict_proba`."""
+        self._require(self.task != "regression", "Labels are for classes")
+        labels: AnyArray = self._contents.target.classes[self._decision.labels(probabilities)]
+        return labels
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """(rows, 2) limits between which this share of the true values is expected."""
+        quantiles, size = (
+            self._contents.results.assessments[self.name].residual_quantiles,
+            self._contents.error_size,
+        )
+        self._require(quantiles is not None, "Intervals are for regression")
+        _COVERAGE.check("coverage", coverage)
+        assert quantiles is not None
+        intervals = []
+        for table in self._contents.chunks(self._read(X)):
+            middles = self._contents.predict_selected(table)
+            sizes = size.predict(self._contents.features(table), middles)[:, None] if size else 1.0
+            intervals.append(middles + sizes * half_width(quantiles, coverage) * np.array([-1, 1]))
+        return np.concatenate(intervals)
 
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
         """Every metric of the task on these rows, the one that was searched for first."""
         data = self._test_data(X, y, sample_weight)
-        truth = data.truth.take(data.rows)
-        predictions = self._predict_table(data.table, [self.name])[self.name][data.rows]
+        truth, predictions = (
+            data.truth.take(data.rows),
+            self._contents.predict_selected(data.table)[data.rows],
+        )
         measures = [self._measure, *measures_for(regression=self.task == "regression")]
-        return {measure.name: measure.score(truth, predictions) for measure in measures if measure}
+        return {
+            each.name: self._decision.score(each, truth, predictions) for each in measures if each
+        }
 
     def leaderboard(self, X: Any = None, y: Any = None) -> pd.DataFrame:
         """Every model that was tried, best first. With rows, the kept ones get a `test_score`."""
-        results = self._contents.results
-        board = leaderboard(results, greater_is_better=self._contents.greater_is_better)
-        if X is None:
-            return board
-        if (measure := self._measure) is None:
+        if X is not None and self._measure is None:
             raise InputError(
                 f"The metric {self.metric} is your own function, which a model file does not "
                 "hold. Score select(name).predict(X) with it, or use evaluate."
             )
-        data = self._test_data(X, y, None)
-        scores = {
-            name: measure.score(data.truth.take(data.rows), predictions[data.rows])
-            for name, predictions in self._predict_table(data.table, results.recipes).items()
-        }
-        board.insert(3, "test_score", board["model"].map(scores))
-        return board
+        return self._leaderboard(None if X is None else self._test_data(X, y))
 
     def oof_predictions(self) -> Floats:
         """For each training row, the probabilities or value from models that did not see it.
 
         A row that no fold validated has NaN.
         """
-        predictions = self._from_fit("out-of-fold predictions").unseen_predictions[self.name].copy()
+        run = self._from_fit("out-of-fold predictions")
+        known, is_training = run.unseen_predictions[self.name], run.rows < run.n_rows
+        predictions = np.full((run.n_rows, known.shape[1]), np.nan)
+        predictions[run.rows[is_training]] = known[is_training]
         return predictions[:, 0] if self.task == "regression" else predictions
+
+    def feature_importance(self, X: Any = None, y: Any = None) -> pd.DataFrame:
+        """How much worse the score gets when a column is shuffled, on rows that did not train."""
+        return self._inspect(X, y).importance()
+
+    def report_tables(
+        self, X: Any = None, y: Any = None, *, verbose: bool = False
+    ) -> dict[str, pd.DataFrame]:
+        """Every number of the report, by the name of its part."""
+        inspection = self._inspect(X, y)
+        board = self._leaderboard(inspection.given)
+        tables = {"leaderboard": board, "hyperparameters": hyperparameter_importance(board)}
+        if inspection.given or self._run:
+            with open_display(verbose=verbose) as display:
+                tables |= inspection.tables(display.update)
+        return tables
+
+    def report(
+        self, path: FilePath = "report.html", X: Any = None, y: Any = None, *, verbose: bool = True
+    ) -> Path:
+        """Write one HTML file. Without rows it uses those of the fit, if the model has them."""
+        check_writable(path := Path(path), [Path(X)] if isinstance(X, str | Path) else [])
+        page = render_page(
+            self._contents, self.report_tables(X, y, verbose=verbose), on_test_rows=X is not None
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(page.encode(errors="replace"))
+        return path
 
     def select(self, name: str) -> Model:
         """A model that predicts with another kept entry of the leaderboard."""
@@ -126,32 +197,106 @@ class Model:
             raise unknown_name("or discarded model", name, results.recipes)
         return Model(replace(self._contents, results=replace(results, selected=name)), self._run)
 
+    def with_threshold(self, threshold: float) -> Model:
+        """A model that calls a row positive from this probability on."""
+        self._require(self.task == "binary", "A threshold is for two classes")
+        PROPORTION.check("threshold", threshold)
+        results = self._contents.results.with_threshold(float(threshold), self._measure)
+        return Model(replace(self._contents, results=results), self._run)
+
+    def refit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time_order: Any = None,
+        cv: Any = None,
+        metric: Metric | None = None,
+        verbose: bool = False,
+    ) -> Model:
+        """The same members fitted on other rows, with weights, threshold and scores found anew.
+
+        Options that named a column in the first fit do so again. A loaded model needs `metric` if
+        that was your own.
+        """
+        if (measure := metric or self._measure) is None:
+            raise InputError(f"The metric {self.metric} is your own function; pass it as metric.")
+        given = {
+            "y": y,
+            "sample_weight": sample_weight,
+            "groups": groups,
+            "time_order": time_order,
+            "cv": cv,
+        }
+        return Model(*refit(self._contents, self._configs, X, given, measure, verbose=verbose))
+
     def save(self, path: FilePath) -> None:
         storage.write(self._contents, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds what a file does, and registered learners too: no training row."""
+        return Model, (self._contents,)
+
+    def __deepcopy__(self, _: object) -> Model:
+        return Model(self._contents, self._run)  # nothing in them ever changes
 
     def __repr__(self) -> str:
         choice = describe_choice(self._contents.results, self.metric)
         return f"<automl.Model for {self._contents.target.name!r}: {choice}>"
 
+    def _repr_html_(self) -> str:
+        return render_card(self._contents, self.leaderboard())
+
     @property
     def _measure(self) -> Measure | None:
         return self._run.measure if self._run else MEASURES.get(self.metric)
+
+    @property
+    def _decision(self) -> Decision:
+        return self._contents.results.recipes[self.name].decision
+
+    @property
+    def _configs(self) -> dict[str, Any]:
+        return configs_of(self._contents, self._run.configs if self._run else {})
+
+    def _require(self, is_possible: bool, otherwise: str) -> None:
+        if not is_possible:
+            raise InputError(f"{otherwise}, but this model's task is {self.task}.")
 
     def _from_fit(self, what: str) -> Run:
         if self._run is None:
             raise InputError(f"A model file does not hold the {what}; only fit's result does.")
         return self._run
 
-    def _test_data(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        return read_test_data(X, y, sample_weight, self._contents.schema, self._contents.target)
+    def _read(self, X: Any) -> Table:
+        table = self._contents.schema.read(as_source(X))
+        self._contents.schema.doubt_novelty(table)
+        return table
 
-    def _predictions(self, X: Any) -> Floats:
-        table = self._contents.schema.read(as_frame(X))
-        return self._predict_table(table, [self.name])[self.name]
+    def _test_data(self, X: Any, y: Any, sample_weight: Any = None) -> Dataset:
+        return read_test_data(
+            X, Roles(y, sample_weight), self._contents.schema, self._contents.target
+        )
 
-    def _predict_table(self, table: Table, names: Iterable[str]) -> dict[str, Floats]:
-        features = Features(numeric_columns(table), self._contents.binner)
-        return self._contents.results.predict(features, names)
+    def _inspect(self, X: Any, y: Any) -> Inspection:
+        given = None if X is None else self._test_data(X, y)
+        return Inspection(self._contents, self._measure, self._configs, self._run, given)
+
+    def _leaderboard(self, data: Dataset | None) -> pd.DataFrame:
+        results = self._contents.results
+        board = leaderboard(results, greater_is_better=self._contents.greater_is_better)
+        if data and (measure := self._measure):
+            truth, table = data.truth.take(data.rows), data.table.take(data.rows)
+            scores = {
+                name: results.recipes[name].decision.score(measure, truth, predictions)
+                for name, predictions in self._contents.predict(
+                    table, list(results.recipes)
+                ).items()
+            }
+            board.insert(3, "test_score", board["model"].map(scores))
+        return board
 
 
 def load(path: FilePath) -> Model:

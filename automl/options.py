@@ -1,30 +1,79 @@
-"""Checks and defaults for the options of fit."""
+"""The options of a run, checked before any data is read."""
 
+import math
+from dataclasses import dataclass, field, replace
 from numbers import Integral
+from typing import Any
 
 from optuna.samplers import BaseSampler
 
+from automl.data.dataset import Roles
+from automl.data.files import FilePath
 from automl.data.target import Target
 from automl.errors import InputError
 from automl.metrics import MEASURES, Measure, Metric, find_measure
-from automl.settings import POSITIVE, Allowed, whole
+from automl.search.config import Config
+from automl.search.space import Space
+from automl.settings import POSITIVE, SWITCH, Allowed, whole
 
-_CORE_COUNT = Allowed(
-    "a whole number other than 0 (-1 is all cores)",
-    lambda value: isinstance(value, Integral) and value != 0,
-)
-_SAMPLER = Allowed("an Optuna sampler", lambda value: isinstance(value, BaseSampler))
+DEFAULT_TIME_BUDGET = 60.0
+_ALLOWED = {
+    "time_budget": POSITIVE,
+    "max_trials": whole(1),
+    "max_latency_ms": POSITIVE,
+    "portfolio": SWITCH,
+    "sampler": Allowed("an Optuna sampler", lambda value: isinstance(value, BaseSampler)),
+    "n_jobs": Allowed(
+        "a whole number other than 0 (-1 is all cores)",
+        lambda value: isinstance(value, Integral) and value != 0,
+    ),
+}
 
 
-def check_options(time_budget: object, max_trials: object, sampler: object, n_jobs: object) -> None:
-    for name, value, allowed in [
-        ("time_budget", time_budget, POSITIVE),
-        ("max_trials", max_trials, whole(1)),
-        ("sampler", sampler, _SAMPLER),
-        ("n_jobs", n_jobs, _CORE_COUNT),
-    ]:
-        if value is not None:
-            allowed.check(name, value)
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """As `fit` describes them."""
+
+    roles: Roles
+    space: Space
+    metric: str | Metric | Measure | None = None
+    column_types: dict[str, str] = field(default_factory=dict)
+    cv: Any = None
+    time_budget: float | None = None
+    max_trials: int | None = None
+    sampler: BaseSampler | None = None
+    portfolio: bool = True
+    ensemble: str = "auto"
+    max_latency_ms: float | None = None
+    run_dir: FilePath | None = None
+    overwrite: bool = False
+    n_jobs: int | None = -1
+    random_state: Any = 0
+    # In place of a search, these are fitted: those of the first layer, and those of the second.
+    recipe: tuple[list[Config], list[Config]] | None = None
+
+    def __post_init__(self) -> None:
+        for name, allowed in _ALLOWED.items():
+            if (value := getattr(self, name)) is not None:
+                allowed.check(name, value)
+
+    @property
+    def budget(self) -> float:
+        return self.time_budget or (math.inf if self.max_trials else DEFAULT_TIME_BUDGET)
+
+    @property
+    def given(self) -> dict[str, str | int]:
+        """Those that say how rows are weighed and split, as far as a model file can hold them."""
+        options = self.roles._asdict() | {"cv": self.cv}
+        return {
+            name: value
+            if isinstance(value, str)
+            else int(value)
+            if isinstance(value, Integral)
+            else ""
+            for name, value in options.items()
+            if value is not None and name != "y"
+        }
 
 
 def implied_task(metric: str | Metric | None) -> str | None:
@@ -34,13 +83,15 @@ def implied_task(metric: str | Metric | None) -> str | None:
     return "regression" if find_measure(metric).needs == "value" else "classification"
 
 
-def choose_measure(metric: str | Metric | None, target: Target) -> Measure:
+def choose_measure(metric: str | Metric | Measure | None, target: Target) -> Measure:
     is_regression = target.task == "regression"
-    if metric is None:
-        return MEASURES["rmse" if is_regression else "log_loss"]
+    if metric is None or isinstance(metric, Measure):
+        return metric or MEASURES["rmse" if is_regression else "log_loss"]
     measure, implied = find_measure(metric), implied_task(metric)
     if implied and (implied == "regression") != is_regression:
         raise InputError(
             f"The metric {measure.name} is for {implied}, but the task is {target.task}."
         )
+    if is_regression and not measure.is_built_in:
+        return replace(measure, needs="value", loss="squared_error")
     return measure

@@ -270,6 +270,24 @@ def where(mask: Vector, chosen: Vector, otherwise: Vector) -> Vector:
     return np.where(mask, chosen, otherwise)
 
 
+def _multiply_add(left: Any, right: Any, addend: Any) -> Any:
+    def emit(e: _Emitter) -> Any:
+        operands = [e.vector(argument, addend) for argument in range(3)]
+        kind, name = operands[0].type, f"llvm.fmuladd.v{addend.width}f{addend.lane.bitwidth}"
+        signature = ir.FunctionType(kind, [kind] * 3)
+        return e.builder.call(
+            cgutils.get_or_insert_function(e.builder.module, signature, name), operands
+        )
+
+    return addend, emit
+
+
+@_compiled_by(_multiply_add)
+def multiply_add(left: Vector, right: Vector, addend: Vector) -> Vector:
+    """In one instruction, where the processor has it."""
+    return left * right + addend
+
+
 def _extreme(symbol: str) -> _Rule:
     def rule(left: Any, right: Any) -> Any:
         kind = _vector_among(left, right)

@@ -17,12 +17,17 @@ class Deadline:
     """A moment on this process's clock. Without `seconds` it never comes."""
 
     def __init__(self, seconds: float = math.inf, parent: StopSignal | None = None) -> None:
-        self._end = time.monotonic() + seconds
+        self._start = time.monotonic()
+        self._end = self._start + seconds
         self._parent = parent
 
     @property
     def seconds_left(self) -> float:
         return self._end - time.monotonic()
+
+    @property
+    def seconds_spent(self) -> float:
+        return time.monotonic() - self._start
 
     def is_set(self) -> bool:
         return self.seconds_left <= 0 or (self._parent is not None and self._parent.is_set())
@@ -31,5 +36,13 @@ class Deadline:
         """A deadline after this fraction of the time that is left."""
         return Deadline(self.seconds_left * fraction, self)
 
+    def portion(self, fraction: float, already_spent: float = 0.0) -> Deadline:
+        """This fraction of the whole time, on the same clock, of which earlier runs spent some."""
+        part = Deadline(0, self._parent)
+        part._start = self._start - already_spent
+        part._end = part._start + (self._end - self._start) * fraction
+        return part
+
     def postpone(self, seconds: float) -> None:
+        self._start += seconds
         self._end += seconds

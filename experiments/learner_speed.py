@@ -76,9 +76,9 @@ def predictions_of(model: Any, X: np.ndarray, setting: Setting) -> np.ndarray:
 
 
 def measure(
-    table: Table, names: list[str], n_threads: int, min_rows: int
+    table: Table, split_seed: int, names: list[str], n_threads: int, min_rows: int
 ) -> Iterator[dict[str, Any]]:
-    whole = table.split()
+    whole = table.split(split_seed)
     for name in names if len(whole.X_train) >= min_rows else []:
         train, test, y, split = encoded(whole, MATCHUPS[name].inputs)
         deadline, turns = time.perf_counter() + MATCHUPS[name].seconds, []
@@ -131,21 +131,26 @@ def main() -> None:
     parser.add_argument("--learners", nargs="+", choices=MATCHUPS, default=list(MATCHUPS))
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--min-rows", type=int, default=0, help="skip tables with fewer to fit")
+    parser.add_argument("--splits", type=int, default=1, help="average over this many splits")
     parser.add_argument("--out", type=Path, help="a CSV file for every measurement")
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # peers warn that a fixed number of rounds did not converge
-    warm_up(lambda: print("Compiling."))
+    warm_up(lambda: print("Compiling."), teams=True)
     for name in options.learners:  # imports the peers, whose thread pools are limited next
         MATCHUPS[name].contenders(Setting("binary", 1, 1, 1))
     with threadpool_limits(options.threads):
         results = pd.DataFrame(
             row
             for table in chosen_tables(options)
-            for row in measure(table, options.learners, options.threads, options.min_rows)
+            for split_seed in range(options.splits)
+            for row in measure(
+                table, split_seed, options.learners, options.threads, options.min_rows
+            )
         )
     if options.out:
         results.to_csv(options.out, index=False)
-    by_table = ratios(results)
+    keys = ["learner", "table", "contender"]
+    by_table = ratios(results.groupby(keys, sort=False).agg(geometric_mean).reset_index())
     for figure in ("fit", "predict", "error"):
         print(figure, markdown(by_table[figure].round(3).unstack(0).reset_index()), "", sep="\n\n")
     print(markdown(summary(by_table)))

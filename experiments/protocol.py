@@ -42,14 +42,14 @@ class Table:
     target: str
     for_tuning: bool = False
 
-    def split(self) -> Split:
+    def split(self, seed: int = 0) -> Split:
         """Two thirds to fit and one to test. For tuning, the first part is split again."""
         X = automl.read_table(self.path)
         y = X.pop(self.target)
         for _ in range(1 + self.for_tuning):
             strata = None if self.task == "regression" else y
             X, X_test, y, y_test = train_test_split(
-                X, y, test_size=1 / 3, random_state=0, stratify=strata
+                X, y, test_size=1 / 3, random_state=seed, stratify=strata
             )
         return Split(self.task, X, X_test, y, y_test)
 

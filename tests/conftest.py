@@ -15,7 +15,7 @@ def fitted(request):
     """A task, and a model of every algorithm fitted on `mixed(task)`."""
     X, y = mixed(request.param)
     return request.param, automl.fit(
-        X, y, max_trials=20, algorithms=ALGORITHMS, search_space=QUICK, verbose=False
+        X, y, max_trials=16, algorithms=ALGORITHMS, search_space=QUICK, verbose=False
     )
 
 
@@ -31,7 +31,9 @@ def bounds_checked_run(request):
     learners = ("adaboost", "boosting", "forest", "knn", "mlp", "tree")
     paths = [
         "features/test_binning.py",
+        "features/test_target_statistics.py",
         "learners/trees",
+        "test_storage.py::test_a_forged_file_is_refused_or_predicts_within_its_arrays",
         *(f"learners/test_{name}.py" for name in learners),
     ]
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *paths]

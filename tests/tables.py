@@ -1,11 +1,15 @@
 """Small seeded tables with a known signal."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
+import automl
 from automl.arrays import all_rows
 from automl.features.binning import Binner
 from automl.learners.core import Training
+from automl.learners.registry import ALGORITHMS
 from automl.metrics import Truth
 
 TASKS = ["binary", "multiclass", "regression"]
@@ -67,3 +71,27 @@ def training_of(X, y, n_classes=0, weights=None, is_category=None, max_bins=255,
     weights = np.ones(len(y)) if weights is None else weights
     options.setdefault("rows", all_rows(len(y)))
     return Training(bins, np.asarray(y, float), weights, n_classes, **options)
+
+
+def quick_fit(X, y, **options):
+    """A few small trials."""
+    defaults = {"max_trials": 3, "search_space": QUICK, "verbose": False}
+    if "validation" not in options:
+        defaults["cv"] = 3
+    return automl.fit(X, y, **defaults | options)
+
+
+def outputs(model, X):
+    return model.predict(X) if model.task == "regression" else model.predict_proba(X)
+
+
+def spy_on(monkeypatch, algorithm, before):
+    """Call `before(training)` ahead of every fit of an algorithm in a search."""
+    real = ALGORITHMS[algorithm]
+
+    def spying_fit(training, settings):
+        before(training)
+        return real.fit(training, settings)
+
+    monkeypatch.setitem(ALGORITHMS, algorithm, replace(real, fit=spying_fit))
+    monkeypatch.setattr("automl.run.warm_up", lambda *_, exact: 0)

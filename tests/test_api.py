@@ -1,18 +1,15 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
-from sklearn.metrics import fbeta_score, recall_score
+from sklearn.metrics import f1_score, fbeta_score, recall_score
 from sklearn.model_selection import TimeSeriesSplit
 
 import automl
 from automl.metrics import MEASURES
-from tables import QUICK, TASKS, mixed, numeric
-
-
-def fit(X, y, **options):
-    defaults = {"max_trials": 3, "search_space": QUICK, "verbose": False, "cv": 3}
-    return automl.fit(X, y, **defaults | options)
+from tables import TASKS, mixed, numeric, outputs
+from tables import quick_fit as fit
 
 
 def skill(model, X, y):
@@ -23,7 +20,7 @@ def test_a_mixed_table_gives_a_good_model(fitted):
     task, model = fitted
     assert model.task == task
     assert skill(model, *mixed(task, seed=1)) > 0.75
-    assert model.leaderboard()["failure"].isna().all()
+    assert model.leaderboard()["failure"].dropna().str.startswith("Pruned").all()
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -95,6 +92,7 @@ def test_a_target_left_in_the_table_is_not_learned_from():
         assert fit(X.assign(outcome=y), y.to_numpy()).column_types["outcome"] == "ignore"
 
 
+@pytest.mark.filterwarnings("ignore:The model is not clearly better")
 def test_random_labels_score_at_chance_despite_many_categories():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"id": (np.arange(2000) // 2).astype(str), "x": rng.random(2000)})
@@ -110,13 +108,14 @@ def test_rows_without_a_target_or_a_fold_have_no_oof_prediction():
     assert np.flatnonzero(~np.isnan(model.oof_predictions())).tolist() == list(range(100, 395))
 
 
+@pytest.mark.filterwarnings("ignore:The model is not clearly better")
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
 def test_a_class_with_one_row_keeps_its_column(task):
     X, y = numeric(task, 60)
     y = np.append(y[1:] * (task == "multiclass"), 7)
     model = fit(X, y, max_trials=20)
     assert model.classes_[-1] == 7
-    assert model.leaderboard()["failure"].isna().all()
+    assert model.leaderboard()["failure"].dropna().str.startswith("Pruned").all()
     np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 
 
@@ -136,6 +135,114 @@ def test_fit_leaves_the_data_and_the_working_folder_alone(tmp_path, monkeypatch)
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("task", TASKS)
+def test_a_second_layer_is_judged_on_a_holdout_and_survives_a_save(task, tmp_path):
+    model = fit(*mixed(task, 600), ensemble="multilayer")
+    board, (X, y) = model.leaderboard(), mixed(task, seed=1)
+    assert (model.name, set(board["validated_by"])) == ("multilayer", {"holdout"})
+    assert board["model"].str.startswith("layer2_").sum() == 4
+    upper = model.select(board.query("kept and model.str.startswith('layer2_')")["model"].iloc[0])
+    upper.save(tmp_path / "model")
+    np.testing.assert_array_equal(outputs(automl.load(tmp_path / "model"), X), outputs(upper, X))
+    assert min(skill(model, X, y), skill(upper, X, y)) > 0.7
+
+
+def test_the_threshold_is_tuned_for_a_label_metric_and_can_be_changed():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(12_000, 2))
+    y = rng.random(12_000) < 1 / (1 + np.exp(3.5 - 1.2 * X[:, 0]))
+    model = fit(X[:4000], y[:4000], metric="f1", algorithms="linear")
+    halfway, X, y = model.with_threshold(0.5), X[4000:], y[4000:]
+    assert 0.05 < model.threshold < 0.3
+    np.testing.assert_array_equal(model.predict(X), model.predict_proba(X)[:, 1] >= model.threshold)
+    assert model.evaluate(X, y)["f1"] == pytest.approx(f1_score(y, model.predict(X)))
+    assert model.evaluate(X, y)["f1"] > halfway.evaluate(X, y)["f1"] + 0.1
+    for each in (model, halfway):
+        assert each.expected_score.low < each.evaluate(X, y)["f1"] < each.expected_score.high
+
+
+def test_probabilities_are_calibrated_even_if_the_learner_is_not():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 2))
+    chances = 1 / (1 + np.exp(-2 * X[:, 0]))
+    timid = {
+        "gbdt": {"n_estimators": 10, "learning_rate": 0.03, "max_features": 1.0, "max_depth": 3}
+    }
+    model = fit(X, rng.random(3000) < chances, algorithms="gbdt", search_space=timid, max_trials=1)
+    assert np.abs(model.predict_proba(X)[:, 1] - chances).mean() < 0.04
+
+
+def test_free_text_is_learned_from():
+    def reviews(seed):
+        rng = np.random.default_rng(seed)
+        words, y = np.array([f"w{number}" for number in range(300)]), rng.integers(2, size=500)
+        verdicts = np.where(
+            y, "good not bad", "bad not good"
+        )  # only pairs of words tell them apart
+        return pd.DataFrame(
+            {"review": [" ".join([*rng.choice(words, 6), each]) for each in verdicts]}
+        ), y
+
+    model = fit(*reviews(0))
+    assert model.column_types == {"review": "text"}
+    assert skill(model, *reviews(1)) > 0.95
+    assert model.predict({"review": "Good, not BAD"}) == [1]
+
+
+def test_a_wide_sparse_matrix_is_learned_from_whole():
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random_array((6000, 2500), density=0.008, rng=rng, format="csr")
+    y = X @ rng.normal(size=2500)
+    model = fit(X[:5000], y[:5000], max_trials=1)
+    assert len(model.column_types) < 500
+    assert skill(model, X[5000:], y[5000:]) > 0.35  # the commonest columns alone explain under 0.15
+    np.testing.assert_allclose(model.predict(X[:3].toarray()), model.predict(X[:3].tocoo()))
+
+
+def test_polars_and_arrow_frames_are_the_same_table():
+    X, y = mixed("binary")
+    expected = fit(X, y).predict_proba(X)
+    for same, labels in [
+        (pl.from_pandas(X), pl.from_pandas(y)),
+        (X.convert_dtypes(dtype_backend="pyarrow"), y),
+        (X.convert_dtypes(), y),
+    ]:
+        np.testing.assert_array_equal(fit(same, labels).predict_proba(same), expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*alone predicts")
+@pytest.mark.parametrize(
+    "values", [[20240130, 20240131], [1e300, np.inf], [1e-300, 2e-300], [7, np.nan]]
+)
+def test_values_that_differ_are_told_apart(values):
+    y = np.arange(80) % 2
+    X = pd.DataFrame({"it": np.array(values)[y], "noise": np.random.default_rng(0).random(80)})
+    assert skill(fit(X, y, max_trials=8), X, y) == 1
+
+
+def test_a_latency_limit_thins_the_model(monkeypatch):
+    monkeypatch.setattr("automl.search.latency._timed", lambda _: 1.0)
+    model = fit(*numeric("regression"), max_trials=8, max_latency_ms=5)
+    results = model._contents.results
+    assert (
+        sum(len(results.members[name].pipelines) for name in results.members_of([model.name])) == 2
+    )
+    with pytest.warns(automl.DataWarning, match="No model is sure to meet max_latency_ms=1"):
+        fit(*numeric("regression"), max_latency_ms=1)
+
+
+def test_a_table_too_large_for_the_memory_is_sampled_with_every_class(monkeypatch):
+    monkeypatch.setenv("AUTOML_MEMORY_MB", "1")
+    X, y = numeric("binary", 9000)
+    y[4321] = 2
+    with pytest.warns(automl.DataWarning, match="a sample of .* of its 9,000 rows"):
+        model = fit(X, y, max_trials=12)
+    assert model.leaderboard()["failure"].str.contains("MB").any()
+    assert 2000 <= np.isfinite(model.oof_predictions()[:, 0]).sum() < 4000
+    assert np.isfinite(model.oof_predictions()[4321]).all()
+    assert skill(model, X, y) > 0.85
+
+
 X, y = mixed("binary", 40)
 
 
@@ -152,7 +259,7 @@ X, y = mixed("binary", 40)
         ({"y": y[::-1]}, "another order"),
         ({"y": ["yes", "no", "NA", "no"] * 10}, "two classes and 'NA'"),
         ({"y": ["a"] * 40}, "only one class"),
-        ({"y": [f"${n}" for n in range(40)]}, "too many for classes"),
+        ({"y": [f"v{n}" for n in range(40)]}, "too many for classes"),
         ({"y": [np.inf, *range(39)]}, "is inf in row 1"),
         ({"y": range(40), "metric": "mape"}, "never zero"),
         ({"task": "regression"}, "should hold numbers"),
@@ -170,6 +277,18 @@ X, y = mixed("binary", 40)
         ({"time_budget": 0}, "time_budget must be a number above 0"),
         ({"max_trials": 1.5}, "max_trials must be a whole number"),
         ({"n_jobs": 0}, "n_jobs must be"),
+        ({"max_latency_ms": -1}, "max_latency_ms must be"),
+        ({"groups": [1] * 40}, "too few groups"),
+        ({"groups": [None, *range(39)]}, "groups has no value in row 1"),
+        ({"groups": pd.Series(range(40))[::-1]}, "groups has X's index labels in another order"),
+        ({"time_order": [1, 2] * 20}, "too few distinct values of time_order"),
+        ({"time_order": "shop"}, "should hold dates"),
+        ({"time_order": range(40), "cv": [(range(20, 40), range(20))]}, "not later than"),
+        ({"groups": [1, 2] * 20, "cv": TimeSeriesSplit()}, "groups that it also trains on"),
+        ({"validation": X}, "must be a pair"),
+        ({"validation": (X, y), "cv": 3}, "Give one of them"),
+        ({"X": X.assign(shop="x" * 1_000_001)}, "the limit is 1,000,000"),
+        ({"X": np.eye(6003, 2), "y": np.arange(6003) // 3, "task": "multiclass"}, "limit is 2,000"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(options, message):

@@ -2,13 +2,14 @@ import inspect
 import io
 import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import automl
-from automl import cli
+from automl import cli, inspection
 from tables import mixed
 
 FIT = "fit train.csv --max-trials 2 --cv 2 --algorithms tree,gbdt"
@@ -17,6 +18,7 @@ FIT = "fit train.csv --max-trials 2 --cv 2 --algorithms tree,gbdt"
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(inspection, "_SECONDS", dict.fromkeys(inspection._SECONDS, 0.05))
     X, y = mixed("binary")
     X.assign(id=[f"{number:04}" for number in range(len(X))], outcome=y).to_csv(
         "train.csv", index=False
@@ -34,8 +36,9 @@ def run(tmp_path, monkeypatch, capsys):
 def test_fit_then_predict_then_leaderboard(run):
     status, out, log = run(f"{FIT} --metric roc_auc --column-types member=category")
     assert status == 0
-    assert "Predicting 'outcome': binary" in log
+    assert "Predicting 'outcome' from 400 rows: binary" in log
     assert "Set aside (no value repeats): 'id'" in log
+    assert "Read as date: 'day'" in log
     assert max(map(len, out.splitlines())) <= 80
     model = automl.load("run/model.automl")
     assert list(model.column_types.values())[:5] == ["number", *["category"] * 3, "date"]
@@ -66,11 +69,15 @@ def test_regression_predictions_go_to_standard_output(run):
 
 def test_nothing_is_overwritten_unasked(run):
     run(FIT)
-    assert run(FIT)[::2] == (
-        2,
-        "Error: run/model.automl exists. Choose another --out, or pass --overwrite.\n",
-    )
-    assert run(f"{FIT} --overwrite")[0] == 0
+    before = Path("run/model.automl").read_bytes()
+    status, _, log = run(f"{FIT} --metric f1")
+    assert (status, Path("run/model.automl").read_bytes()) == (2, before)
+    assert "differs in its metric" in log
+    assert run(f"{FIT} --target nothing --overwrite")[0] == 2
+    assert "Resuming after 2 trials" in run(FIT)[2]
+    assert run(f"{FIT} --metric f1 --overwrite")[0] == 0
+    Path("run/run.json").unlink()
+    assert "run/model.automl exists" in run(FIT)[2]
     assert "it is an input" in run("predict run/model.automl train.csv --out train.csv")[2]
 
 
@@ -96,5 +103,30 @@ def test_warmup_says_where_the_kernels_are(run):
 
 
 def test_every_option_that_can_be_typed_has_a_flag():
-    options = set(inspect.signature(automl.fit).parameters) - {"X", "y", "sampler"}
+    options = set(inspect.signature(automl.fit).parameters) - {"X", "y", "sampler", "run_dir"}
+    options |= set(inspect.signature(automl.read_table).parameters) - {"path"}
     assert options <= set(inspect.signature(cli.fit).parameters)
+
+
+def test_a_big_file_is_predicted_in_chunks_and_a_bad_cell_leaves_no_half_output(run, monkeypatch):
+    run(FIT)
+    whole = run("predict run train.csv --keep id")[1]
+    monkeypatch.setattr(cli, "_CELLS_PER_CHUNK", 1)
+    lines = Path("train.csv").read_text().splitlines(keepends=True)
+    Path("big.csv").write_text("".join(lines + lines[1:]))
+    assert run("predict run big.csv --keep id")[1] == whole + whole.partition("\n")[2]
+    Path("big.csv").write_text("".join([*lines, *lines[1:], "lots," + lines[1].partition(",")[2]]))
+    assert "row 802 has 'lots'" in run("predict run big.csv --out p.csv")[2]
+    assert not list(Path().glob("*p.csv*"))
+
+
+def test_report_profile_and_exports(run):
+    run(FIT)
+    assert run("report run --test train.csv --out again.html")[0] == 0
+    assert "On the test rows" in Path("again.html").read_text("utf-8")
+    assert "Confusion matrix" in Path("run/report.html").read_text("utf-8")
+    assert run("leaderboard run --out board.md")[0] == 0
+    assert Path("board.md").read_text("utf-8").startswith("| model | algorithm | score |")
+    out = run("profile train.csv")[1]
+    assert max(map(len, out.splitlines())) <= 80
+    assert [line.split()[1] for line in out.splitlines()[1:4]] == ["number", "category", "category"]

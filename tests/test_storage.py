@@ -1,17 +1,47 @@
+import hashlib
 import json
+import os
 import subprocess
 import sys
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import automl
+from automl import archive
 from tables import QUICK, mixed, numeric
 
 STORED = Path(__file__).parent / "stored"
+N_FORGERIES = int(os.environ.get("AUTOML_FORGERIES", 40))
+
+
+def forge(path, document, entries):
+    """A file with all checksums right, as someone who means it would make."""
+    with zipfile.ZipFile(path, "w") as file:
+        for name, content in (
+            entries | {"model.json": (text := json.dumps(document).encode())}
+        ).items():
+            file.writestr(name, content)
+        file.comment = hashlib.sha256(text).hexdigest().encode()
+
+
+def taken_apart(path):
+    with zipfile.ZipFile(path) as file:
+        entries = {name: file.read(name) for name in file.namelist()}
+    return json.loads(entries.pop("model.json")), entries
+
+
+def places_in(value):
+    """Every (container, key) in a document."""
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield value, key
+        if isinstance(item, dict | list):
+            yield from places_in(item)
 
 
 @pytest.fixture
@@ -68,12 +98,14 @@ def test_a_damaged_file_is_refused(saved):
     ("document", "message"),
     [
         ({"format_version": 99}, "newer automl"),
-        ({"format_version": 1, "contents": {"Popen": {"args": "true"}}}, "damaged"),
+        (
+            {"format_version": archive.FORMAT_VERSION, "contents": {"Popen": {"args": "true"}}},
+            "damaged",
+        ),
     ],
 )
 def test_a_foreign_document_is_refused(tmp_path, document, message):
-    with zipfile.ZipFile(tmp_path / "other", "w") as archive:
-        archive.writestr("model.json", json.dumps(document))
+    forge(tmp_path / "other", document, {})
     with pytest.raises(automl.InputError, match=message):
         automl.load(tmp_path / "other")
 
@@ -83,7 +115,7 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before, model = saved.read_bytes(), automl.load(saved)
-    monkeypatch.setattr(np, "save", full_disk)
+    monkeypatch.setattr(pa, "compress", full_disk)
     with pytest.raises(automl.InputError, match="No space left"):
         model.save(saved)
     assert saved.read_bytes() == before
@@ -103,3 +135,71 @@ def test_a_model_of_a_released_format_predicts_as_it_did(path):
             else chosen.predict_proba(expected)[:, 0]
         )
         np.testing.assert_allclose(predicted, expected[name], rtol=1e-4, atol=1e-6, err_msg=name)
+
+
+def test_an_edited_file_is_refused(saved):
+    whole = saved.read_bytes()
+    with zipfile.ZipFile(saved) as file:
+        entries, comment = {name: file.read(name) for name in file.namelist()}, file.comment
+    for change in [
+        {"model.json": entries["model.json"].replace(b"0.5", b"0.6")},
+        {"2.zst": entries["1.zst"]},
+    ]:
+        with zipfile.ZipFile(saved, "w") as file:
+            for name, content in (entries | change).items():
+                file.writestr(name, content)
+            file.comment = comment
+        with pytest.raises(automl.InputError, match="damaged"):
+            automl.load(saved)
+    saved.write_bytes(whole)
+    assert automl.load(saved).task == "binary"
+
+
+def test_a_declared_size_is_checked_before_memory_is_taken(saved):
+    document, entries = taken_apart(saved)
+    next(holder[key] for holder, key in places_in(document) if key == "array")["shape"] = [
+        2**31,
+        2**20,
+    ]
+    forge(saved, document, entries)
+    with pytest.raises(automl.InputError, match="smaller than it says"):
+        automl.load(saved)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.automl")), ids=lambda path: path.stem)
+def test_a_forged_file_is_refused_or_predicts_within_its_arrays(path, tmp_path):
+    """This also runs with bounds checks on, where a kernel that overreads raises IndexError."""
+    rng, rows, n_refused = (
+        np.random.default_rng(0),
+        pd.concat([pd.read_csv(path.with_suffix(".csv"))] * 11),
+        0,
+    )
+    for _ in range(N_FORGERIES):
+        document, entries = taken_apart(path)
+        places = list(places_in(document["contents"]))
+        arrays = [
+            holder[key]
+            for holder, key in places
+            if key == "array" and np.prod(holder[key]["shape"])
+        ]
+        if rng.random() < 0.7:
+            indices = [each for each in arrays if "<f" not in str(each["dtype"])]
+            array = indices[rng.integers(len(indices))]
+            content = bytearray(
+                pa.input_stream(pa.py_buffer(entries[array["entry"]]), "zstd").read()
+            )
+            content[rng.integers(len(content))] = rng.choice([0, 1, 9, 127, 128, 255])
+            entries[array["entry"]] = pa.compress(content, "zstd", asbytes=True)
+            array["crc32"] = zlib.crc32(entries[array["entry"]])
+        else:
+            holder, key = places[rng.integers(len(places))]
+            other = {"array": dict(arrays[rng.integers(len(arrays))])}
+            holder[key] = [None, -1, 2**40, "x", [], True, other, other][rng.integers(8)]
+        forge(tmp_path / "forged", document, entries)
+        try:
+            model = automl.load(tmp_path / "forged")
+            model._contents.predict(model._read(rows), list(model._contents.results.recipes))
+        except automl.InputError:
+            n_refused += 1
+    assert N_FORGERIES / 4 < n_refused < N_FORGERIES

@@ -1,6 +1,8 @@
-"""What the cells of one column mean as numbers, dates or categories, whatever their dtype."""
+"""The cells of one column, whatever their dtype: which are gaps, and which are the same."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from datetime import date
 from numbers import Real
 from typing import Any, TypeAlias
@@ -8,15 +10,17 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from automl.arrays import Flags, Floats, Integers
+from automl.arrays import Flags, Integers
 from automl.errors import InputError
 
 Cells: TypeAlias = "pd.Series[Any]"
 
 # These mean "no value" among numbers and dates. Among categories only an empty cell does.
-_GAP_WORDS = {"", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "?", "-"}
-_TRUTH_VALUES = {"true": "1", "false": "0"}
-_ISO_DATE = r"\d{4}-\d\d-\d\d"
+GAP_WORDS = {"", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "#n/a", "?", "."}
+GAP_WORDS |= {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "\\n", "missing"}
+TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+MOST_CHARACTERS = 1_000_000  # in a cell
+
 _WHOLE_WITH_DECIMALS = re.compile(r"(-?\d+)\.0+")
 
 
@@ -24,61 +28,47 @@ def holds_numbers(dtype: Any) -> bool:
     return bool(dtype.kind in "biuf")
 
 
+def as_text(cells: Cells) -> Cells:
+    """Without padding, and with an empty string for a missing value."""
+    return cells.astype("string[pyarrow]").str.strip().fillna("")
+
+
 def gaps(cells: Cells) -> Flags:
     """Which cells hold no number or date."""
     is_gap = cells.isna()
     if cells.dtype.kind in "OU":
-        is_gap |= _words(cells).isin(_GAP_WORDS)
+        is_gap |= as_text(cells).str.lower().isin(GAP_WORDS)
     return is_gap.to_numpy(bool)
 
 
-def parse_numbers(cells: Cells) -> Floats:
-    """The cells as numbers, with NaN for those that are none."""
-    if cells.dtype.kind == "m":
-        cells = pd.to_timedelta(cells).dt.total_seconds()
-    elif not holds_numbers(cells.dtype):
-        cells = pd.to_numeric(_words(cells).replace(_TRUTH_VALUES), errors="coerce")
-    return cells.to_numpy(np.float64, na_value=np.nan)
-
-
-def parse_dates(cells: Cells) -> Floats:
-    """The cells as seconds since 1970 in UTC, with NaN for those that are no ISO 8601 date."""
-    if cells.dtype.kind != "M":
-        text = cells.astype("string").str.strip()
-        cells = text.where(text.str.match(_ISO_DATE, na=False))
-    moments = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
-    instants = moments.dt.tz_localize(None).to_numpy("datetime64[us]")
-    seconds: Floats = (instants - np.datetime64(0, "us")) / np.timedelta64(1, "s")
-    return seconds
-
-
-def all_parsed(cells: Cells, parsed: Floats) -> bool:
-    return bool(gaps(cells[np.isnan(parsed)]).all())
-
-
-def require_parsed(cells: Cells, parsed: Floats, kind: str) -> Floats:
-    """The parsed values, unless a cell that holds something would be lost as a gap."""
-    unparsed = np.flatnonzero(np.isnan(parsed))
-    if len(lost := unparsed[~gaps(cells.iloc[unparsed])]):
-        raise InputError(
-            f"Column {cells.name!r} should hold {kind}, but row {lost[0] + 1} has "
-            f"{str(cells.iloc[lost[0]])!r}"
-            + (f", and {len(lost) - 1} more cells are like it." if len(lost) > 1 else ".")
-        )
-    return parsed
-
-
-def factorise(cells: Cells) -> tuple[Integers, list[str]]:
-    """Each cell's position in a list of category keys. A gap has the last, which is empty."""
+def distinct(cells: Cells) -> tuple[Integers, Cells]:
+    """Each cell's position among the distinct values, or -1 for a missing one, and those values."""
     try:
-        positions, distinct = cells.factorize()
+        positions, values = cells.factorize()
     except (TypeError, NotImplementedError):
         raise InputError(
             f"Column {cells.name!r} holds lists or other containers. Give each cell one value, "
             "or set the column's type to 'ignore'."
         ) from None
-    keys = [*map(category_key, distinct), ""]
+    if isinstance(values, pd.CategoricalIndex):
+        values = values.astype(values.categories.dtype)
+    return positions, pd.Series(values, name=cells.name)
+
+
+def factorise(cells: Cells) -> tuple[Integers, list[str]]:
+    """Each cell's position in a list of category keys. A gap has the last, which is empty."""
+    positions, values = distinct(cells)
+    is_single = values.dtype == np.float32  # as Python floats, 0.1 would grow digits
+    keys = [*map(category_key, values.to_numpy() if is_single else values.tolist()), ""]
     return positions % len(keys), keys
+
+
+def count_keys(cells: Cells) -> Counter[str]:
+    positions, keys = factorise(cells)
+    counts: Counter[str] = Counter()
+    for key, count in zip(keys, np.bincount(positions).tolist(), strict=False):
+        counts[key] += count
+    return counts
 
 
 def category_key(value: object) -> str:
@@ -86,13 +76,36 @@ def category_key(value: object) -> str:
     if isinstance(value, date):
         return pd.Timestamp(value).isoformat(" ").removesuffix(" 00:00:00")
     text = str(value).strip()
-    if text.lower() in _TRUTH_VALUES:
+    if text.lower() in TRUTH_VALUES:
         return text.lower()
-    if isinstance(value, Real) and "e+" in text:
+    if "e+" in text and isinstance(value, Real):
         return f"{value:.0f}"
-    whole = _WHOLE_WITH_DECIMALS.fullmatch(text)
+    whole = text.endswith("0") and _WHOLE_WITH_DECIMALS.fullmatch(text)
     return whole[1] if whole else text
 
 
-def _words(cells: Cells) -> Cells:
-    return cells.astype("string").str.strip().str.lower()
+def case_variants(counts: Counter[str]) -> dict[str, str]:
+    """Each key that is a commoner one in other letter case, with that one.
+
+    Short codes, such as the genotypes AA, Aa and aa, may differ by case alone. So case is taken
+    for an accident only if a real word shows it.
+    """
+    commonest: dict[str, str] = {}
+    variants = {}
+    for key in commonest_first(counts):
+        if (usual := commonest.setdefault(key.casefold(), key)) != key:
+            variants[key] = usual
+    return variants if any(map(_is_plain_word, variants.items())) else {}
+
+
+def commonest_first(counts: Counter[str], fewest: int = 1) -> tuple[str, ...]:
+    ranked = sorted((-count, key) for key, count in counts.items() if key and count >= fewest)
+    return tuple(key for _, key in ranked)
+
+
+def _is_plain_word(spellings: Iterable[str]) -> bool:
+    return all(
+        (sum(map(str.isalpha, word)) > 2 or word.lower() == "no")
+        and word in (word.lower(), word.upper(), word.title(), word.capitalize())
+        for word in spellings
+    )

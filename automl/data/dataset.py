@@ -1,101 +1,214 @@
 """Everything that the user says about the rows, read and checked."""
 
-import warnings
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from automl.arrays import Floats, Rows, rows_where
-from automl.data.cells import Cells, parse_numbers, require_parsed
-from automl.data.files import read_table
-from automl.data.frames import as_frame, take_column
+from automl.arrays import Floats, Integers, Rows, rows_where
+from automl.data.cells import Cells, factorise
+from automl.data.files import typed_column
+from automl.data.frames import Source, as_source, take_column
+from automl.data.reading import Reader
 from automl.data.schema import Schema, Table
 from automl.data.target import Target, read_weights
-from automl.errors import DataWarning, InputError, listed
+from automl.errors import InputError, listed, warn
 from automl.metrics import Truth
+from automl.structure import Structure
+
+
+class Roles(NamedTuple):
+    """Each is None, a value per row, or the name of a column."""
+
+    y: Any
+    sample_weight: Any = None
+    groups: Any = None
+    time_order: Any = None
+
+    def names(self) -> Roles:
+        """Only those that another table can supply too."""
+        return Roles(*(str(each) if isinstance(each, str | int) else None for each in self))
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    frame: pd.DataFrame
+    source: Source  # without the columns that have a role
     schema: Schema
     target: Target
     table: Table
     truth: Truth  # of every row; one without a target has no weight
+    n_validation: int = 0  # rows at the end that only judge
 
     @property
     def rows(self) -> Rows:
         """The rows that count."""
         return rows_where(self.truth.weights > 0)
 
+    def take(self, rows: Rows) -> Dataset:
+        n_validation = int((rows >= self.table.n_rows - self.n_validation).sum())
+        source = (
+            self.source.iloc[rows] if isinstance(self.source, pd.DataFrame) else self.source[rows]
+        )
+        return Dataset(
+            source,
+            self.schema,
+            self.target,
+            self.table.take(rows),
+            self.truth.take(rows),
+            n_validation,
+        )
+
+
+class _Parts(NamedTuple):
+    source: Source
+    reader: Reader
+    labels: Cells
+    weights: Floats
+    groups: Cells | None
+    times: Floats | None
+    time_column: str | None  # if it stays among the columns, for its calendar parts
+
 
 def read_training_data(
     X: Any,
-    y: Any,
-    sample_weight: Any,
+    roles: Roles,
     *,
-    task: str | None,
-    positive_class: object,
-    column_types: Mapping[str, str] | None,
+    task: str | None = None,
+    positive_class: object = None,
+    column_types: Mapping[str, str] | None = None,
+    validation: Any = None,
+    like: Schema | None = None,  # of an earlier fit, whose types are kept
 ) -> Dataset:
-    frame, labels, weights = _separate(as_frame(X, read_table), y, sample_weight)
-    target = Target.infer(labels, task, positive_class)
-    if not isinstance(column_types, Mapping | None):
-        raise InputError('column_types must be a dict such as {"zip": "category"}.')
-    copies = [name for name in _copies_of(labels, frame) if name not in (column_types or {})]
+    parts = _separate(X, roles)
+    labels = parts.labels
+    if parts.reader.origin.is_untyped and isinstance(roles.y, str | int):
+        labels, _ = typed_column(labels, parts.reader)
+    target = Target.infer(labels, task, positive_class, parts.reader, parts.labels)
+    copies = [
+        name for name in _copies_of(parts.labels, parts.source) if name not in (column_types or {})
+    ]
     if copies:
-        warnings.warn(
-            f"{listed(copies)} in X is the target itself, and is ignored.",
-            DataWarning,
-            stacklevel=3,
+        warn(f"{listed(copies)} in X is the target itself, and is ignored.")
+    declared = {**dict.fromkeys(copies, "ignore"), **(column_types or {})}
+    schema = (
+        like.inferred_again(parts.source, parts.time_column)
+        if like
+        else Schema.infer(parts.source, declared, parts.time_column)
+    )
+    if validation is None:
+        return _typed([parts], schema, target)
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise InputError("validation must be a pair (X_val, y_val), where y_val may name a column.")
+    judges = _separate(validation[0], roles.names()._replace(y=validation[1]))
+    return _typed([parts, judges], schema, target)
+
+
+def read_test_data(X: Any, roles: Roles, schema: Schema, target: Target) -> Dataset:
+    """Rows with a target, typed as at fit. Without `y`, X holds it under its name from then."""
+    parts = _separate(X, roles._replace(y=target.name) if roles.y is None else roles)
+    return _typed([parts], schema, target)
+
+
+def _separate(X: Any, roles: Roles) -> _Parts:
+    source = as_source(X)
+    if not source.shape[0]:
+        raise InputError("The table has no rows.")
+    reader = Reader(source if isinstance(source, pd.DataFrame) else pd.DataFrame())
+    source, labels = take_column(source, roles.y, "target")
+    weights = groups = times = time_column = None
+    if roles.sample_weight is not None:
+        source, cells = take_column(source, roles.sample_weight, "sample_weight")
+        weights = reader.require(cells, "number").values
+    if roles.groups is not None:
+        source, groups = take_column(source, roles.groups, "groups")
+        positions, keys = factorise(groups)
+        _require_filled(groups, np.array(keys, object)[positions] == "", "groups", reader)
+    if roles.time_order is not None:
+        without, cells = take_column(source, roles.time_order, "time_order")
+        reading = reader.guess(cells)
+        kind = reading.kind if reading else "date"
+        times = reader.require(cells, kind).values
+        if cells.dtype.kind in "iu":  # nanoseconds have more digits than a float
+            times = (cells - cells.min()).to_numpy(np.float64, na_value=np.nan) + float(
+                cells.min()
+            ) * (abs(cells.min()) < 2**53)
+        _require_filled(cells, np.isnan(times), "time_order", reader)
+        if kind == "date" and without.shape != source.shape:
+            time_column = str(cells.name)
+        else:
+            source = without
+    return _Parts(
+        source, reader, labels, read_weights(weights, source.shape[0]), groups, times, time_column
+    )
+
+
+def _require_filled(cells: Cells, is_gap: Any, role: str, reader: Reader) -> None:
+    if is_gap.any():
+        raise InputError(
+            f"{role} has no value in row {reader.row_number(cells, int(is_gap.argmax()))}. "
+            "Every row needs one, or it cannot be kept on its side of a split."
         )
-    schema = Schema.infer(frame, {**dict.fromkeys(copies, "ignore"), **(column_types or {})})
-    return _typed(frame, schema, target, labels, weights)
 
 
-def _copies_of(labels: Cells, frame: pd.DataFrame) -> list[str]:
+def _copies_of(labels: Cells, source: Source) -> list[str]:
     """The named columns that are the target over again, as when `y` was left in `X`."""
-    target = labels.astype(object).set_axis(frame.index)
+    if not isinstance(source, pd.DataFrame):
+        return []
+    first = str(labels.iloc[0])
     return [
-        name
-        for name in frame.columns
-        if not name.isdecimal()
-        and str(frame[name].iloc[0]) == str(target.iloc[0])  # which spares most the full test
-        and frame[name].astype(object).equals(target)
+        str(name)
+        for name, cells in source.items()
+        if not str(name).isdecimal()
+        and str(cells.iloc[0]) == first  # which spares most the full test
+        and cells.astype(object).equals(labels.astype(object).set_axis(source.index))
     ]
 
 
-def read_test_data(X: Any, y: Any, sample_weight: Any, schema: Schema, target: Target) -> Dataset:
-    """Rows to judge a model on. Without `y`, they hold the target under its name from the fit."""
-    frame, labels, weights = _separate(as_frame(X), target.name if y is None else y, sample_weight)
-    return _typed(frame, schema, target, labels, weights)
+def _typed(parts: list[_Parts], schema: Schema, target: Target) -> Dataset:
+    """One table of the training rows and, if there is a second part, the validation rows."""
+    values = np.concatenate([target.encode(part.labels, part.reader) for part in parts])
+    weights = np.concatenate([part.weights for part in parts])
+    if n_unknown := np.count_nonzero(is_unknown := np.isnan(values)):
+        weights[is_unknown] = values[is_unknown] = 0.0
+        warn(f"{n_unknown} of {len(values)} rows have no target and are left out.")
+    for own in np.split(weights, [len(parts[0].weights)])[: len(parts)]:
+        if not own.any():
+            raise InputError("No row has both a target and a weight above zero.")
+        # With a mean of one, a penalty means the same whatever unit the weights are in.
+        own *= np.count_nonzero(own) / own.sum()
+    structure = Structure(_group_numbers(parts), _time_ranks(parts))
+    truth = Truth(values, weights, target.classes, target.positive, len(schema.used), structure)
+    table, *others = (schema.read(part.source) for part in parts)
+    for other in others:
+        terms = None if table.terms is None else sparse.vstack([table.terms, other.terms], "csr")
+        numbers, dates, codes = (np.hstack(pair) for pair in zip(table[:3], other[:3], strict=True))
+        table = Table(numbers, dates, codes, terms)
+    return Dataset(
+        parts[0].source, schema, target, table, truth, len(values) - len(parts[0].weights)
+    )
 
 
-def _separate(frame: pd.DataFrame, y: Any, weight: Any) -> tuple[pd.DataFrame, Cells, Floats]:
-    if not len(frame):
-        raise InputError("The table has no rows.")
-    frame, labels = take_column(frame, y, "target")
-    if weight is not None:
-        frame, cells = take_column(frame, weight, "sample_weight")
-        weight = require_parsed(cells, parse_numbers(cells), "numbers")
-    return frame, labels, read_weights(weight, len(frame))
+def _group_numbers(parts: list[_Parts]) -> Integers | None:
+    if parts[0].groups is None:
+        return None
+    numbers: dict[object, int] = {}
+    by_part = []
+    for part in parts:  # validation rows whose groups are unknown are each on their own
+        rows = np.arange(len(part.weights))
+        positions, keys = (rows, rows.tolist()) if part.groups is None else factorise(part.groups)
+        by_part.append(np.array([numbers.setdefault(key, len(numbers)) for key in keys])[positions])
+    return np.concatenate(by_part)
 
 
-def _typed(
-    frame: pd.DataFrame, schema: Schema, target: Target, labels: Cells, weights: Floats
-) -> Dataset:
-    values = target.encode(labels)
-    is_unknown = np.isnan(values)
-    weights = np.where(is_unknown, 0.0, weights)
-    if not weights.any():
-        raise InputError("No row has both a target and a weight above zero.")
-    if is_unknown.any():
-        message = f"{is_unknown.sum()} of {len(values)} rows have no target and are left out."
-        warnings.warn(message, DataWarning, stacklevel=4)
-    # With a mean of one, a penalty means the same whatever unit the weights are in.
-    weights /= weights[weights > 0].mean()
-    truth = Truth(np.nan_to_num(values), weights, target.classes, target.positive, len(schema.used))
-    return Dataset(frame, schema, target, schema.read(frame), truth)
+def _time_ranks(parts: list[_Parts]) -> Integers | None:
+    if parts[0].times is None:
+        return None
+    times = [
+        np.full(len(part.weights), np.inf) if part.times is None else part.times for part in parts
+    ]
+    return np.unique_inverse(np.concatenate(times))[1]

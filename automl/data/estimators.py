@@ -15,6 +15,7 @@ from sklearn.utils.validation import (
 )
 
 from automl.arrays import AnyArray, Floats, Integers
+from automl.data.frames import check_alignment
 from automl.errors import InputError
 
 
@@ -54,6 +55,7 @@ def read_labelled(estimator: BaseEstimator, X: Any, y: Any) -> tuple[Any, Any]:
     """For a meta-estimator: note X's columns, but leave its values to the estimators inside."""
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
+    check_alignment(X, y, "target")
     X = validate_data(estimator, _as_table(X), skip_check_array=True)
     y = _as_column(y)
     check_consistent_length(X, y)
@@ -66,7 +68,7 @@ def read_unlabelled(estimator: BaseEstimator, X: Any) -> Any:
 
 
 def _as_table(X: Any) -> Any:
-    if hasattr(X, "iloc"):
+    if hasattr(X, "columns"):
         return X
     return check_array(X, dtype=None, accept_sparse="csr", ensure_all_finite=False)
 

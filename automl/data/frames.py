@@ -2,77 +2,138 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from scipy import sparse
 
 from automl.data.cells import Cells
-from automl.data.files import FilePath, read_cells
+from automl.data.files import TableFile
 from automl.errors import InputError, listed, unknown_name
 
+# A sparse matrix stays one until the schema has chosen which of its columns to make dense.
+Source: TypeAlias = pd.DataFrame | sparse.csr_array
 
-def as_frame(X: Any, read: Callable[[FilePath], pd.DataFrame] = read_cells) -> pd.DataFrame:
+MOST_COLUMNS = 100_000
+MOST_SPARSE_COLUMNS = 2**24
+
+
+def as_source(X: Any) -> Source:
+    if not sparse.issparse(X):
+        return as_frame(X)
+    if X.ndim != 2 or X.dtype.kind == "c":
+        raise InputError("A sparse X must have rows and columns of real numbers.")
+    if X.shape[1] > MOST_SPARSE_COLUMNS:
+        raise InputError(f"X has {X.shape[1]:,} columns; the limit is {MOST_SPARSE_COLUMNS:,}.")
+    return sparse.csr_array(X)
+
+
+def as_frame(X: Any) -> pd.DataFrame:
     """A frame with distinct text headers. Columns without names are called "0", "1" and so on."""
-    if isinstance(X, str | os.PathLike):
-        frame = read(X)
+    if isinstance(X, str | os.PathLike | TableFile):
+        frame = (X if isinstance(X, TableFile) else TableFile(X)).read()
     elif isinstance(X, pd.DataFrame):
         frame = X
     elif isinstance(X, pd.Series) and X.index.inferred_type == "string":  # one row of a frame
-        frame = _built([X.to_dict()])
+        frame = _one_row(X.to_dict())
     elif isinstance(X, Mapping):
         is_one_row = all(np.ndim(value) == 0 for value in X.values())
-        frame = _built([dict(X)] if is_one_row else dict(X))
-    elif isinstance(X, list) and X and isinstance(X[0], Mapping):
+        frame = _one_row(X) if is_one_row else _built(dict(X))
+    elif (isinstance(X, list) and X and isinstance(X[0], Mapping)) or _has_fields(X):
         frame = _built(X)
+    elif hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):  # polars and Arrow
+        frame = pa.table(X).to_pandas()
     else:
-        cells = X.toarray() if hasattr(X, "toarray") else X
-        # As objects, numbers that share a row with text stay numbers.
-        cells = np.asarray(cells, dtype=object if isinstance(cells, list | tuple) else None)
-        if cells.ndim != 2:
-            raise InputError(
-                f"X must be a table of rows and columns, but it has {cells.ndim} dimensions. "
-                "Reshape your data, or pass one row as a dict."
-            )
-        frame = pd.DataFrame(cells, columns=getattr(X, "columns", None), copy=False)
+        frame = _from_cells(X.toarray() if sparse.issparse(X) else X)
 
-    names = [str(name) for name in frame.columns]
+    given = frame.columns.tolist()
+    if len(given) > MOST_COLUMNS:
+        raise InputError(
+            f"X has {len(given):,} columns; the limit is {MOST_COLUMNS:,}. "
+            "Pass a sparse matrix if most cells are zero."
+        )
+    names = [str(name) for name in given]
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise InputError(f"More than one column is called {listed(repeated)}. Rename them.")
-    return frame.set_axis(names, axis=1)
+    return frame if names == given else frame.set_axis(names, axis=1)
 
 
-def take_column(frame: pd.DataFrame, given: Any, role: str) -> tuple[pd.DataFrame, Cells]:
-    """A value per row, given as such or as a column's name, and the frame without that column."""
+def take_column(source: Source, given: Any, role: str) -> tuple[Source, Cells]:
+    """A value per row, given as such or as a column's name, and the table without that column."""
     if isinstance(given, str | int):
-        name = str(given)
-        if name not in frame.columns:
-            raise unknown_name(f"{role} column", name, frame.columns)
-        return frame.drop(columns=name), frame[name]
+        if not isinstance(source, pd.DataFrame):
+            raise InputError(f"A sparse matrix has no named columns; give the {role}'s values.")
+        name = find_name(str(given), source.columns.tolist())
+        if name is None:
+            raise unknown_name(f"{role} column", given, source.columns)
+        return source.drop(columns=name), source[name]
 
-    if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
-        given = given.iloc[:, 0]
-    if not isinstance(given, pd.Series | pd.Categorical):
-        given = np.asarray(given, dtype=object if isinstance(given, list | tuple) else None)
-        given = given[:, 0] if given.shape[1:] == (1,) else given
-    if given.ndim != 1:
-        raise InputError(f"The {role} must be one value per row, or the name of a column.")
-    if len(given) != len(frame):
-        raise InputError(f"X has {len(frame)} rows but the {role} has {len(given)}.")
-    if not isinstance(given, pd.Series):
-        return frame, pd.Series(given, name=role).infer_objects()
+    cells = _as_cells(given, role)
+    if len(cells) != source.shape[0]:
+        raise InputError(f"X has {source.shape[0]} rows but the {role} has {len(cells)}.")
+    check_alignment(source, given, role)
+    name = str(cells.name)
+    if isinstance(source, pd.DataFrame) and name in source and source[name].equals(cells):
+        source = source.drop(columns=name)  # as in fit(table, table.churn)
+    return source, cells
 
-    if not given.index.equals(frame.index) and given.index.isin(frame.index).all():
+
+def find_name(name: str, names: list[str]) -> str | None:
+    """The name itself, or the only one that differs from it just by case and padding."""
+    if name in names:
+        return name
+    alike = [each for each in names if each.strip().casefold() == name.strip().casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def check_alignment(X: Any, given: Any, role: str) -> None:
+    if not isinstance(X, pd.DataFrame) or not isinstance(given, pd.Series | pd.DataFrame):
+        return
+    if len(X) == len(given) and not given.index.equals(X.index) and given.index.isin(X.index).all():
         raise InputError(
             f"The {role} has X's index labels in another order. Align it with .loc[X.index], "
             "or pass .to_numpy() to match rows by position."
         )
-    name = str(given.name)
-    if name in frame.columns and frame[name].equals(given):  # it would give itself away
-        frame = frame.drop(columns=name)
-    return frame, given.rename(role) if given.name is None else given
+
+
+def _as_cells(given: Any, role: str) -> Cells:
+    if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
+        given = given.iloc[:, 0]
+    if isinstance(given, pd.Series):
+        return given.rename(role) if given.name is None else given
+    name = getattr(given, "name", None) or role
+    if isinstance(given, pd.Index | pd.api.extensions.ExtensionArray):
+        return pd.Series(given, name=name)
+    if hasattr(given, "__arrow_c_stream__") and not hasattr(given, "columns"):
+        return pd.Series(pa.chunked_array(given).to_pandas(), name=name)
+    values = np.asarray(given, dtype=object if isinstance(given, list | tuple) else None)
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.ndim != 1:
+        raise InputError(f"The {role} must be one value per row, or the name of a column.")
+    return pd.Series(values, name=name, copy=False).infer_objects()
+
+
+def _has_fields(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and X.dtype.names is not None
+
+
+def _one_row(cells: Mapping[Any, Any]) -> pd.DataFrame:
+    return pd.DataFrame([list(cells.values())], columns=list(cells), dtype=object)
+
+
+def _from_cells(X: Any) -> pd.DataFrame:
+    # As objects, numbers that share a row with text stay numbers.
+    cells = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+    if cells.ndim != 2:
+        raise InputError(
+            f"X must be a table of rows and columns, but it has {cells.ndim} dimensions. "
+            "Reshape your data, or pass one row as a dict."
+        )
+    return pd.DataFrame(cells, columns=getattr(X, "columns", None), copy=False)
 
 
 def _built(data: Any) -> pd.DataFrame:

@@ -2,120 +2,175 @@
 
 from __future__ import annotations
 
-import re
-import warnings
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from automl.arrays import Floats, Integers
-from automl.data.cells import (
-    Cells,
-    all_parsed,
-    factorise,
-    holds_numbers,
-    parse_dates,
-    parse_numbers,
-    require_parsed,
-)
-from automl.errors import DataWarning, InputError, listed, unknown_name
+from automl.data.cells import category_key, holds_numbers
+from automl.data.column import GAP, Column, Kind, infer_column
+from automl.data.frames import Source, as_frame, find_name
+from automl.data.reading import Reader
+from automl.data.text import read_text
+from automl.errors import InputError, listed, unknown_name, warn
 
-Kind: TypeAlias = Literal["number", "category", "date", "ignore"]
-
-GAP = 0  # a category's code for a missing value; its levels follow, and then "any other"
-_NUMBER_OBJECTS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float"}
-_CELLS_TO_PROBE = 100
-_KEYS_TO_PROBE = 10_000
-_FEW_VALUES = 4
-_PLAIN_DECIMAL = re.compile(r"-?\d+\.?\d*")
-# Digits with a mark or a month among them, and at most a short unit on either side.
-_AMOUNT_OR_DATE = re.compile(
-    r"\W{0,3}\d+([.,/-]|[ -][^\W\d]{3,9},?[ -])[\d.,/:\s-]*\d\D{0,4}|[$€£¥]\s?\d+|\d+\s?%"
-)
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    name: str
-    kind: Kind
-    # Commonest first. A value that was seen only once teaches nothing and counts as "any other".
-    levels: tuple[str, ...] = ()
-    why_ignored: str = ""
-
-    @cached_property
-    def _code_of(self) -> dict[str, int]:
-        codes = {level: code for code, level in enumerate(self.levels, start=GAP + 1)}
-        # A code such as 02134 loses its zeros on the way through a number.
-        bare = {
-            level.lstrip("0") or "0": code
-            for level, code in reversed(codes.items())
-            if level.isdecimal()
-        }
-        return {"": GAP} | bare | codes
-
-    def category_codes(self, cells: Cells) -> Integers:
-        positions, keys = factorise(cells)
-        other = len(self.levels) + 1
-        return np.array([self._code_of.get(key, other) for key in keys], np.int32)[positions]
+_FEW_ROWS = 16  # up to here, plain Python is quicker than a pandas call per column
+_FEWEST_ROWS_TO_DOUBT = 20
+_SURPRISING_SHARE = 0.25
+_MOST_DENSE_CELLS = 20_000_000  # from a sparse matrix
+_FEWEST_DENSE_COLUMNS, _MOST_DENSE_COLUMNS = 20, 2000
 
 
 class Table(NamedTuple):
-    """Typed columns. Each array is (columns, rows)."""
+    """Typed columns, in the order of the schema's lists. Each array is (columns, rows)."""
 
     numbers: Floats
     dates: Floats  # in seconds since 1970
     categories: Integers
-    n_levels: Integers  # per category column
+    terms: sparse.csr_array | None  # (rows, terms): n-grams, or all columns of a sparse matrix
 
     @property
     def n_rows(self) -> int:
         return int(self.numbers.shape[1])
 
+    def take(self, rows: Integers | slice) -> Table:
+        terms = None if self.terms is None else self.terms[rows]
+        return Table(self.numbers[:, rows], self.dates[:, rows], self.categories[:, rows], terms)
+
 
 @dataclass(frozen=True, eq=False)
 class Schema:
     columns: tuple[Column, ...]
+    # Of a sparse matrix too large to make dense. Only its commonest columns are listed above.
+    sparse_width: int = 0
 
     @staticmethod
-    def infer(frame: pd.DataFrame, column_types: Mapping[str, str] | None = None) -> Schema:
-        declared = _declared_kinds(frame, column_types)
+    def infer(
+        source: Source,
+        column_types: Mapping[str, str] | None = None,
+        time_column: str | None = None,
+    ) -> Schema:
+        frame, sparse_width = (source, 0) if isinstance(source, pd.DataFrame) else _densest(source)
+        declared, reader = _declared_kinds(frame, column_types), Reader(frame)
+        columns = [
+            infer_column(cells, declared.get(str(name)), reader) for name, cells in frame.items()
+        ]
         schema = Schema(
-            tuple(_infer_column(frame[name], declared.get(name)) for name in frame.columns)
+            tuple(replace(each, orders_rows=each.name == time_column) for each in columns),
+            sparse_width,
         )
         if not schema.used:
             reasons = listed(f"{column.name}: {column.why_ignored}" for column in schema.columns)
             raise InputError(f"X has no column to learn from. {reasons}".strip())
         return schema
 
+    def inferred_again(self, source: Source, time_column: str | None) -> Schema:
+        """For other rows: the same columns of the same types, with the levels that these have."""
+        if not isinstance(source, pd.DataFrame) or self.sparse_width:
+            return Schema.infer(source)
+        frame = self.as_frame(source)
+        reader, columns = Reader(frame), []
+        for column in self.columns:
+            if column.kind != "ignore":
+                column = infer_column(frame[column.name], column.kind, reader, column)
+            columns.append(replace(column, orders_rows=column.name == time_column))
+        return Schema(tuple(columns))
+
     @cached_property
     def used(self) -> list[Column]:
         return [column for column in self.columns if column.kind != "ignore"]
 
+    @cached_property
+    def numbers(self) -> list[Column]:
+        """Those that give a number. A text gives its length."""
+        return [
+            each for each in self.used if each.kind in ("number", "text") or each.also == "number"
+        ]
+
+    @cached_property
+    def dates(self) -> list[Column]:
+        return [each for each in self.used if "date" in (each.kind, each.also)]
+
+    @cached_property
+    def categories(self) -> list[Column]:
+        return self.of_kind("category")
+
     def of_kind(self, kind: Kind) -> list[Column]:
         return [column for column in self.columns if column.kind == kind]
 
-    def read(self, frame: pd.DataFrame) -> Table:
-        frame = self._with_our_names(frame)
-        number_names = [column.name for column in self.of_kind("number")]
-        number_cells = frame[number_names]
-        if all(map(holds_numbers, number_cells.dtypes)):  # one call, which wide tables need
-            numbers = number_cells.to_numpy(np.float64, na_value=np.nan).T
-        else:
-            numbers = np.array([_numbers(frame[name]) for name in number_names])
-        dates = [_dates(frame[column.name]) for column in self.of_kind("date")]
-        categories = self.of_kind("category")
-        codes = [column.category_codes(frame[column.name]) for column in categories]
+    def read(self, source: Source) -> Table:
+        terms = []
+        if self.sparse_width:
+            source = self._as_sparse(source)
+            terms.append(_as_terms(source))
+        frame = self.as_frame(source)
+        reader, n_rows = Reader(frame), len(frame)
+        cells = (
+            frame.to_numpy(object).T.tolist() if n_rows <= _FEW_ROWS and _is_exact(frame) else []
+        )
+        by_name: dict[str, list[Any]] = dict(zip(frame.columns.tolist(), cells, strict=False))
+
+        def numbers_of(column: Column) -> Floats | list[float]:
+            if column.kind == "text":
+                own, lengths = read_text(frame[column.name])
+                terms.append(own)
+                return lengths
+            few = by_name.get(column.name)
+            if few is not None and not column.origin and set(map(type, few)) <= {int, float, bool}:
+                return few
+            return column.values(frame[column.name], reader)
+
+        def codes_of(column: Column) -> Integers | list[int]:
+            few = by_name.get(column.name)
+            if few is not None and set(map(type, few)) <= {str, int}:
+                return [column.code_of(category_key(cell)) for cell in few]
+            return column.category_codes(frame[column.name])
+
+        numbers = None if cells else self._plain_numbers(frame)
+        if numbers is None:
+            numbers = np.array([numbers_of(column) for column in self.numbers], np.float64)
+        dates = np.array([column.values(frame[column.name], reader) for column in self.dates])
+        codes = np.array([codes_of(column) for column in self.categories], np.int32)
         return Table(
-            numbers,
-            np.array(dates, np.float64).reshape(len(dates), len(frame)),
-            np.array(codes, np.int32).reshape(len(codes), len(frame)),
-            np.array([len(column.levels) for column in categories], np.int64),
+            numbers.reshape(len(self.numbers), n_rows),
+            dates.reshape(len(self.dates), n_rows),
+            codes.reshape(len(self.categories), n_rows),
+            sparse.hstack(terms, "csr") if len(terms) > 1 else next(iter(terms), None),
+        )
+
+    def doubt_novelty(self, table: Table) -> None:
+        """Warn of columns with many more gaps or unseen categories than they had at fit."""
+        if table.n_rows < _FEWEST_ROWS_TO_DOUBT:
+            return
+        others = np.array([len(column.levels) + 1 for column in self.categories])[:, None]
+        findings = [
+            ("gaps", self.numbers, np.isnan(table.numbers), "gap_share"),
+            ("gaps", self.dates, np.isnan(table.dates), "gap_share"),
+            ("gaps", self.categories, table.categories == GAP, "gap_share"),
+            ("unseen categories", self.categories, table.categories == others, "other_share"),
+        ]
+        for what, columns, is_odd, at_fit in findings:
+            for column, share in zip(columns, is_odd.mean(axis=1).tolist(), strict=True):
+                usual = getattr(column, at_fit)
+                noise = 3 * (usual * (1 - usual) / table.n_rows) ** 0.5
+                if share > usual + noise + _SURPRISING_SHARE and not (
+                    column.also and columns is not self.categories
+                ):
+                    warn(
+                        f"Column {column.name!r} has {what} in {share:.0%} of the rows, "
+                        f"against about {usual:.0%} at fit."
+                    )
+
+    def as_frame(self, source: Source) -> pd.DataFrame:
+        if self.sparse_width:
+            return _dense(self._as_sparse(source), [int(column.name) for column in self.columns])
+        return self._with_our_names(
+            source if isinstance(source, pd.DataFrame) else as_frame(source)
         )
 
     def _with_our_names(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -129,100 +184,80 @@ class Schema:
                     f"X has {len(theirs)} columns, but the model was fitted on {len(ours)}."
                 )
         present = set(theirs)
-        if missing := [column.name for column in self.used if column.name not in present]:
+        if not (absent := [column.name for column in self.used if column.name not in present]):
+            return frame
+        spare = list(present.difference(ours))
+        found = {name: find_name(name, spare) for name in absent}
+        if missing := [name for name in absent if found[name] is None]:
             raise InputError(f"X lacks columns that the model needs: {listed(missing)}.")
-        return frame
+        return frame.rename(columns={theirs: name for name, theirs in found.items()})
+
+    def _plain_numbers(self, frame: pd.DataFrame) -> Floats | None:
+        """In one call, which wide tables need, and without a copy where pandas can."""
+        if any(column.kind != "number" or column.origin for column in self.numbers):
+            return None
+        names = [column.name for column in self.numbers]
+        cells = frame if names == frame.columns.tolist() else frame[names]
+        if not all(map(holds_numbers, dtypes := set(cells.dtypes))):
+            return None
+        if all(isinstance(dtype, np.dtype) for dtype in dtypes):
+            return cells.to_numpy(np.float32 if dtypes == {np.dtype("f4")} else np.float64).T
+        return cells.to_numpy(np.float64, na_value=np.nan).T
+
+    def _as_sparse(self, source: Source) -> sparse.csr_array:
+        if source.shape[1] != self.sparse_width:
+            raise InputError(
+                f"X has {source.shape[1]} columns, but the model was fitted on {self.sparse_width}."
+            )
+        if isinstance(source, pd.DataFrame):
+            names = [str(position) for position in range(self.sparse_width)]
+            source = (source[names] if set(names) == set(source.columns) else source).to_numpy(
+                np.float64
+            )
+        return sparse.csr_array(source)
+
+
+def _as_terms(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Logarithms keep a few huge counts from ruling a linear model."""
+    terms = matrix.astype(np.float64)
+    terms.sum_duplicates()
+    logs = np.sign(terms.data) * np.log1p(np.abs(terms.data))
+    terms.data = np.nan_to_num(logs, posinf=710, neginf=-710).astype(np.float32)
+    terms.eliminate_zeros()
+    return terms
+
+
+def _is_exact(frame: pd.DataFrame) -> bool:
+    """Whether the cells keep their meaning as Python objects."""
+    return all(dtype.kind != "m" and dtype != np.float32 for dtype in set(frame.dtypes))
+
+
+def _densest(matrix: sparse.csr_array) -> tuple[pd.DataFrame, int]:
+    n_rows, n_columns = matrix.shape
+    n_dense = int(np.clip(_MOST_DENSE_CELLS // n_rows, _FEWEST_DENSE_COLUMNS, _MOST_DENSE_COLUMNS))
+    if n_columns <= n_dense:
+        return _dense(matrix, list(range(n_columns))), 0
+    counts = np.bincount(matrix.indices, minlength=n_columns)
+    return _dense(
+        matrix, sorted(np.argsort(-counts, kind="stable")[: min(n_dense, 300)].tolist())
+    ), n_columns
+
+
+def _dense(matrix: sparse.csr_array, columns: list[int]) -> pd.DataFrame:
+    return pd.DataFrame(matrix[:, columns].toarray(), columns=list(map(str, columns)), copy=False)
 
 
 def _are_positions(names: list[str]) -> bool:
     return all(name == str(position) for position, name in enumerate(names))
 
 
-def _numbers(cells: Cells) -> Floats:
-    return require_parsed(cells, parse_numbers(cells), "numbers")
-
-
-def _dates(cells: Cells) -> Floats:
-    return require_parsed(cells, parse_dates(cells), "dates such as 2024-03-05")
-
-
 def _declared_kinds(frame: pd.DataFrame, column_types: Mapping[str, str] | None) -> dict[str, Kind]:
     kinds: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
     declared = {}
     for name, kind in (column_types or {}).items():
-        if str(name) not in frame.columns:
+        if (found := find_name(str(name), frame.columns.tolist())) is None:
             raise unknown_name("column in column_types", name, frame.columns)
         if kind not in kinds:
             raise unknown_name("column type", kind, kinds)
-        declared[str(name)] = kinds[kind]
+        declared[found] = kinds[kind]
     return declared
-
-
-def _infer_column(cells: Cells, declared: Kind | None) -> Column:
-    name, kind = str(cells.name), declared or infer_kind(cells)
-    if kind == "ignore":
-        return Column(name, kind, why_ignored="marked ignore")
-    if kind != "category":
-        values = _numbers(cells) if kind == "number" else _dates(cells)
-        if np.isnan(values).all() or (values == values[0]).all():
-            return Column(name, "ignore", why_ignored="constant")
-        return Column(name, kind)
-
-    counts = _count_keys(cells)
-    if not declared and not isinstance(cells.dtype, pd.CategoricalDtype):
-        _doubt_spelling(name, counts)
-    if len(counts) == 1:
-        return Column(name, "ignore", why_ignored="constant")
-    if max(counts.values()) == 1 and not counts[""]:
-        return Column(name, "ignore", why_ignored="no value repeats")
-    return Column(name, kind, _commonest_first(counts, 2))
-
-
-def _doubt_spelling(name: str, counts: Counter[str]) -> None:
-    """Warn of text that looks like amounts or dates, whose order a category would lose."""
-    probe = list(islice(filter(None, counts), _KEYS_TO_PROBE))
-    odd = [key for key in probe if not key.isdecimal()]
-    spelt = [key for key in odd if _AMOUNT_OR_DATE.fullmatch(key)]
-    if len(probe) > _FEW_VALUES and odd and len(odd) - len(spelt) <= len(probe) / 5:
-        example = next((key for key in odd if not _PLAIN_DECIMAL.fullmatch(key)), odd[0])
-        warnings.warn(
-            f"Column {name!r} looks like numbers or dates, but is text, such as {example!r}. "
-            "Write every cell like 1234.5 or 2024-03-05, or give its type in column_types.",
-            DataWarning,
-            stacklevel=2,
-        )
-
-
-def category_levels(cells: Cells) -> tuple[str, ...]:
-    """Every category in the cells, commonest first."""
-    return _commonest_first(_count_keys(cells), 1)
-
-
-def _count_keys(cells: Cells) -> Counter[str]:
-    positions, keys = factorise(cells)
-    counts: Counter[str] = Counter()
-    for key, count in zip(keys, np.bincount(positions).tolist(), strict=False):
-        counts[key] += count
-    return counts
-
-
-def _commonest_first(counts: Counter[str], fewest: int) -> tuple[str, ...]:
-    ranked = sorted((-count, key) for key, count in counts.items() if key and count >= fewest)
-    return tuple(key for _, key in ranked)
-
-
-def infer_kind(cells: Cells) -> Kind:
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        return "category"
-    if holds_numbers(cells.dtype) or cells.dtype.kind == "m":
-        return "number"
-    if cells.dtype.kind == "M":
-        return "date"
-    if cells.dtype.kind == "c":
-        raise InputError(f"Complex data not supported: column {cells.name!r}.")
-    if pd.api.types.infer_dtype(cells) in _NUMBER_OBJECTS:
-        return "number"
-    probe = cells.dropna().iloc[:_CELLS_TO_PROBE]
-    if not np.isnan(parse_dates(probe)).all() and all_parsed(cells, parse_dates(cells)):
-        return "date"
-    return "category"

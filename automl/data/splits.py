@@ -2,122 +2,220 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from automl.arrays import Floats, Rows, all_rows
+from automl.arrays import Floats, Integers, Rows, all_rows
 from automl.errors import InputError
 from automl.metrics import Truth
+from automl.structure import PLAIN, Fold, Structure
 
 HOLDOUT_SHARE = 0.2
 _FEWEST_ROWS = 4
 _FEWEST_ROWS_WITH_HOLDOUT = 25
+_COMBINER_FOLDS = 5
+_PARTS = 4
+_STOPPING_SHARE = 0.12
+_SHARE_OF_TIME_JUDGED = 0.5
 
 
-class Fold(NamedTuple):
+class Split(NamedTuple):
+    """The rows of one fit."""
+
     training: Rows
-    validation: Rows
+    validation: Rows  # scored; under time order, they do not also stop the learner
+    stopping: Rows  # the validation rows, part after part, or else rows between the two
+    part_starts: Integers
 
 
 @dataclass(frozen=True, eq=False)
 class SplitPlan:
-    folds: tuple[Fold, ...]
-    scored: Rows  # the rows that some fold validates
-    holdout: Rows  # in no fold; empty unless blending needs it
-    # Else the folds are the user's, and protect a structure that a random draw would ignore.
+    folds: tuple[Split, ...]
+    holdout: Rows  # in no fold; empty unless blending or a second layer needs it
+    teaching: Rows  # what the combiners that ship are fitted on
+    combiner_folds: tuple[Fold, ...]  # where they are judged
+    is_given: bool  # the folds are the user's
+    # Else the folds protect a structure that a random draw, such as a bootstrap, would ignore.
     is_random: bool
+    # Under time order, the rows that each member is fitted on again, to learn from the latest.
+    refit: Rows | None = None
+
+    @cached_property
+    def scored(self) -> Rows:
+        """The rows that some fold validates."""
+        return _union([fold.validation for fold in self.folds])
+
+    @cached_property
+    def judged(self) -> Rows:
+        """The rows that every entry of the leaderboard is scored on."""
+        return _union([fold.validation for fold in self.combiner_folds])
 
     @property
-    def judged(self) -> Rows:
-        """The rows that combiners learn from and that the leaderboard is scored on."""
-        return self.holdout if len(self.holdout) else self.scored
+    def validated_by(self) -> str:
+        return "holdout" if len(self.holdout) or len(self.folds) == 1 else "cv"
 
 
 def plan_splits(
-    rows: Rows, strata: Floats, cv: Any, *, with_holdout: bool, rng: np.random.Generator
+    rows: Rows,
+    truth: Truth,
+    cv: int | list[Fold],
+    rng: np.random.Generator,
+    *,
+    holdout_share: float = 0.0,
+    holdout_teaches: bool = False,
+    given_validation: bool = False,
 ) -> SplitPlan:
-    """Split `rows`, spreading each stratum evenly. `cv` is a count, None, or a list of folds."""
-    fewest = _FEWEST_ROWS_WITH_HOLDOUT if with_holdout else _FEWEST_ROWS
-    if len(rows) < fewest:
-        purpose = "Blending" if with_holdout else "Cross-validation"
-        raise InputError(
-            f"{purpose} needs at least {fewest} rows with a target (n_samples = {len(rows)})."
-        )
-    is_ours = cv is None or isinstance(cv, Integral)
+    """`cv` is a list of folds, or their number, where 1 stands for a single holdout."""
+    structure, strata, everything = truth.structure, truth.strata, rows
+    _check_rows(len(rows), with_holdout=holdout_share > 0)
     holdout = rows[:0]
-    if with_holdout:
-        if not is_ours:
+    if holdout_share:
+        if isinstance(cv, list):
             raise InputError(
-                "Blending draws a random holdout, which would ignore the folds given as cv. "
-                'Give cv as a count, or use ensemble="stacking".'
+                "This ensemble draws its own holdout, which would ignore the folds given as cv or "
+                'validation. Leave those out, or use ensemble="stacking".'
             )
-        rows, holdout = hold_out(rows, strata, HOLDOUT_SHARE, rng)
-    if not is_ours:
-        folds = tuple(_restricted(fold, rows, number) for number, fold in enumerate(cv))
-    elif cv is None:
-        folds = deal_folds(rows, strata, min(8 if len(rows) < 5_000 else 5, len(rows)), rng)
-    elif 2 <= cv <= len(rows):
-        folds = deal_folds(rows, strata, cv, rng)
+        rows, holdout = structure.hold_out(rows, strata, holdout_share, rng)
+    folds = (
+        _restricted(cv, rows, structure) if isinstance(cv, list) else _deal(rows, truth, cv, rng)
+    )
+    _require(bool(folds) and bool(len(holdout) or not holdout_share), structure)
+    scored = _union([fold.validation for fold in folds])
+
+    teaching = holdout if holdout_teaches else scored
+    combiner_folds: tuple[Fold, ...]
+    if len(holdout) and not holdout_teaches:
+        combiner_folds = (Fold(scored, holdout),)
+    elif isinstance(cv, list) and len(folds) > 1 and structure.is_plain:
+        combiner_folds = _along(folds, scored)
     else:
-        raise InputError(f"cv must be a fold count from 2 to {len(rows)}, not {cv}.")
-    scored = np.unique(np.concatenate([fold.validation for fold in folds]))
-    return SplitPlan(folds, scored, holdout, is_random=is_ours)
+        combiner_folds = structure.deal(teaching, strata, _COMBINER_FOLDS, rng)
+    if given_validation and not combiner_folds:
+        combiner_folds = PLAIN.deal(teaching, strata, _COMBINER_FOLDS, rng)
+    _require(bool(combiner_folds), structure)
+
+    is_timed = structure.times is not None and not given_validation
+    return SplitPlan(
+        tuple(_with_stopping_rows(fold, truth, rng, apart=is_timed) for fold in folds),
+        holdout,
+        teaching,
+        combiner_folds,
+        is_given=isinstance(cv, list),
+        is_random=structure.is_plain and not isinstance(cv, list) and len(folds) > 1,
+        refit=everything if is_timed else None,
+    )
 
 
-def strata_of(truth: Truth) -> Floats:
-    """Classes are spread evenly over folds; values are all one stratum."""
-    return truth.values if len(truth.classes) else np.zeros(len(truth.values))
-
-
-def read_folds(cv: Any, X: Any, y: Floats) -> Any:
-    """A splitter or index pairs as a list of checked folds. A count or None passes through."""
-    if cv is None or isinstance(cv, Integral):
-        return cv
+def read_folds(
+    cv: Any, X: Any, y: Floats, groups: Integers | None = None
+) -> int | list[Fold] | None:
+    """A splitter or index pairs as a list of folds. A count or None passes through."""
+    if cv is None:
+        return None
+    if isinstance(cv, Integral):
+        if not 2 <= int(cv) <= len(y):
+            raise InputError(f"cv must be a fold count from 2 to {len(y)}, not {cv}.")
+        return int(cv)
     try:
-        pairs = cv.split(X, y) if hasattr(cv, "get_n_splits") else cv
+        with warnings.catch_warnings():  # the folds are checked against the groups all the same
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            pairs = list(cv.split(X, y, groups) if hasattr(cv, "get_n_splits") else cv)
         rows = all_rows(len(y))
         folds = [Fold(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
     except (TypeError, ValueError, IndexError) as cause:
         raise InputError(
             "cv must be a fold count, a scikit-learn splitter or (train, test) pairs of row "
-            f"positions, such as GroupKFold().split(X, groups=groups): {cause}"
+            f"positions: {cause}"
         ) from None
     if not folds:
         raise InputError("cv holds no folds.")
     return folds
 
 
-def deal_folds(
-    rows: Rows, strata: Floats, n_folds: int, rng: np.random.Generator
-) -> tuple[Fold, ...]:
-    """Deal the rows out like cards, one stratum after the other."""
-    fold_of = _stratified_ranks(strata[rows], rng) % n_folds
-    return tuple(Fold(rows[fold_of != fold], rows[fold_of == fold]) for fold in range(n_folds))
+def _check_rows(n_rows: int, *, with_holdout: bool) -> None:
+    fewest = _FEWEST_ROWS_WITH_HOLDOUT if with_holdout else _FEWEST_ROWS
+    if n_rows < fewest:
+        purpose = "An ensemble with a holdout" if with_holdout else "Cross-validation"
+        raise InputError(
+            f"{purpose} needs at least {fewest} rows with a target (n_samples = {n_rows})."
+        )
 
 
-def hold_out(rows: Rows, strata: Floats, share: float, rng: np.random.Generator) -> Fold:
-    """Set aside about this share of each stratum, leaving at least one row on either side."""
-    n_held = min(max(round(share * len(rows)), 1), len(rows) - 1)
-    held_ranks = ((np.arange(n_held) + 0.5) * len(rows) / max(n_held, 1)).astype(np.int64)
-    is_held = np.isin(_stratified_ranks(strata[rows], rng), held_ranks)
-    return Fold(rows[~is_held], rows[is_held])
+def _require(could_split: bool, structure: Structure) -> None:
+    if not could_split:
+        needs = {"groups": structure.groups, "distinct values of time_order": structure.times}
+        lacking = " or ".join(name for name, given in needs.items() if given is not None)
+        raise InputError(
+            f"There are too few {lacking or 'rows'} to keep the rows that judge apart from those "
+            "that train the models and their ensemble."
+        )
 
 
-def _stratified_ranks(strata: Floats, rng: np.random.Generator) -> Rows:
-    shuffled = rng.permutation(len(strata))
-    ranks = np.empty(len(strata), np.uint32)
-    ranks[shuffled[np.argsort(strata[shuffled], kind="stable")]] = all_rows(len(strata))
-    return ranks
+def _deal(rows: Rows, truth: Truth, n_folds: int, rng: np.random.Generator) -> tuple[Fold, ...]:
+    if n_folds == 1:
+        share = float(np.clip(15_000 / len(rows), 0.05, HOLDOUT_SHARE))
+        fold = truth.structure.hold_out(rows, truth.strata, share, rng)
+        if len(truth.structure.deal(fold.validation, truth.strata, 2, rng)):
+            return (fold,)
+        n_folds = 2  # the holdout is one group or one moment, where no combiner could be judged
+    if truth.structure.times is not None:
+        shares = 1 - _SHARE_OF_TIME_JUDGED * np.arange(n_folds, 0, -1) / n_folds
+        return truth.structure.forward(rows, shares, rng)
+    return truth.structure.deal(rows, truth.strata, n_folds, rng)
 
 
-def _restricted(fold: Fold, rows: Rows, number: int) -> Fold:
-    """The user's fold without the rows that have no target or no weight."""
-    fold = Fold(np.intersect1d(fold.training, rows), np.intersect1d(fold.validation, rows))
-    if not len(fold.training) or not len(fold.validation):
-        raise InputError(f"Fold {number} of cv has no rows to train on or none to test on.")
-    if len(np.intersect1d(*fold)):
-        raise InputError(f"Fold {number} of cv tests on rows that it also trains on.")
-    return fold
+def _with_stopping_rows(
+    fold: Fold, truth: Truth, rng: np.random.Generator, *, apart: bool
+) -> Split:
+    structure, strata, (training, validation) = truth.structure, truth.strata, fold
+    if apart:
+        # Rows that stop a learner have taught it something, so they precede those that judge it.
+        for each in (structure, Structure(structure.groups), PLAIN):
+            earlier, stopping = each.hold_out(training, strata, _STOPPING_SHARE, rng)
+            if 0 < len(stopping) <= len(earlier):
+                return Split(earlier, validation, stopping, np.zeros(1, np.int64))
+        return Split(training, validation, training[:0], np.zeros(1, np.int64))
+    dealt = Structure(structure.groups).deal(validation, strata, _PARTS, rng)
+    parts = [part.validation for part in dealt or PLAIN.deal(validation, strata, _PARTS, rng)]
+    ordered = np.concatenate(parts or [validation])
+    return Split(training, ordered, ordered, np.cumsum([0, *map(len, parts[:-1])]))
+
+
+def _along(folds: tuple[Fold, ...], scored: Rows) -> tuple[Fold, ...]:
+    """Folds of the scored rows in which what the user's own folds keep together stays so."""
+    fold_of = np.zeros(len(scored), np.int64)
+    for number, fold in enumerate(folds):
+        fold_of[np.searchsorted(scored, fold.validation)] = number % _COMBINER_FOLDS
+    if not np.ptp(fold_of):
+        fold_of = np.arange(len(scored)) % _COMBINER_FOLDS
+    return tuple(Fold(scored[fold_of != each], scored[fold_of == each]) for each in set(fold_of))
+
+
+def _restricted(folds: list[Fold], rows: Rows, structure: Structure) -> tuple[Fold, ...]:
+    """The user's folds, checked, and without the rows that have no target or no weight."""
+    kept = tuple(Fold(*(np.intersect1d(side, rows) for side in fold)) for fold in folds)
+    for number, (training, validation) in enumerate(kept):
+        groups, times, fault = structure.groups, structure.times, ""
+        if not len(training) or not len(validation):
+            fault = "has no rows to train on or none to test on"
+        elif len(np.intersect1d(training, validation)):
+            fault = "tests on rows that it also trains on"
+        elif groups is not None and len(np.intersect1d(groups[training], groups[validation])):
+            fault = "tests on groups that it also trains on"
+        elif times is not None and times[training].max() >= times[validation].min():
+            fault = "tests on rows that are not later than all it trains on"
+        if fault:
+            raise InputError(f"Fold {number} of cv or validation {fault}.")
+    return kept
+
+
+def _union(parts: list[Rows]) -> Rows:
+    is_in = np.zeros(max(int(part.max()) for part in parts) + 1, np.bool_)
+    for part in parts:
+        is_in[part] = True
+    return np.flatnonzero(is_in).astype(np.uint32)

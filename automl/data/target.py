@@ -6,23 +6,28 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
+import pandas as pd
 
 from automl.arrays import AnyArray, Floats
 from automl.data.cells import (
     Cells,
+    case_variants,
     category_key,
+    count_keys,
     factorise,
     holds_numbers,
-    parse_numbers,
-    require_parsed,
 )
-from automl.errors import InputError, listed, unknown_name
+from automl.data.reading import Reader
+from automl.data.spelling import UNKNOWN, Spelling
+from automl.errors import InputError, listed, unknown_name, warn
 
 Task: TypeAlias = Literal["binary", "multiclass", "regression"]
 
 # Whole numbers are taken for classes if there are at most this many, each with a few rows.
 _MOST_INFERRED_CLASSES = 20
 _FEWEST_ROWS_PER_INFERRED_CLASS = 3
+MOST_CLASSES = 2000
+_ROWS_TO_PROBE = 20_000
 # Beyond this, squared errors overflow.
 _LARGEST_VALUE = 1e100
 _GAP_LABELS = {"NA", "N/A", "NaN", "nan", "NULL", "null", "#N/A", "?"}
@@ -35,23 +40,41 @@ class Target:
     task: Task
     classes: AnyArray  # in `numpy.unique` order; empty for regression
     positive: int = 1
+    spelling: Spelling = UNKNOWN
 
     @staticmethod
-    def infer(cells: Cells, task: str | None, positive_class: object = None) -> Target:
+    def infer(
+        cells: Cells,
+        task: str | None,
+        positive_class: object = None,
+        reader: Reader | None = None,
+        written: Cells | None = None,  # the cells as a file has them, if they were typed since
+    ) -> Target:
         """`task` may also be "classification", which leaves the number of classes open."""
-        name = str(cells.name)
+        name, reader = str(cells.name), reader or Reader(pd.DataFrame())
         if task not in (None, "classification", *get_args(Task)):
             raise unknown_name("task", task, get_args(Task))
+        probe = cells.iloc[:_ROWS_TO_PROBE]
+        if (
+            holds_numbers(cells.dtype)
+            and task in (None, "regression")
+            and probe.nunique() > MOST_CLASSES
+        ):
+            cells = probe  # it is plainly a regression, and a key per row would be slow
         positions, keys = factorise(cells)
         known = cells[np.array(keys, dtype=object)[positions] != ""].infer_objects()
-        n_distinct = len(set(keys) - {""})
+        if variants := case_variants(count_keys(known)):
+            warn(f"Labels of {name!r} that differ only in letter case count as one class.")
+            known = known.map(lambda label: variants.get(category_key(label), label))
+        n_distinct = len(set(keys) - {"", *variants})
         if n_distinct < 2:
             found = f"only one class or value, {keys[0]!r}" if n_distinct else "no values"
             raise InputError(f"The target {name!r} has {found}, so there is nothing to learn.")
-        if task == "regression" or (task is None and _looks_continuous(known, n_distinct)):
+        if task == "regression" or (task is None and _looks_continuous(known, n_distinct, reader)):
             if positive_class is not None:
                 raise InputError("positive_class is for binary tasks, but this one is regression.")
-            return Target(name, "regression", np.empty(0))
+            spelling = reader.require(known if written is None else written, "number").spelling
+            return Target(name, "regression", np.empty(0), spelling=spelling)
 
         if task is None and n_distinct == 3 and (gap := _GAP_LABELS.intersection(keys)):
             raise InputError(
@@ -66,23 +89,42 @@ class Target:
                 f"such as {listed(keys[:3])}: too many for classes. If they are amounts, "
                 "make them plain numbers and the task regression."
             )
+        if n_distinct > MOST_CLASSES:
+            raise InputError(
+                f"The target {name!r} has {n_distinct:,} classes; the limit is {MOST_CLASSES:,}."
+            )
         classes = _classes(known)
         task_found: Task = "binary" if len(classes) == 2 else "multiclass"
-        return Target(name, task_found, classes, _positive_index(classes, positive_class))
+        reading = None if written is None or written is cells else reader.guess(written)
+        spelling = reading.spelling if reading else UNKNOWN
+        return Target(name, task_found, classes, _positive_index(classes, positive_class), spelling)
 
-    def encode(self, cells: Cells) -> Floats:
+    def encode(self, cells: Cells, reader: Reader | None = None) -> Floats:
         """Each row's value or class index, with NaN where it has none."""
+        reader = reader or Reader(pd.DataFrame())
         if self.task == "regression":
-            values = require_parsed(cells, parse_numbers(cells), "numbers")
+            values = reader.require(cells, "number", self.spelling).values
             if len(huge := np.flatnonzero(np.abs(values) > _LARGEST_VALUE)):
                 raise InputError(
                     f"The target {self.name!r} is {values[huge[0]]} in row {huge[0] + 1}; "
                     f"its size must be under {_LARGEST_VALUE:g}."
                 )
             return values
-        index_of: dict[str, float] = {"": np.nan}
-        index_of |= {category_key(label): index for index, label in enumerate(self.classes)}
+        if (
+            holds_numbers(self.classes.dtype)
+            and not holds_numbers(cells.dtype)
+            and reader.guess(cells)
+        ):
+            values = reader.require(cells, "number", self.spelling).values
+            cells = pd.Series(values).astype("boolean" if self.classes.dtype == bool else "Float64")
+        labels = [category_key(label) for label in self.classes]
+        index_of: dict[str, float] = {label.casefold(): index for index, label in enumerate(labels)}
+        index_of |= {"": np.nan} | {label: index for index, label in enumerate(labels)}
         positions, keys = factorise(cells)
+        keys = [
+            key if key in index_of or key.casefold() not in index_of else key.casefold()
+            for key in keys
+        ]
         if unknown := [key for key in keys if key not in index_of]:
             raise InputError(
                 f"The target has labels that the model never saw: {listed(unknown)}. "
@@ -111,10 +153,14 @@ def read_weights(given: Any, n_rows: int) -> Floats:
     return weights
 
 
-def _looks_continuous(known: Cells, n_distinct: int) -> bool:
-    if not holds_numbers(known.dtype) or n_distinct == 2:
+def _looks_continuous(known: Cells, n_distinct: int, reader: Reader) -> bool:
+    is_few = n_distinct <= (2 if holds_numbers(known.dtype) else _MOST_INFERRED_CLASSES)
+    reading = (
+        None if is_few or isinstance(known.dtype, pd.CategoricalDtype) else reader.guess(known)
+    )
+    if reading is None or reading.kind != "number" or reading.is_code or reading.is_plain:
         return False
-    values = parse_numbers(known)
+    values = reading.values
     most_classes = min(_MOST_INFERRED_CLASSES, len(values) / _FEWEST_ROWS_PER_INFERRED_CLASS)
     return n_distinct > most_classes or bool((values != np.rint(values)).any())
 

@@ -17,7 +17,7 @@ from automl.data.estimators import (
     read_labelled,
     read_unlabelled,
 )
-from automl.data.splits import HOLDOUT_SHARE, hold_out, plan_splits, read_folds, strata_of
+from automl.data.splits import HOLDOUT_SHARE, plan_splits, read_folds
 from automl.data.target import read_weights
 from automl.ensemble.combiners import Average, Combiner, Vote
 from automl.ensemble.meta_learner import fit_meta_learner
@@ -153,12 +153,12 @@ class _Stacking(_MetaLearned):
 
     def _fit_ensemble(self, X: Any, truth: Truth, rows: Rows) -> None:
         cv = read_folds(self.cv, X, truth.values)
-        folds = plan_splits(rows, strata_of(truth), cv, with_holdout=False, rng=self._rng()).folds
+        folds = plan_splits(rows, truth, cv or 5, self._rng()).folds
         outputs = [
             self._member_outputs(
                 self._fit_members(X, truth, training), _safe_indexing(X, validation)
             )
-            for training, validation in folds
+            for training, validation, *_ in folds
         ]
         validated = np.concatenate([fold.validation for fold in folds])
         self._fit_meta_learner(np.concatenate(outputs, axis=1), truth.take(validated))
@@ -172,7 +172,7 @@ class _Blending(_MetaLearned):
     def _fit_ensemble(self, X: Any, truth: Truth, rows: Rows) -> None:
         if len(rows) < 2:
             raise InputError("Blending needs at least 2 rows (n_samples = 1).")
-        rows, held = hold_out(rows, truth.values, self.holdout, self._rng())
+        rows, held = truth.structure.hold_out(rows, truth.values, self.holdout, self._rng())
         self.estimators_ = self._fit_members(X, truth, rows)
         self._fit_meta_learner(
             self._member_outputs(self.estimators_, _safe_indexing(X, held)), truth.take(held)

@@ -1,19 +1,25 @@
 """A single model on the leaderboard: the fold models that were scored, averaged."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from automl.arrays import Floats
-from automl.ensemble.combiners import Average
-from automl.features.shared import Features
+from automl.ensemble.combiners import Average, Linear
+from automl.learners.foreign import ForeignModel
 from automl.learners.pipeline import Pipeline
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    pipelines: tuple[Pipeline, ...]  # one per fold, or one that was scored out of bag
+    pipelines: tuple[Pipeline, ...]  # one per fold, or one that was fitted on all rows
+    calibration: Linear | None = None
 
-    def predict(self, features: Features) -> Floats:
-        predictions = (pipeline.predict(features) for pipeline in self.pipelines)
-        return Average(np.ones(len(self.pipelines))).combine(predictions)
+    @property
+    def is_foreign(self) -> bool:
+        return isinstance(self.pipelines[0].predictor, ForeignModel)
+
+    def combine(self, by_pipeline: Iterable[Floats]) -> Floats:
+        mean = Average(np.ones(len(self.pipelines))).combine(by_pipeline)
+        return self.calibration.combine([mean]) if self.calibration else mean

@@ -11,13 +11,13 @@ import numpy as np
 
 from automl.arrays import Floats
 from automl.ensemble.combiners import Average, Vote, as_ballots
-from automl.metrics import SMALLEST_PROBABILITY, Measure, Truth
+from automl.ensemble.evidence import Judge
+from automl.metrics import Measure, Truth
 from automl.stopping import StopSignal
 
 _MOST_VOTERS = 9
-_GREEDY_STEPS = 25
-# Log loss stands in for the ranking metrics: it needs no sort, and is far less noisy to climb.
-_FITTED_BY_LOG_LOSS = {"log_loss", "roc_auc", "average_precision"}
+_GREEDY_STEPS = 32
+_EXACT_GREEDY_STEPS, _EXACT_CANDIDATES = 12, 12
 
 
 def fit_best_single(
@@ -30,40 +30,43 @@ def fit_best_single(
 def fit_soft_voting(
     predictions: Floats, truth: Truth, measure: Measure, stop: StopSignal
 ) -> Average:
-    inputs, error = _objective(predictions, truth, measure)
-    return Average(_best_few(inputs, error, fewest=2, stop=stop))
+    if not has_stand_in(measure):
+        return Average(
+            _best_few(predictions, lambda mean: measure.error(truth, mean), fewest=2, stop=stop)
+        )
+    judge = Judge(truth, measure)
+    return Average(
+        _best_few(
+            judge.evidence(predictions), lambda mean: float(judge.loss(mean)), fewest=2, stop=stop
+        )
+    )
 
 
 def fit_hard_voting(predictions: Floats, truth: Truth, measure: Measure, stop: StopSignal) -> Vote:
-    ballots, error = _objective(as_ballots(predictions), truth, measure)
-    return Vote(_best_few(ballots, error, fewest=3, stop=stop))
+    ballots = as_ballots(predictions[: 2 * _MOST_VOTERS])
+    weights = _best_few(ballots, lambda mean: measure.error(truth, mean), fewest=3, stop=stop)
+    return Vote(np.pad(weights, (0, len(predictions) - len(weights))))
 
 
 def fit_greedy_weights(
     predictions: Floats, truth: Truth, measure: Measure, stop: StopSignal
 ) -> Average:
-    """Add, with replacement, the member that helps most (Caruana et al.); keep the best prefix."""
-    inputs, error = _objective(predictions, truth, measure)
-    total = np.zeros_like(inputs[0])
-    chosen: list[int] = []
-    error_after = []
-    while len(chosen) < _GREEDY_STEPS and not (chosen and stop.is_set()):
-        errors = _errors(error, ((total + each) / (len(chosen) + 1) for each in inputs), stop)
+    if has_stand_in(measure):
+        judge = Judge(truth, measure)
+        return Average(judge.greedy_counts(judge.evidence(predictions), _GREEDY_STEPS))
+    total, chosen, error_after = np.zeros_like(predictions[0]), list[int](), []
+    while len(chosen) < _EXACT_GREEDY_STEPS and not (chosen and stop.is_set()):
+        means = ((total + each) / (len(chosen) + 1) for each in predictions[:_EXACT_CANDIDATES])
+        errors = _errors(lambda mean: measure.error(truth, mean), means, stop)
         chosen.append(int(errors.argmin()))
         error_after.append(errors.min())
-        total += inputs[chosen[-1]]
-    return Average(_weights(chosen[: np.argmin(error_after) + 1], len(inputs)))
+        total += predictions[chosen[-1]]
+    return Average(_weights(chosen[: np.argmin(error_after) + 1], len(predictions)))
 
 
-def _objective(
-    predictions: Floats, truth: Truth, measure: Measure
-) -> tuple[Floats, Callable[[Floats], float]]:
-    """The part of the predictions that matters, and the error of a mean of such parts."""
-    if measure.name not in _FITTED_BY_LOG_LOSS:
-        return predictions, lambda mean: measure.error(truth, mean)
-    likelihoods = predictions[:, np.arange(len(truth.values)), truth.labels]
-    likelihoods = np.ascontiguousarray(likelihoods.clip(min=SMALLEST_PROBABILITY))
-    return likelihoods, lambda mean: -truth.mean(np.log(mean))
+def has_stand_in(measure: Measure) -> bool:
+    """Whether a `Judge` may stand in for it. Good labels come from good probabilities."""
+    return measure.needs == "label" or (measure.is_built_in and measure.name != "max_error")
 
 
 def _best_few(

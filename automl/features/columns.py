@@ -1,14 +1,18 @@
 """The matrix that typed columns give without a look at the target."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from automl.arrays import Floats, Integers
-from automl.data.schema import Table
+from automl.data.schema import Schema, Table
 
 # Up to here, splits on one category at a time are enough to tell a column's levels apart.
 FEW_LEVELS = 8
+_ROWS_TO_PROBE = 10_000
 _DAY = 86_400
 _A_THURSDAY = 3  # the first of January 1970, where Monday is 0
 
@@ -18,18 +22,35 @@ class Columns(NamedTuple):
 
     matrix: Floats  # (rows, features)
     n_levels: Integers  # per feature; 0 for a number
+    first_number: int = 0  # the features before it come from categories
+    terms: csr_array | None = None
+
+    def take(self, rows: Integers) -> Columns:
+        terms = None if self.terms is None else self.terms[rows]
+        return self._replace(matrix=self.matrix.T.take(rows, axis=1).T, terms=terms)
+
+    def count_codes(self) -> Integers:
+        """For each number that may be a code, being whole and often repeated, its levels."""
+        sample = np.sort(self.matrix[:: len(self.matrix) // _ROWS_TO_PROBE + 1].T, axis=1)
+        counts = 1 + (sample[:, 1:] > sample[:, :-1]).sum(axis=1)
+        is_code = ~(sample > np.floor(sample)).any(axis=1) & (counts > 2)
+        is_code[: self.first_number] = False
+        return np.where(is_code & (counts < sample.shape[1] / 2), counts, 0)
 
 
-def numeric_columns(table: Table) -> Columns:
+def numeric_columns(schema: Schema, table: Table) -> Columns:
+    counts = np.array([len(column.levels) for column in schema.categories], np.int64)
     # Levels are numbered by frequency, so as a number a code says how rare its level is.
     # Splitting on it also tells gaps from rare values where no level is common.
-    ranks = table.categories[(table.n_levels > FEW_LEVELS) | (table.n_levels == 0)]
-    has_levels = table.n_levels > 0
-    parts = [table.categories[has_levels], ranks, table.numbers, *map(_date_parts, table.dates)]
-    matrix = np.concatenate(parts, dtype=np.float64).T
+    codes = [table.categories[counts > 0], table.categories[(counts > FEW_LEVELS) | (counts == 0)]]
+    dates = (
+        _date_parts(seconds)[int(column.orders_rows) :]
+        for column, seconds in zip(schema.dates, table.dates, strict=True)
+    )
+    matrix = np.concatenate([*codes, table.numbers, *dates], dtype=np.float64).T
     n_levels = np.zeros(matrix.shape[1], np.int64)
-    n_levels[: has_levels.sum()] = table.n_levels[has_levels]
-    return Columns(matrix, n_levels)
+    n_levels[: len(codes[0])] = counts[counts > 0]
+    return Columns(matrix, n_levels, len(codes[0]) + len(codes[1]), table.terms)
 
 
 def _date_parts(seconds: Floats) -> Floats:

@@ -44,7 +44,7 @@ class Filler:
 
     @staticmethod
     def fit(columns: Columns, *, clip_to_range: bool) -> Filler:
-        matrix, n_levels = columns
+        matrix, n_levels = columns.matrix, columns.n_levels
         numbers = np.flatnonzero(n_levels == 0)
         values = (matrix[:, numbers] if n_levels.any() else matrix).astype(np.float64, copy=False)
         has_gaps: Any = np.zeros(len(numbers), np.bool_)

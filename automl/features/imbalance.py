@@ -6,7 +6,6 @@ import numpy as np
 
 from automl.arrays import Floats, Integers
 from automl.features.neighbours import Points
-from automl.metrics import MEASURES, Truth
 
 Rebalancing: TypeAlias = Literal["class_weights", "undersample", "oversample", "smote"]
 
@@ -76,14 +75,3 @@ def _between_neighbours(rows: Floats, starts: Integers, rng: np.random.Generator
     ends = others[starts, rng.integers(others.shape[1], size=len(starts))]
     made_up: Floats = rows[starts] + rng.random((len(starts), 1)) * (rows[ends] - rows[starts])
     return made_up
-
-
-def effective_growth(growth: Floats, probabilities: Floats, truth: Truth) -> Floats:
-    """The part of the growth that a model took on, judged on rows that it did not train on.
-
-    A linear model takes on all of it, but a deep tree, whose leaves are pure anyway, hardly any.
-    """
-    options: list[Floats] = [growth**power for power in np.linspace(1, 0, 11)]
-    return min(
-        options, key=lambda each: MEASURES["log_loss"].error(truth, corrected(probabilities, each))
-    )

@@ -35,6 +35,11 @@ class Points:
         blocks = padded.reshape(-1, _LANES, matrix.shape[1]).transpose(0, 2, 1).copy()
         return Points(centres, unit, blocks, len(matrix))
 
+    def has_shape(self, n_points: int, n_features: int) -> bool:
+        shape = -(-n_points // _LANES), n_features, _LANES
+        is_sound = self.blocks.dtype == np.float32 and self.blocks.shape == shape
+        return is_sound and self.centres.shape == (n_features,) and self.n_points == n_points > 0
+
     def nearest(self, matrix: Floats, n_neighbours: int, p: int = 2) -> tuple[Integers, Floats]:
         """Each row's nearest points and their Minkowski distances, nearest first."""
         queries = _in_units(matrix, self.centres, self.unit)

@@ -12,10 +12,11 @@ from automl.features.binning import MAX_BINS, Binner
 from automl.features.columns import Columns
 from automl.features.dense import Filler, Projection, Scaler, Scaling, Selection
 from automl.features.imbalance import Rebalancing, rebalance
-from automl.features.shared import Features
-from automl.features.target_statistics import TargetStatistics
+from automl.features.shared import Encoded, Encoder, Features
+from automl.features.target_transform import TargetTransform, Transform
 from automl.metrics import Truth
 from automl.settings import SHARE, Share, Switch, one_of, parameters, whole
+from automl.structure import Structure
 
 Step: TypeAlias = Filler | Scaler | Selection | Projection | Binner
 BinCount: TypeAlias = Annotated[int | None, whole(2).or_else(one_of(None))]
@@ -28,6 +29,9 @@ class FeatureSettings:
 
     target_statistics: Switch = False
     category_pairs: Switch = False  # target statistics for pairs too
+    integer_codes: Switch = False  # whole numbers that often repeat also count as categories there
+    crosses: Switch = False
+    target_transform: Annotated[Transform | None, one_of(*get_args(Transform), None)] = None
     max_bins: BinCount = MAX_BINS  # for the tree methods; None makes their splits exact
     clip_to_range: Switch = False  # of the training rows, so that a wild value does no harm
     scaling: OptionalScaling = None
@@ -39,13 +43,14 @@ class FeatureSettings:
 
 @dataclass(frozen=True, eq=False)
 class Preparation:
-    statistics: TargetStatistics | None
+    encoders: tuple[Encoder, ...]
     steps: tuple[Step, ...]  # none: the learner reads the shared bins
 
     def transform(self, features: Features) -> Any:
+        encoded = tuple(map(features.encode, self.encoders))
         if not self.steps:
-            return features.bins(self.statistics)
-        inputs: Any = features.with_statistics(self.statistics).matrix
+            return features.bins(encoded)
+        inputs: Any = features.values(encoded).matrix
         for step in self.steps:
             inputs = step.transform(inputs)
         return inputs
@@ -58,9 +63,10 @@ class Preparation:
                     np.float64
                 )
         own, derived = np.pad(amounts, (0, n_columns))[:n_columns], amounts[n_columns:]
-        if self.statistics:
-            by_source = derived.reshape(len(self.statistics.sources), -1).sum(axis=1)
-            np.add.at(own, self.statistics.sources, by_source[:, None] / 2)
+        for encoder in self.encoders:
+            made, derived = np.split(derived, [len(encoder.binner.n_codes)])
+            if (sources := getattr(encoder, "sources", None)) is not None:
+                np.add.at(own, sources, made.reshape(len(sources), -1).sum(axis=1)[:, None] / 2)
         return own
 
 
@@ -71,45 +77,52 @@ class Prepared(NamedTuple):
     target: Floats
     weights: Floats
     rows: Rows
-    class_growth: Floats | None  # see `Rebalanced`
+    structure: Structure
+    class_growth: Floats | None = None  # see `Rebalanced`
+    target_transform: TargetTransform | None = None
 
 
 def prepare(
     features: Features,
+    encoded: tuple[Encoded, ...],
     truth: Truth,
     rows: Rows,
     settings: FeatureSettings,
     *,
     as_bins: bool,
     fold_seed: int,
+    others: Rows | None = None,
 ) -> tuple[Preparation, Prepared]:
-    statistics = None
-    if settings.target_statistics or settings.category_pairs:
-        statistics = features.learn_statistics(
-            truth, rows, fold_seed, with_pairs=settings.category_pairs
-        )
+    """Fit the steps on `rows`. Given `others`, the table holds only the former, then the latter."""
+    subset, encoders = None, tuple(each.encoder for each in encoded)
+    if others is not None:
+        subset, rows = np.concatenate([rows, others]), all_rows(len(rows))
+        truth = truth.take(subset)
+    table = Prepared(None, truth.values, truth.weights, rows, truth.structure)
+    if settings.target_transform and not len(truth.classes):
+        transform = TargetTransform.fit(truth.values[rows], settings.target_transform)
+        table = table._replace(target=transform.apply(truth.values), target_transform=transform)
     is_smote = settings.imbalance == "smote" and len(truth.classes) > 0
     is_dense = not as_bins or is_smote or settings.pca or settings.drop_collinear
     if not is_dense and features.binner and settings.max_bins == MAX_BINS:
-        table = Prepared(features.bins(statistics), truth.values, truth.weights, rows, None)
-        return Preparation(statistics, ()), _rebalanced(table, truth, settings, fold_seed)
+        table = table._replace(inputs=features.bins(encoded, subset))
+        return Preparation(encoders, ()), _rebalanced(table, truth, settings, fold_seed)
 
-    matrix, n_levels = features.with_statistics(statistics)
+    matrix, n_levels, *_ = features.values(encoded, subset)
     steps: list[Step] = []
     if is_dense:
         steps, matrix = _dense_steps(Columns(matrix, n_levels), rows, settings)
         n_levels = np.zeros(matrix.shape[1], np.int64)
-    table = _rebalanced(
-        Prepared(matrix, truth.values, truth.weights, rows, None), truth, settings, fold_seed
-    )
+    table = _rebalanced(table._replace(inputs=matrix), truth, settings, fold_seed)
     if as_bins:
         steps.append(binner := Binner.fit(_some(matrix, rows), settings.max_bins, n_levels))
         table = table._replace(inputs=binner.transform(table.inputs))
-    return Preparation(statistics, tuple(steps)), table
+    return Preparation(encoders, tuple(steps)), table
 
 
 def _some(matrix: Floats, rows: Rows) -> Floats:
-    return matrix if len(rows) == len(matrix) else matrix[rows]
+    is_head = rows[-1] == len(rows) - 1 and (rows[1:] > rows[:-1]).all()
+    return matrix[: len(rows)] if is_head else matrix[rows]
 
 
 def _dense_steps(
@@ -158,5 +171,6 @@ def _rebalanced(table: Prepared, truth: Truth, settings: FeatureSettings, seed: 
         np.append(truth.values, truth.values[sources]),
         np.append(weights, truth.weights[sources]),
         np.append(rows[even.weights > 0], new_rows),
+        truth.structure.take(np.append(all_rows(len(labels)), sources)),
         even.growth,
     )

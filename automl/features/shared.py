@@ -2,75 +2,95 @@
 
 from __future__ import annotations
 
+import math
+import threading
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from automl.arrays import Floats, Rows, Singles
+from automl.arrays import Rows, Singles
 from automl.features.binning import Binner, Bins
 from automl.features.columns import Columns
-from automl.features.target_statistics import (
-    TargetStatistics,
-    choose_sources,
-    fit_target_statistics,
-)
-from automl.metrics import Truth
+from automl.features.crosses import Crosses
+from automl.features.target_statistics import TargetStatistics
+from automl.features.term_scores import TermScores
+
+# What is fitted on a fold's training rows, and adds features to the table's own.
+Encoder: TypeAlias = TargetStatistics | Crosses | TermScores
+
+_Made = TypeVar("_Made")
 
 
 @dataclass(frozen=True, eq=False)
-class _Learned:
-    """The features that target statistics give."""
+class Encoded:
+    """An encoder's features for one table. Those of its own training rows are safe to train on."""
 
-    statistics: TargetStatistics
+    encoder: Encoder
     values: Singles
 
     @cached_property
     def bins(self) -> Bins:
-        return self.statistics.binner.transform(self.values)
+        return self.encoder.binner.transform(self.values)
 
 
 class Features:
-    """Everything is made on first use. Two threads may both make it, and get the same."""
+    """Everything is made on first use, and once: other threads that want it wait."""
 
-    def __init__(self, columns: Columns, binner: Binner | None = None) -> None:
-        self.columns, self.binner = columns, binner
-        self._learned: dict[TargetStatistics, _Learned] = {}
-        self._by_fold: dict[tuple[int, bool], TargetStatistics] = {}
+    def __init__(
+        self, columns: Columns, binner: Binner | None = None, room: float = math.inf
+    ) -> None:
+        """`room` is for what was learned, in bytes. What exceeds it is learned again later."""
+        self.columns, self.binner, self._room = columns, binner, room
+        self._made: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+        self._learned_bytes: dict[Hashable, int] = {}
 
-    @cached_property
-    def _bins(self) -> Bins:
-        assert self.binner is not None
-        return self.binner.transform(self.columns.matrix)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Features, (self.columns, self.binner, self._room)
 
-    def bins(self, statistics: TargetStatistics | None) -> Bins:
-        return Bins.join([self._bins, self._apply(statistics).bins]) if statistics else self._bins
+    def bins(self, encoded: tuple[Encoded, ...] = (), rows: Rows | None = None) -> Bins:
+        """The table's own features and then the encoders', for all rows or for these."""
+        binner = self.binner
+        assert binner is not None
+        parts = [self._once("bins", lambda: binner.transform(self.columns.matrix))]
+        parts += [each.bins for each in encoded]
+        if rows is not None:
+            parts = [part.take(rows) for part in parts]
+        return Bins.join(parts) if encoded else parts[0]
 
-    def with_statistics(self, statistics: TargetStatistics | None) -> Columns:
-        if statistics is None:
-            return self.columns
-        values = self._apply(statistics).values
-        matrix: Floats = np.hstack([self.columns.matrix, values])
-        return Columns(matrix, np.pad(self.columns.n_levels, (0, values.shape[1])))
+    def values(self, encoded: tuple[Encoded, ...] = (), rows: Rows | None = None) -> Columns:
+        parts: list[Any] = [self.columns.matrix, *(each.values for each in encoded)]
+        if rows is not None:
+            parts = [part[rows] for part in parts]
+        if not encoded:
+            return Columns(parts[0], self.columns.n_levels)
+        n_levels = np.zeros(sum(part.shape[1] for part in parts), np.int64)
+        n_levels[: len(self.columns.n_levels)] = self.columns.n_levels
+        return Columns(np.hstack(parts), n_levels)
 
-    def learn_statistics(
-        self, truth: Truth, rows: Rows, fold_seed: int, *, with_pairs: bool
-    ) -> TargetStatistics | None:
-        """A fold's target statistics, if any column gets them. Its seed also names the fold.
+    def encode(self, encoder: Encoder) -> Encoded:
+        """For rows that the encoder did not learn from."""
+        return self._once(encoder, lambda: Encoded(encoder, encoder.transform(self.columns)))
 
-        From here on, this table gives those rows the values that are safe to train on.
-        """
-        key, sources = (fold_seed, with_pairs), choose_sources(self.columns, with_pairs=with_pairs)
-        if len(sources) and key not in self._by_fold:
-            rng = np.random.default_rng(fold_seed)
-            statistics, values = fit_target_statistics(self.columns, sources, truth, rows, rng)
-            self._learned[statistics] = _Learned(statistics, values)
-            self._by_fold[key] = statistics
-        return self._by_fold.get(key)
+    def learn(
+        self, name: Hashable, fit: Callable[[], tuple[Encoder, Singles] | None]
+    ) -> Encoded | None:
+        """The encoder of this name, if the table has a use for it."""
+        encoded = self._once(name, lambda: (fitted := fit()) and Encoded(*fitted))
+        with self._locks.setdefault("room", threading.Lock()):
+            self._learned_bytes.pop(name, None)  # so that it counts as the newest
+            self._learned_bytes[name] = encoded.values.nbytes * 5 // 4 if encoded else 0
+            while sum(self._learned_bytes.values()) > self._room:
+                del self._learned_bytes[oldest := next(iter(self._learned_bytes))]
+                self._made.pop(oldest, None)
+        return encoded
 
-    def _apply(self, statistics: TargetStatistics) -> _Learned:
-        if statistics not in self._learned:
-            self._learned[statistics] = _Learned(
-                statistics, statistics.transform(self.columns.matrix)
-            )
-        return self._learned[statistics]
+    def _once(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
+        with self._locks.setdefault(key, threading.Lock()):
+            made: _Made = self._made.get(key, self)
+            if made is self:
+                made = self._made[key] = make()
+        return made

@@ -1,26 +1,33 @@
-"""Categories, and pairs of them, as the mean target of their level. This is fitted per fold.
+"""Categories, and pairs of them, as the mean target and the size of their level.
 
 A training row must not see its own target, or a learner reads it back. Each one therefore gets
-the mean over the rows before it in a random order (Prokhorenkova et al., CatBoost). All other
-rows get the mean over all training rows.
+the mean over the rows before it in a random order (Prokhorenkova et al., CatBoost), or in time,
+leaving out its own group. All other rows get the mean over all training rows.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from automl.arrays import Floats, Integers, Rows, Singles
+from automl.arrays import AnyArray, Floats, Integers, Rows, Singles
 from automl.features.binning import Binner
 from automl.features.columns import FEW_LEVELS, Columns
+from automl.features.levels import LevelTable, level_keys
+from automl.features.signals import target_signals
+from automl.jit import kernel
 from automl.metrics import Truth
+
+Sources: TypeAlias = Literal["categories", "codes", "pairs", "pairs_with_codes"]
 
 _PRIOR_WEIGHT = 2.0  # in rows
 _MOST_CLASSES = 8
-_MOST_PAIRS = 36
-_MOST_PAIR_CELLS = 1_500_000
+_MOST_SOURCES = 36
+_MOST_CELLS = 2_000_000  # in the features of all pairs, or of all codes
 # Few bins, because finer steps in a noisy mean only invite overfitting.
 _N_BINS = 32
 
@@ -28,91 +35,93 @@ _N_BINS = 32
 @dataclass(frozen=True, eq=False)
 class TargetStatistics:
     sources: Integers  # (sources, 2): a pair of columns, or one column twice
-    base: int  # more than any code, so that (source, code, code) makes one key
-    keys: Integers  # ascending, and last a key that nothing has
-    means: Singles  # (keys, signals)
+    keys: AnyArray  # of the levels of all sources
+    values: Singles  # per level, and last for one never seen: the means, then the log of its size
     binner: Binner
 
-    def transform(self, matrix: Floats) -> Singles:
-        """(rows, sources x signals). A level that training never saw gets the overall mean, 0."""
-        keys = _keys(matrix, self.sources, self.base)
-        found = np.searchsorted(self.keys, keys)
-        means = self.means[np.where(self.keys[found] == keys, found, -1).T]
-        return means.reshape(len(matrix), len(self.binner.n_codes))
+    @cached_property
+    def _table(self) -> LevelTable:
+        return LevelTable.of(self.keys)
+
+    def transform(self, columns: Columns) -> Singles:
+        """(rows, features). A level that training never saw gets the overall mean, 0."""
+        found = self._table.find(level_keys(columns.matrix, self.sources))
+        return self.values.take(found.T, axis=0).reshape(found.shape[1], len(self.binner.n_codes))
 
 
-def choose_sources(columns: Columns, *, with_pairs: bool) -> Integers:
-    """The columns with many levels and, if wanted, pairs of those with the most."""
+def choose_sources(columns: Columns, which: Sources, n_signals: int) -> Integers:
+    """Single columns with many levels, or pairs of those with the most."""
+    most = min(_MOST_SOURCES, max(_MOST_CELLS // (len(columns.matrix) * n_signals), 2))
     n_levels = columns.n_levels
-    sources = [(column, column) for column in np.flatnonzero(n_levels > FEW_LEVELS)]
-    if with_pairs:
-        richest = np.argsort(-n_levels, kind="stable")[
-            : min(np.count_nonzero(n_levels), _MOST_PAIRS)
-        ]
-        ranks = sorted(combinations(range(len(richest)), 2), key=max)
-        n_pairs = min(_MOST_PAIRS, max(_MOST_PAIR_CELLS // len(columns.matrix), 1))
-        sources += [(richest[first], richest[second]) for first, second in ranks[:n_pairs]]
+    if which != "categories" and which != "pairs":
+        n_levels = columns.count_codes() + (n_levels if which == "pairs_with_codes" else 0)
+    richest = np.argsort(-n_levels, kind="stable")[: np.count_nonzero(n_levels)]
+    if which == "categories":
+        sources = [(column, column) for column in np.flatnonzero(n_levels > FEW_LEVELS)]
+    elif which == "codes":
+        sources = [(column, column) for column in richest[:most] if n_levels[column] > FEW_LEVELS]
+    else:
+        ranks = sorted(combinations(range(min(len(richest), most + 1)), 2), key=max)
+        sources = [(richest[first], richest[second]) for first, second in ranks[:most]]
     return np.array(sources, np.int64).reshape(-1, 2)
 
 
 def fit_target_statistics(
-    columns: Columns, sources: Integers, truth: Truth, rows: Rows, rng: np.random.Generator
-) -> tuple[TargetStatistics, Singles]:
+    columns: Columns, which: Sources, truth: Truth, rows: Rows, rng: np.random.Generator
+) -> tuple[TargetStatistics, Singles] | None:
     """Learn from `rows`. Also returns the features of the whole table, safe for training."""
-    rows = rng.permutation(rows)
-    signals, weights = _signals(truth.take(rows)), truth.weights[rows]
-    base = int(columns.n_levels.max()) + 2
-    keys, running, final = zip(
-        *(
-            _level_means(each[rows], signals, weights)
-            for each in _keys(columns.matrix, sources, base)
-        ),
-        strict=True,
-    )
-    ordered = np.concatenate(running, dtype=np.float32).T
-    statistics = TargetStatistics(
-        sources,
-        base,
-        np.concatenate([*keys, [np.iinfo(np.int64).max]]),
-        np.concatenate([*final, np.zeros((1, len(signals)))], dtype=np.float32),
-        Binner.fit(ordered, _N_BINS),
-    )
-    features = np.empty((len(columns.matrix), ordered.shape[1]), np.float32)
-    others = np.setdiff1d(np.arange(len(features)), rows, assume_unique=True)
-    features[rows], features[others] = ordered, statistics.transform(columns.matrix[others])
-    return statistics, features
+    n_signals = min(len(truth.classes), _MOST_CLASSES) if len(truth.classes) > 2 else 1
+    if not len(sources := choose_sources(columns, which, n_signals)):
+        return None
+    groups, times = truth.structure.groups, truth.structure.times
+    rows = rng.permutation(rows) if times is None else rows[np.argsort(times[rows], kind="stable")]
+    moments = np.arange(len(rows)) if times is None else times[rows].astype(np.int64)
+    known = truth.take(rows)
+    signals = target_signals(known, _MOST_CLASSES)
+    amounts = np.column_stack([signals * known.weights[:, None], known.weights])
+
+    features = np.empty((len(sources), len(columns.matrix), amounts.shape[1]), np.float32)
+    level_values, distinct_keys = [], []
+    for own, keys in zip(features, level_keys(columns.matrix, sources), strict=True):
+        table = LevelTable.of(keys[rows])
+        levels = table.find(keys)
+        earlier, totals = _running_sums(levels[rows], moments, amounts)
+        if groups is not None:
+            in_group = levels[rows] * (groups.max() + 1) + groups[rows]
+            earlier -= _running_sums(np.unique_inverse(in_group)[1], moments, amounts)[0]
+        sizes = np.bincount(levels[rows])
+        level_values.append(_as_features(totals, sizes))
+        distinct_keys.append(table.keys)
+        own[:] = np.pad(level_values[-1], [(0, 1), (0, 0)])[levels]
+        own[rows] = _as_features(earlier, sizes[levels[rows]] - 1)
+    matrix = features.transpose(1, 0, 2).reshape(len(columns.matrix), -1)
+    values = np.pad(np.concatenate(level_values), [(0, 1), (0, 0)])
+    binner = Binner.fit(matrix[rows[:: len(rows) // 10_000 + 1]], _N_BINS)
+    return TargetStatistics(sources, np.concatenate(distinct_keys), values, binner), matrix
 
 
-def _keys(matrix: Floats, sources: Integers, base: int) -> Integers:
-    """(sources, rows)."""
-    first, second = (matrix.T[side].astype(np.int64) for side in sources.T)
-    keys: Integers = (np.arange(len(sources))[:, None] * base + first) * base + second
-    return keys
+def _as_features(sums: Floats, sizes: Integers) -> Singles:
+    features = (sums / (sums[:, -1:] + _PRIOR_WEIGHT)).astype(np.float32)
+    features[:, -1] = np.log1p(sizes)
+    return features
 
 
-def _signals(truth: Truth) -> Floats:
-    """What is averaged, as standardised (signals, rows): the value, or being in a class."""
-    signals = truth.values[None]
-    if len(truth.classes) > 2:
-        commonest = np.argsort(-np.bincount(truth.labels), kind="stable")[:_MOST_CLASSES]
-        signals = (truth.values == commonest[:, None]).astype(np.float64)
-    centred: Floats = signals - np.average(signals, axis=1, weights=truth.weights, keepdims=True)
-    return centred / (float(centred.std()) or 1.0)
+def _running_sums(levels: Integers, moments: Integers, amounts: Floats) -> tuple[Floats, Floats]:
+    """For each row the sums over its level at earlier moments, and for each level in all."""
+    earlier, totals = np.empty(amounts.shape), np.zeros((levels.max() + 1, amounts.shape[1]))
+    _add_in_order(levels, moments, np.ascontiguousarray(amounts), earlier, totals)
+    return earlier, totals
 
 
-def _level_means(
-    keys: Integers, signals: Floats, weights: Floats
-) -> tuple[Integers, Floats, Floats]:
-    """The levels, and shrunken means: (signals, rows) so far, and (levels, signals) in all."""
-    order = np.argsort(keys, kind="stable")
-    amounts = np.vstack([signals * weights, weights])[:, order]
-    sums = np.hstack([np.zeros((len(amounts), 1)), amounts.cumsum(axis=1)])
-    bounds = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-1))
-    earlier = np.empty_like(amounts)
-    earlier[:, order] = sums[:, :-1] - sums[:, np.repeat(bounds[:-1], np.diff(bounds))]
-    overall = np.diff(sums[:, bounds], axis=1)
-    return (
-        keys[order[bounds[:-1]]],
-        earlier[:-1] / (earlier[-1] + _PRIOR_WEIGHT),
-        (overall[:-1] / (overall[-1] + _PRIOR_WEIGHT)).T,
-    )
+@kernel
+def _add_in_order(
+    levels: Integers, moments: Integers, amounts: Floats, earlier: Floats, totals: Floats
+) -> None:
+    n_added = 0
+    for row in range(len(levels) + 1):
+        while n_added < row and (row == len(levels) or moments[n_added] < moments[row]):
+            for k in range(amounts.shape[1]):
+                totals[levels[n_added], k] += amounts[n_added, k]
+            n_added += 1
+        for k in range(amounts.shape[1] if row < len(levels) else 0):
+            earlier[row, k] = totals[levels[row], k]

@@ -8,7 +8,7 @@ import numpy as np
 
 from automl.arrays import Floats
 from automl.learners.core import Fitted, Training, take
-from automl.learners.predictors import TreeMedian, TreeSum, as_votes, fit_temperature
+from automl.learners.predictors import TreeMedian, TreeSum, as_votes, validation_temperatures
 from automl.learners.tree import CartSettings, TreeMaker
 from automl.learners.trees.cart import Grown
 from automl.learners.trees.nodes import Trees
@@ -26,6 +26,7 @@ class AdaBoostSettings(CartSettings):
     max_depth: OptionalCount = 3
     # How R2 turns a row's error, as a share of the largest, into its loss.
     loss: Annotated[str, one_of("linear", "square", "exponential")] = "linear"
+    temperature: Positive = 1.0  # divides the votes for classes, unless validation rows choose it
 
 
 def fit_adaboost(training: Training, settings: AdaBoostSettings) -> Fitted:
@@ -40,16 +41,16 @@ def fit_adaboost(training: Training, settings: AdaBoostSettings) -> Fitted:
     if not training.n_classes:
         return Fitted(TreeMedian(joined, np.array(says)), importances)
 
+    def at(temperature: float) -> TreeSum:
+        return TreeSum(joined, np.zeros(training.n_classes), temperature, "softmax")
+
+    if not len(held := training.validation_rows):
+        return Fitted(at(settings.temperature), importances)
     # In theory the votes are log odds, but many rounds make them far too sure.
-    temperature = 1.0
-    if len(rows := training.validation_rows):
-        votes = leaf_sums(joined, training.inputs.take(rows).codes, training.n_classes)
-        temperature = fit_temperature(
-            "softmax", votes, training.target[rows], training.weights[rows]
-        )
-    return Fitted(
-        TreeSum(joined, np.zeros(training.n_classes), temperature, "softmax"), importances
-    )
+    votes = leaf_sums(joined, training.inputs.take(held).codes, training.n_classes)
+    best, *others = validation_temperatures("softmax", votes, training)
+    settled = {"temperature": best}
+    return Fitted(at(best), importances, unflattered=tuple(map(at, others)), settled=settled)
 
 
 def _rounds(training: Training, settings: AdaBoostSettings) -> Iterator[tuple[Grown, float]]:
@@ -58,10 +59,10 @@ def _rounds(training: Training, settings: AdaBoostSettings) -> Iterator[tuple[Gr
     codes = take(training.inputs, rows).codes
     maker, rng = TreeMaker(training, settings), np.random.default_rng(training.seed)
     truth, weights = training.target[rows], training.weights[rows]
-    table_weights = np.zeros(len(training.weights))
     chance_error = 1 - 1 / max(n_classes, 2)
     for round_ in range(settings.n_estimators):
         weights /= weights.sum()
+        table_weights = np.zeros(len(training.weights))
         # R2 resamples; weighting would let a deep tree fit every row and end the boosting.
         table_weights[rows] = weights if n_classes else rng.multinomial(len(rows), weights)
         grown = maker.grow(table_weights, rng)

@@ -69,7 +69,7 @@ def bag(
     training: Training, settings: BootstrapSettings, fit: Callable[[Training], Fitted]
 ) -> Fitted:
     def fit_member(weights: Floats, rng: np.random.Generator) -> Fitted:
-        rows = rows_where(weights > 0)
+        rows, weights = rows_where(weights > 0), weights.copy()
         weights[training.validation_rows] = training.weights[training.validation_rows]
         seed = int(rng.integers(2**31))
         member = fit(

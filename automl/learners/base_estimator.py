@@ -9,14 +9,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from automl.arrays import AnyArray, Floats, Rows, all_rows, rows_where
+from automl.data.cells import commonest_first, count_keys
+from automl.data.column import Column
 from automl.data.estimators import PredictsClasses, PredictsValues, read_classes
-from automl.data.schema import Column, category_levels, infer_kind
+from automl.data.frames import check_alignment
 from automl.data.target import read_weights
 from automl.errors import InputError, listed, unknown_name
 from automl.features.columns import Columns
 from automl.features.preparation import FeatureSettings, prepare
 from automl.features.shared import Features
 from automl.learners.core import Fitted, Training
+from automl.learners.encoding import learn_encoders
 from automl.learners.pipeline import Pipeline
 from automl.learners.registry import ALGORITHMS, reads_bins
 from automl.metrics import Truth
@@ -24,6 +27,7 @@ from automl.settings import allowed_values, check_settings, parameters, seed_fro
 
 _X_FORMAT = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 _ROWS_WORTH_A_THREAD = 1000
+_NUMBER_OBJECTS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float"}
 
 
 @parameters
@@ -41,6 +45,8 @@ class Learner(BaseEstimator):
     ) -> Self:
         """Validation rows serve early stopping, pruning and calibration, and never train."""
         check_settings(self)
+        check_alignment(X, y, "target")
+        check_alignment(X, sample_weight, "sample_weight")
         self.categories_ = self._find_categories(X)
         y_format = {"y_numeric": not isinstance(self, ClassifierMixin)}
         matrix, y = validate_data(self, self._coded(X), y, **_X_FORMAT, **y_format)
@@ -68,13 +74,10 @@ class Learner(BaseEstimator):
         seed = seed_from(self.random_state)
         if not len(validation_rows):
             rows, validation_rows = self._split(rows, truth, seed)
+        features, settings = self._features(matrix), self._feature_settings()
+        encoders = learn_encoders(features, truth, rows, settings, seed)
         preparation, table = prepare(
-            self._features(matrix),
-            truth,
-            rows,
-            self._feature_settings(),
-            as_bins=self._reads_bins(),
-            fold_seed=seed,
+            features, encoders, truth, rows, settings, as_bins=self._reads_bins(), fold_seed=seed
         )
         training = Training(
             table.inputs,
@@ -123,14 +126,18 @@ class Learner(BaseEstimator):
         found = {
             at
             for at, dtype in enumerate(frame.dtypes)
-            if dtype.kind == "O" and infer_kind(frame.iloc[:, at]) != "number"
+            if dtype.kind == "O"
+            and (
+                isinstance(dtype, pd.CategoricalDtype)
+                or pd.api.types.infer_dtype(frame.iloc[:, at]) not in _NUMBER_OBJECTS
+            )
         }
         for given in () if self.categorical_features is None else self.categorical_features:
             if given not in (names if isinstance(given, str) else range(len(names))):
                 raise unknown_name("column in categorical_features", given, map(str, names))
             found.add(names.index(given) if isinstance(given, str) else int(given))
         return {
-            at: Column(str(names[at]), "category", category_levels(frame.iloc[:, at]))
+            at: Column(str(names[at]), "category", commonest_first(count_keys(frame.iloc[:, at])))
             for at in sorted(found)
         }
 

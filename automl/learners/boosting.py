@@ -14,6 +14,7 @@ from automl.arrays import Floats, softmax
 from automl.errors import InputError
 from automl.learners.core import Fitted, Training, take
 from automl.learners.predictors import TreeSum, link_for
+from automl.learners.referee import Referee
 from automl.learners.trees import losses
 from automl.learners.trees.bundling import Bundled, bundle
 from automl.learners.trees.gains import MAX_SET_SIZE
@@ -44,7 +45,7 @@ from automl.settings import (
 # Histogram updates between two looks at the stop signal: about 10 ms.
 _WORK_PER_STEP = 1e7
 # Smaller fits have too few nodes that are worth sharing.
-_CELLS_WORTH_A_HELPER = 40_000
+CELLS_WORTH_A_HELPER = 40_000
 _GROWTHS = {"leafwise": LEAFWISE, "depthwise": DEPTHWISE, "symmetric": SYMMETRIC}
 _VALUE_LOSSES = {
     "squared_error": losses.SQUARED,
@@ -68,7 +69,12 @@ class GBDTSettings:
     min_samples_leaf: Count = 1
     subsample: Share = 1.0  # of the rows, per tree
     max_features: FeatureCount = None  # per tree
-    n_iter_no_change: Count = 50  # rounds without a better validation loss before it stops
+    # Rounds without a better validation loss before it stops. None makes that follow the rate.
+    n_iter_no_change: OptionalCount = 50
+
+    @property
+    def patience(self) -> int:
+        return self.n_iter_no_change or int(min(max(2.5 / self.learning_rate, 20), 150))
 
 
 @parameters
@@ -119,20 +125,27 @@ def fit_hist_booster(
     recipe = _recipe(settings, objective, n_rows, second_order)
     shape = _shape(settings, table, n_rows)
     n_helpers = min(
-        training.n_threads - 1, n_rows * shape.features_per_tree // _CELLS_WORTH_A_HELPER
+        training.n_threads - 1, n_rows * shape.features_per_tree // CELLS_WORTH_A_HELPER
     )
     grower = Grower.allocate(
         table, n_rows, shape, n_helpers, random_state(np.random.default_rng(training.seed))
     )
     with helping(grower.team, grower.layout, grower.samples):
-        trees, gains = _run_rounds(training, settings, objective, grower, recipe)
+        trees, gains, counts = _run_rounds(training, settings, objective, grower, recipe)
 
     table.restore(trees.nodes, training.inputs.n_codes)
-    importances = np.bincount(trees.nodes["feature"], gains, training.inputs.n_features)
     link = "exp" if objective.loss == losses.POISSON else link_for(training.n_classes)
-    n_rounds = trees.n_trees * trees.values.shape[1] // len(base)
+    best, *others = (TreeSum(trees.head(count), base, 1 / unit, link) for count in counts)
+    features = best.trees.nodes["feature"]
+    importances = np.bincount(features, gains[: len(features)], training.inputs.n_features)
+    n_rounds = counts[0] * trees.values.shape[1] // len(base)
     return Fitted(
-        TreeSum(trees, base, 1 / unit, link), importances.astype(np.float64), n_iter=n_rounds
+        best,
+        importances.astype(np.float64),
+        None,
+        n_rounds,
+        tuple(others),
+        {"n_estimators": n_rounds},
     )
 
 
@@ -230,8 +243,8 @@ def _run_rounds(
     objective: Objective,
     grower: Grower,
     recipe: Recipe,
-) -> tuple[Trees, Floats]:
-    """Boost in short steps. With validation rows, keep the rounds up to the best one."""
+) -> tuple[Trees, Floats, list[int]]:
+    """Boost in short steps. Also returns the nodes' gains, and how many trees each judge keeps."""
     shape, n_outputs = grower.shape, len(objective.scores)
     width = n_outputs if settings.vector_leaves else 1
     per_round = n_outputs // width
@@ -249,19 +262,20 @@ def _run_rounds(
     scratch, node_gains = Scratch.allocate(objective, grower, recipe), np.empty(len(room.nodes))
 
     is_validated = len(training.validation_rows) > 0
-    patience = settings.n_iter_no_change if is_validated else settings.n_estimators
+    referee = Referee[int](training)
+    part_starts = len(training.rows) + referee.part_starts
     parts: list[Trees] = []
-    gains, n_rounds, best_round, best_loss = [], 0, 1, np.inf
-    while (n_left := min(best_round + patience, settings.n_estimators) - n_rounds) > 0:
-        validation_losses = np.empty(min(step, n_left))
-        boost(objective, grower, recipe, scratch, room, node_gains, validation_losses)
-        parts.append(room.head(len(validation_losses) * per_round))
+    gains, n_rounds, last_round = [], 0, settings.n_estimators
+    while n_rounds < last_round and not (parts and training.stop.is_set()):
+        if is_validated and not parts:
+            last_round = min(1 + settings.patience, last_round)
+        part_losses = np.empty((min(step, last_round - n_rounds), len(part_starts) - 1))
+        boost(objective, grower, recipe, scratch, room, node_gains, part_starts, part_losses)
+        parts.append(room.head(len(part_losses) * per_round))
         gains.append(node_gains[: len(parts[-1].nodes)].copy())
-        for loss in validation_losses.tolist():
-            n_rounds += 1
-            if loss < best_loss or not is_validated:
-                best_round, best_loss = n_rounds, loss
-        if training.stop.is_set():
-            break
-    trees = Trees.join(parts).head(best_round * per_round)
-    return trees, np.concatenate(gains)[: len(trees.nodes)]
+        n_rounds += len(part_losses)
+        if is_validated:
+            referee.consider_all(range(n_rounds - len(part_losses) + 1, n_rounds + 1), part_losses)
+            last_round = min((referee.best or 1) + settings.patience, settings.n_estimators)
+    rounds = [referee.best or n_rounds, *referee.best_without_each_part]
+    return Trees.join(parts), np.concatenate(gains), [each * per_round for each in rounds]

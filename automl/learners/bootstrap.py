@@ -30,8 +30,6 @@ class BootstrapSettings:
 def draw_counts(n_rows: int, settings: BootstrapSettings, rng: np.random.Generator) -> Floats:
     """How often each row comes up in one sample."""
     size = settings.sample_size(n_rows)
-    if not settings.bootstrap and size == n_rows:
-        return np.ones(n_rows)
     drawn = (
         rng.integers(n_rows, size=size) if settings.bootstrap else rng.permutation(n_rows)[:size]
     )
@@ -48,8 +46,13 @@ def fit_members(
     rows, row_weights = training.rows, take(training.weights, training.rows)
     positions = rows.astype(np.intp)  # NumPy would convert them again for every member
 
+    takes_all = not settings.bootstrap and settings.sample_size(len(rows)) == len(rows)
+    all_weights = training.training_weights()
+
     def fit(index: int) -> tuple[Fitted, Rows, Floats | None]:
         rng = np.random.default_rng([training.seed, index])
+        if takes_all:
+            return fit_member(all_weights, rng), rows[:0], None
         counts = draw_counts(len(rows), settings, rng)
         weights = np.zeros(len(training.weights))
         weights[positions] = row_weights * counts
@@ -67,12 +70,13 @@ def fit_members(
     for member, left_out, predictions in threads(map(delayed(fit), indices)):
         members.append(member.predictor)
         if member.importances is not None:
-            importances.append(member.importances / (member.importances.sum() or 1.0))
+            importances.append(member.importances)
         if predictions is not None:
             sums[left_out] += predictions
             n_votes[left_out] += 1
+    totals = np.sum(importances, axis=-1, keepdims=True)
     return Fitted(
         join(members),
-        np.mean(importances, axis=0) if importances else None,
+        np.mean(importances / np.where(totals, totals, 1), axis=0) if importances else None,
         sums / np.where(n_votes, n_votes, np.nan) if training.wants_out_of_bag else None,
     )

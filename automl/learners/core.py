@@ -1,13 +1,16 @@
 """The seam between a learner and its callers: what goes in and what comes out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from automl.arrays import Floats, Integers, Rows, all_rows
 from automl.features.binning import Bins
-from automl.stopping import Deadline, StopSignal
+from automl.stopping import Deadline
+from automl.structure import PLAIN, Fold, Structure
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,15 +24,21 @@ class Training:
     rows: Rows
     # For settling one number, such as when to stop. They are scored afterwards.
     validation_rows: Rows = field(default_factory=lambda: all_rows(0))
+    part_starts: Integers = field(default_factory=lambda: np.zeros(1, np.int64))  # see `Referee`
     seed: int = 0
     # A stopped learner returns what it has, which is at least the result of one step.
-    stop: StopSignal = field(default_factory=Deadline)
+    stop: Deadline = field(default_factory=Deadline)
     n_threads: int = 1
     wants_out_of_bag: bool = False
+    structure: Structure = PLAIN  # which a learner obeys if it splits its rows again
 
     @property
     def n_outputs(self) -> int:
         return max(self.n_classes, 1)
+
+    def hold_out(self, share: float, rng: np.random.Generator) -> Fold:
+        strata = self.target if self.n_classes else np.zeros(len(self.target))
+        return self.structure.hold_out(self.rows, strata, share, rng)
 
     def training_weights(self) -> Floats:
         """Weights for the whole table that are zero outside the training rows."""
@@ -60,6 +69,10 @@ class Fitted(NamedTuple):
     # For each training row, the prediction of the members that never saw it; NaN if all did.
     out_of_bag: Floats | None = None
     n_iter: int | None = None  # of a method that decides itself when it is done
+    # For each part of the validation rows, the model as it would be had they not been looked at.
+    unflattered: tuple[Predictor, ...] = ()
+    # The settings that repeat what the validation rows chose, for a fit that has none.
+    settled: Mapping[str, Any] = MappingProxyType({})
 
 
 def take(table: Any, rows: Integers) -> Any:

@@ -10,7 +10,6 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from automl.arrays import Floats, Rows
-from automl.data.splits import hold_out
 from automl.errors import InputError
 from automl.features.binning import MAX_BINS, MISSING, edges_by_feature
 from automl.features.preparation import BinCount, FeatureSettings, OptionalScaling
@@ -69,9 +68,8 @@ class _EarlyStopping(Learner):
 
     def _split(self, rows: Rows, truth: Truth, seed: int) -> tuple[Rows, Rows]:
         if self.early_stopping:
-            return hold_out(
-                rows, truth.values, self.validation_fraction, np.random.default_rng(seed)
-            )
+            rng = np.random.default_rng(seed)
+            return truth.structure.hold_out(rows, truth.values, self.validation_fraction, rng)
         return super()._split(rows, truth, seed)
 
 

@@ -3,6 +3,7 @@
 Each leaf's coefficient simply becomes its value, so the result is again a sum of trees.
 """
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -27,6 +28,10 @@ class GBDTLinearSettings(GBDTSettings):
 
 def fit_gbdt_linear(training: Training, settings: GBDTLinearSettings) -> Fitted:
     # With one tree for all classes, there are not as many leaves again for every class.
+    if (
+        len(training.part_starts) > 1
+    ):  # those rows are to be scored, and stopping would flatter them
+        training = replace(training, validation_rows=training.rows[:0])
     booster = fit_gbdt(training, settings, vector_leaves=True)
     assert isinstance(booster.predictor, TreeSum)
     trees = booster.predictor.trees
@@ -44,4 +49,4 @@ def fit_gbdt_linear(training: Training, settings: GBDTLinearSettings) -> Fitted:
     coefficients, intercepts, _ = solvers.quasi_newton(indicators, loss, limits)
     trees = trees._replace(values=np.ascontiguousarray(coefficients.T))
     predictor = TreeSum(trees, intercepts * unit + centre, 1 / unit, link_for(training.n_classes))
-    return booster._replace(predictor=predictor)
+    return booster._replace(predictor=predictor, unflattered=())

@@ -1,39 +1,72 @@
-"""A multilayer perceptron after the small recipe of RealMLP."""
+"""A multilayer perceptron after the small recipe of RealMLP, with embeddings of its numbers."""
 
 import math
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, ClassVar
 
 import numpy as np
 
-from automl.arrays import Floats, Integers, Singles, blocks
+from automl.arrays import Floats, Integers, Rows, Singles, blocks
+from automl.learners import network
 from automl.learners.core import Fitted, Training, take
-from automl.learners.linear import n_scores, plain_loss, standard_target
-from automl.learners.network import ACTIVATIONS, Network, forward
+from automl.learners.embeddings import N_KNOTS, embed, find_knots, places_among
+from automl.learners.layers import ACTIVATIONS, TILE_ROWS, apply_layer, padded
+from automl.learners.linear import n_scores, standard_target
+from automl.learners.network import Examples, Network
 from automl.learners.predictors import Link, apply_link, link_for
-from automl.settings import Count, OptionalCount, Positive, one_of, parameters
+from automl.learners.referee import Referee
+from automl.metrics import SMALLEST_PROBABILITY
+from automl.settings import (
+    Allowed,
+    Count,
+    NotNegative,
+    OptionalCount,
+    Positive,
+    is_number,
+    one_of,
+    parameters,
+    whole,
+)
 
 _SOFT_LIMIT = 3.0
 _N_CYCLES = 4
 # Below this share of the full rate a cycle has settled, and is worth judging.
 _SETTLED = 0.35
+_WORK_PER_CALL = 1e8  # weights times rows: about 10 ms
+_FEWEST_STEPS_BETWEEN_LOOKS = 8  # at the validation rows
+_BELOW_ONE = Allowed("a share from 0 to below 1", lambda value: is_number(value) and 0 <= value < 1)
 
 
 @parameters
 class MLPSettings:
     reads_bins: ClassVar[bool] = False
+    loss: Annotated[str, one_of("squared_error", "absolute_error")] = "squared_error"  # for values
     n_layers: Count = 3  # hidden ones
     width: Count = 128
     # "auto" is SELU for classes and Mish for values.
     activation: Annotated[str, one_of("auto", *ACTIVATIONS)] = "auto"
+    n_knots: Annotated[int, whole(0, N_KNOTS)] = 0  # of each number's embedding; 0 for none
+    embedding_rate: Positive = 0.05  # relative to the learning rate
+    dropout: Annotated[float, _BELOW_ONE] = 0.0
+    weight_decay: NotNegative = 0.0
     learning_rate: Positive = 0.05
     batch_size: Count = 256
     n_epochs: Count = 60
     max_steps: OptionalCount = None  # a large table then gets fewer epochs
 
+    def n_steps(self, n_rows: int) -> int:
+        n_steps = self.n_epochs * -(-n_rows // self.batch_size)
+        return int(min(n_steps, self.max_steps or n_steps))
+
 
 @dataclass(frozen=True, eq=False)
 class Perceptron:
+    embedded: Integers  # the inputs that have embeddings
+    knots: Singles
+    curves: Singles
     weights: tuple[Singles, ...]
     biases: tuple[Singles, ...]
     activation: str
@@ -41,70 +74,122 @@ class Perceptron:
     unit: float
     link: Link
 
+    @cached_property
+    def _layers(self) -> list[Singles]:
+        return list(map(padded, self.weights, self.biases))
+
     def predict(self, inputs: Floats) -> Floats:
-        # In double precision, how BLAS splits up a batch leaves no trace in a row's prediction.
         scores = np.empty((len(inputs), len(self.biases[-1])))
-        for rows in blocks(len(inputs), len(self.biases[0])):
-            scores[rows] = forward(
-                _softly_clipped(inputs[rows]), self.weights, self.biases, self.activation
-            )
+        for rows in blocks(len(inputs), max(self.weights[0].shape)):
+            scores[rows] = self._scores(_softly_clipped(inputs[rows]))
         return apply_link(self.link, scores * self.unit + self.centre)
+
+    def _scores(self, inputs: Singles) -> Singles:
+        n_rows, n_inputs = inputs.shape
+        signals = np.zeros((n_rows + -n_rows % TILE_ROWS, len(self.weights[0])), np.float32)
+        signals[:n_rows, :n_inputs] = inputs
+        places = places_among(self.knots, self.embedded, inputs)
+        embed(self.curves.ravel(), places, signals, n_inputs)
+        for layer in self._layers[:-1]:
+            signals = apply_layer(signals, layer, self.activation)
+        return apply_layer(signals, self._layers[-1], None)[:n_rows, : len(self.biases[-1])]
 
 
 def fit_mlp(training: Training, settings: MLPSettings) -> Fitted:
     """Train in cycles of growing length. With validation rows, keep the best epoch."""
     rng, n_classes = np.random.default_rng(training.seed), training.n_classes
-    inputs = _softly_clipped(take(training.inputs, training.rows)).astype(np.float32, order="C")
+    inputs = _softly_clipped(take(training.inputs, training.rows))
     target, centre, unit = standard_target(training)
     weights = training.weights[training.rows] / training.weights[training.rows].mean()
+    embedded, knots = find_knots(inputs, settings.n_knots)
+    loss = network.ABSOLUTE if settings.loss == "absolute_error" else network.SQUARED
+    if n_classes:
+        loss = network.LOGISTIC if n_classes == 2 else network.SOFTMAX
+    places = places_among(knots, embedded, inputs)
+    examples = Examples(inputs, places, target.astype(np.float32), weights.astype(np.float32), loss)
     activation = settings.activation
     if activation == "auto":
         activation = "selu" if n_classes else "mish"
-    widths = [inputs.shape[1], *[settings.width] * settings.n_layers, n_scores(n_classes)]
-    network = Network(widths, activation, rng)
+    net = Network.start(
+        examples,
+        [*[settings.width] * settings.n_layers, n_scores(n_classes)],
+        rng,
+        activation=activation,
+        batch_size=min(settings.batch_size, len(inputs)),
+        dropout=settings.dropout,
+        weight_decay=settings.weight_decay,
+        embedding_rate=settings.embedding_rate,
+    )
 
-    def learn_from(batch: Integers, rate: float) -> None:
-        loss = plain_loss(target[batch], n_classes, weights[batch])
-        heft = weights[batch].mean()
-        gradients = network.gradients(
-            inputs[batch],
-            lambda scores: heft * loss.evaluate(scores.T.astype(np.float64, order="C"))[1].T,
-        )
-        network.step(gradients, settings.learning_rate * rate)
+    def as_it_stands() -> Perceptron:
+        layers = net.export()
+        return Perceptron(embedded, knots, *layers, activation, centre, unit, link_for(n_classes))
 
     held = training.validation_rows
-    held_inputs = _softly_clipped(training.inputs[held]).astype(np.float32)
-    held_loss = plain_loss(
-        (training.target[held] - centre) / unit, n_classes, training.weights[held]
-    )
-    n_batches = -(-len(inputs) // settings.batch_size)
-    n_steps = min(settings.n_epochs * n_batches, settings.max_steps or math.inf)
-    best_loss, best_layers = math.inf, None
-    for step in range(int(n_steps)):
-        if step % n_batches == 0:
-            batches = np.array_split(rng.permutation(len(inputs)), n_batches)
-        rate = _rate((step + 0.5) / n_steps)
-        learn_from(batches[step % n_batches], rate)
-        is_last = step + 1 == n_steps or training.stop.is_set()
-        if len(held) and (is_last or ((step + 1) % n_batches == 0 and rate < _SETTLED)):
-            layers = network.layers()
-            loss, _ = held_loss.evaluate(
-                forward(held_inputs, *layers, activation).T.astype(np.float64, order="C")
-            )
-            if loss < best_loss:
-                best_loss, best_layers = loss, layers
-        if is_last:
+    referee = Referee[tuple[Perceptron, int]](training)
+    for n_steps in _run_steps(net, examples, settings, training, rng):
+        if len(held):
+            model = as_it_stands()
+            losses = _row_losses(loss, model.predict(training.inputs[held]), training.target[held])
+            referee.consider((model, n_steps), losses)
+    best, n_steps = referee.best or (as_it_stands(), n_steps)
+    others = tuple(model for model, _ in referee.best_without_each_part)
+    return Fitted(best, unflattered=others, settled={"max_steps": n_steps})
+
+
+def _run_steps(
+    net: Network,
+    examples: Examples,
+    settings: MLPSettings,
+    training: Training,
+    rng: np.random.Generator,
+) -> Iterator[int]:
+    """Train, pausing where the network is worth judging, with the number of steps so far.
+
+    If time is too short for all steps, the schedule is hurried, so that it still ends settled.
+    """
+    n_rows, n_steps = len(examples.inputs), settings.n_steps(len(examples.inputs))
+    n_batches = -(-n_rows // settings.batch_size)
+    size = -(-n_rows // n_batches)
+    per_look = max(n_batches, _FEWEST_STEPS_BETWEEN_LOOKS, n_steps // 60)
+    per_call = int(np.clip(_WORK_PER_CALL / (size * len(net.parameters)), 1, per_look))
+    batches: Rows = np.empty((0, size), np.uint32)
+    started, n_done, last_look, progress = time.perf_counter(), 0, 0, 0.0
+    while n_done < n_steps:
+        n_now = min(per_call, n_steps - n_done)
+        while len(batches) < n_now:  # the last batch of an epoch is filled up from the first
+            epoch = np.resize(rng.permutation(n_rows).astype(np.uint32), (n_batches, size))
+            batches = np.vstack([batches, epoch])
+        stride = (1 - progress) / (n_steps - n_done)
+        rates = _rates(progress + stride * (np.arange(n_now) + 0.5))
+        scaled = (settings.learning_rate * rates).astype(np.float32)
+        network.train(net, examples, batches[:n_now], scaled, n_done)
+        batches, n_done, progress = batches[n_now:], n_done + n_now, progress + stride * n_now
+        if training.stop.is_set():
             break
-    layers = best_layers or network.layers()
-    return Fitted(Perceptron(*layers, activation, centre, unit, link_for(n_classes)))
+        affordable = training.stop.seconds_left * n_done / (time.perf_counter() - started)
+        n_steps = int(min(settings.n_steps(n_rows), n_done + affordable))
+        if n_done - last_look >= per_look and rates[-1] < _SETTLED and n_done < n_steps:
+            last_look = n_done
+            yield n_done
+    yield n_done
 
 
-def _rate(progress: float) -> float:
+def _rates(progress: Floats) -> Floats:
     """Cosine cycles from zero to zero, each twice as long as the one before."""
-    return (1 - math.cos(2 * math.pi * math.log2(1 + (2**_N_CYCLES - 1) * progress))) / 2
+    rates: Floats = (1 - np.cos(2 * math.pi * np.log2(1 + (2**_N_CYCLES - 1) * progress))) / 2
+    return rates
 
 
-def _softly_clipped(matrix: Floats) -> Floats:
+def _row_losses(loss: int, predictions: Floats, truth: Floats) -> Floats:
+    if loss in (network.SQUARED, network.ABSOLUTE):
+        return np.abs(predictions[:, 0] - truth) ** (2 if loss == network.SQUARED else 1)
+    likelihoods = predictions[np.arange(len(truth)), truth.astype(np.intp)]
+    return -np.log(likelihoods + SMALLEST_PROBABILITY)
+
+
+def _softly_clipped(matrix: Floats) -> Singles:
     """Leaves small values be, and bends outliers toward a limit."""
-    matrix = matrix.clip(-1e100, 1e100)
-    return matrix / np.sqrt(1 + (matrix / _SOFT_LIMIT) ** 2)
+    values = matrix.clip(-1e15, 1e15).astype(np.float32, order="C")
+    values /= np.sqrt(1 + np.square(values / np.float32(_SOFT_LIMIT)))
+    return values

@@ -1,149 +1,224 @@
-"""A multilayer perceptron's arithmetic: the forward pass, its gradients and Adam."""
+"""Training a multilayer perceptron: the forward pass, its gradients and Adam, on BLAS.
+
+Many batches run in one kernel call, so threads that train side by side never meet at the GIL.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from automl.arrays import AnyArray, Singles
-from automl.jit import kernel, vectorised
+from automl.arrays import Integers, Rows, Singles
+from automl.jit import inlined, kernel, multiply, routine, vectorised
+from automl.learners import embeddings
+from automl.learners.embeddings import N_KNOTS, WIDTH
+from automl.learners.layers import ACTIVATIONS, activate
 from automl.learners.trees.losses import exp
+from automl.learners.trees.sampling import RandomState, random_below, random_state
 
-ACTIVATIONS = ("selu", "mish", "relu")
-_SELU, _MISH, _RELU = range(3)
-_ZERO, _ONE, _TWO, _FOUR = map(np.float32, (0, 1, 2, 4))
-_SELU_SCALE, _SELU_DEPTH = np.float32(1.0507010), np.float32(1.7580993)
-_MISH_LINEAR_FROM = np.float32(15)
+SQUARED, ABSOLUTE, LOGISTIC, SOFTMAX = range(4)
 _MOMENTUM, _SQUARES_MOMENTUM, _EPSILON = 0.9, 0.95, 1e-8
 _SCALE_RATE, _BIAS_RATE = 6.0, 0.1
+_N_MASKS = 4096
 
 
-class Parameters(NamedTuple):
-    """Views of one flat array, so that a single pass updates them all."""
-
-    flat: Singles
-    scales: Singles  # per input
-    weights: list[Singles]
-    biases: list[Singles]
-
-    @staticmethod
-    def zeros(widths: Sequence[int]) -> Parameters:
-        shapes = list(pairwise(widths))
-        sizes = [widths[0], *(rows * columns for rows, columns in shapes), *widths[1:]]
-        flat = np.zeros(sum(sizes), np.float32)
-        scales, *parts = np.split(flat, np.cumsum(sizes)[:-1])
-        weights = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)]
-        return Parameters(flat, scales, weights, parts[len(shapes) :])
+class Examples(NamedTuple):
+    inputs: Singles
+    places: Singles  # (rows, embedded inputs): where each value lies among its knots
+    target: Singles
+    weights: Singles
+    loss: int
 
 
-class Network:
+class Network(NamedTuple):
     """RealMLP's parametrisation (Holzmüller, Grinsztajn and Steinwart).
 
     There, weights start at unit size and each product is divided by the root of its fan-in.
     Here that factor is folded into the weights and their learning rates, which Adam makes the same.
     """
 
-    def __init__(self, widths: Sequence[int], activation: str, rng: np.random.Generator) -> None:
-        self.parameters, self._gradients, self._rates = (Parameters.zeros(widths) for _ in range(3))
-        self._moments = np.zeros((2, len(self._rates.flat)), np.float32)
-        self._activation, self._n_steps = ACTIVATIONS.index(activation), 0
-        self.parameters.scales[:], self._rates.scales[:] = 1, _SCALE_RATE
-        for layer, (weights, biases) in enumerate(
-            zip(self.parameters.weights, self.parameters.biases, strict=True)
-        ):
-            self._rates.weights[layer][:], self._rates.biases[layer][:] = (
-                len(weights) ** -0.5,
-                _BIAS_RATE,
-            )
-            if layer < len(widths) - 2:  # the last layer starts at zero
-                weights[:] = rng.standard_normal(weights.shape, np.float32) * len(weights) ** -0.5
-                biases[:] = rng.standard_normal(len(biases), np.float32)
+    # A scale per input, the embeddings' increments, then each layer's weights and biases.
+    parameters: Singles
+    gradients: Singles
+    rates: Singles  # of each parameter, relative to the learning rate
+    decays: Singles
+    moments: Singles
+    starts: Integers  # of each layer's parameters, and the end
+    widths: Integers  # of the signals that enter each layer, and of the output
+    activation: int
+    masks: Singles  # for dropout: a row takes a run of these from a random start
+    random: RandomState
+    # Working memory. Signals, bends and slopes have a row per layer, with room for a batch.
+    signals: Singles
+    bends: Singles
+    slopes: Singles
+    curves: Singles
 
-    def gradients(self, inputs: Singles, slopes_of: Callable[[Singles], AnyArray]) -> Singles:
-        """The flat gradient, given the loss's gradient as a function of the output scores."""
-        weights, gradients = self.parameters.weights, self._gradients
-        signals, bends = [inputs * self.parameters.scales], []
-        for layer in range(len(weights) - 1):
-            signals.append(signals[-1] @ weights[layer])
-            bends.append(np.empty_like(signals[-1]))
-            _activate(self._activation, signals[-1], self.parameters.biases[layer], bends[-1])
-        slopes = slopes_of(signals[-1] @ weights[-1] + self.parameters.biases[-1]).astype(
-            np.float32, order="C"
+    @staticmethod
+    def start(
+        examples: Examples,
+        widths: Sequence[int],  # of the hidden layers and the output
+        rng: np.random.Generator,
+        *,
+        activation: str,
+        batch_size: int,
+        dropout: float = 0.0,
+        weight_decay: float = 0.0,
+        embedding_rate: float = 0.0,
+    ) -> Network:
+        n_inputs, n_embedded = examples.inputs.shape[1], examples.places.shape[1]
+        widths = [n_inputs + n_embedded * WIDTH, *widths]
+        increments = rng.normal(0, embedding_rate, n_embedded * N_KNOTS * WIDTH)
+        parts = [(np.ones(n_inputs), _SCALE_RATE, 0.0), (increments, embedding_rate, weight_decay)]
+        for layer, (fan_in, fan_out) in enumerate(pairwise(widths)):
+            size = float(layer < len(widths) - 2)  # the last layer starts at zero
+            weights = rng.standard_normal(fan_in * fan_out, np.float32) * size * fan_in**-0.5
+            biases = rng.normal(0, size, fan_out)
+            parts += [(weights, fan_in**-0.5, weight_decay), (biases, _BIAS_RATE, 0.0)]
+        values, rates, decays = zip(*parts, strict=True)
+        sizes = list(map(len, values))
+        room = len(widths), batch_size * max(widths)
+        is_kept = rng.random(_N_MASKS + max(widths)) >= dropout
+        return Network(
+            parameters=np.concatenate(values, dtype=np.float32),
+            gradients=np.zeros(sum(sizes), np.float32),
+            rates=np.repeat(np.array(rates, np.float32), sizes),
+            decays=np.repeat(np.array(decays, np.float32), sizes),
+            moments=np.zeros((2, sum(sizes)), np.float32),
+            starts=np.cumsum(sizes)[1::2].copy(),
+            widths=np.array(widths, np.int64),
+            activation=ACTIVATIONS.index(activation),
+            masks=(is_kept / (1 - dropout)).astype(np.float32),
+            random=random_state(rng),
+            signals=np.empty(room, np.float32),
+            bends=np.empty(room, np.float32),
+            slopes=np.empty(room, np.float32),
+            curves=np.empty(len(increments), np.float32),
         )
-        for layer in reversed(range(len(weights))):
-            np.matmul(signals[layer].T, slopes, out=gradients.weights[layer])
-            slopes.sum(axis=0, out=gradients.biases[layer])
-            slopes = np.dot(slopes, weights[layer].T)
-            slopes *= bends[layer - 1] if layer else inputs
-        slopes.sum(axis=0, out=gradients.scales)
-        return gradients.flat
 
-    def step(self, gradients: Singles, rate: float) -> None:
-        self._n_steps += 1
-        # Both averages start at zero, which these factors make up for.
-        rate *= (1 - _SQUARES_MOMENTUM**self._n_steps) ** 0.5 / (1 - _MOMENTUM**self._n_steps)
-        _adam(self.parameters.flat, gradients, self._moments, self._rates.flat, np.float32(rate))
-
-    def layers(self) -> tuple[tuple[Singles, ...], tuple[Singles, ...]]:
-        """Copies of the weights, with the input scales folded in, and of the biases."""
-        first, *others = self.parameters.weights
-        weights = first * self.parameters.scales[:, None], *map(np.copy, others)
-        return weights, tuple(map(np.copy, self.parameters.biases))
-
-
-def forward(
-    inputs: AnyArray, weights: Sequence[Singles], biases: Sequence[Singles], activation: str
-) -> AnyArray:
-    """The output scores. Products are summed in the precision of `inputs`."""
-    signals = inputs
-    for layer in range(len(weights) - 1):
-        hidden = (signals @ weights[layer]).astype(np.float32, copy=False)
-        _activate(ACTIVATIONS.index(activation), hidden, biases[layer], np.empty_like(hidden))
-        signals = hidden.astype(inputs.dtype, copy=False)
-    scores: AnyArray = signals @ weights[-1] + biases[-1]
-    return scores
+    def export(self) -> tuple[Singles, tuple[Singles, ...], tuple[Singles, ...]]:
+        """Copies of the embeddings' curves, the weights with the input scales, and the biases."""
+        scales, increments, *layers = np.split(
+            self.parameters.copy(), [self.starts[0] - len(self.curves), *self.starts[:-1]]
+        )
+        shaped = [
+            layer.reshape(-1, width) for layer, width in zip(layers, self.widths[1:], strict=True)
+        ]
+        shaped[0][: len(scales)] *= scales[:, None]
+        return (
+            increments.reshape(-1, N_KNOTS, WIDTH).cumsum(axis=1),
+            tuple(layer[:-1] for layer in shaped),
+            tuple(layer[-1] for layer in shaped),
+        )
 
 
 @kernel
-def _activate(activation: int, signals: Singles, biases: Singles, bends: Singles) -> None:
-    """Add the biases and apply the activation in place; `bends` receives its derivative."""
-    for row in range(len(signals)):
-        _activate_row(activation, signals[row], biases, bends[row])
+def train(network: Network, examples: Examples, batches: Rows, rates: Singles, n_done: int) -> None:
+    """Take a step for each row of `batches`, at its rate. `n_done` steps came before."""
+    for step in range(len(batches)):
+        _forward(network, examples, batches[step])
+        _differentiate_loss(network, examples, batches[step])
+        _backward(network, examples, batches[step])
+        _adam(network, rates[step], n_done + step + 1.0)
+
+
+@inlined
+def _forward(network: Network, examples: Examples, batch: Rows) -> None:
+    widths, parameters, n_inputs = network.widths, network.parameters, examples.inputs.shape[1]
+    embeddings.add_up(parameters[n_inputs:], network.curves)
+    for i in range(len(batch)):
+        inputs, signals = examples.inputs[batch[i]], network.signals[0][i * widths[0] :]
+        for j in range(n_inputs):
+            signals[j] = inputs[j] * parameters[j]
+        embeddings.look_up(network.curves, examples.places[batch[i]], signals[n_inputs:])
+    for layer in range(len(widths) - 1):
+        fan_in, fan_out, n_rows = widths[layer], widths[layer + 1], len(batch)
+        own = parameters[network.starts[layer] : network.starts[layer + 1]].reshape(-1, fan_out)
+        entering = network.signals[layer][: n_rows * fan_in].reshape(n_rows, fan_in)
+        leaving = network.signals[layer + 1][: n_rows * fan_out].reshape(n_rows, fan_out)
+        multiply(entering, own[:fan_in], leaving)
+        for i in range(n_rows if layer + 2 < len(widths) else 0):
+            masks = network.masks[random_below(network.random, _N_MASKS) :]
+            bends = network.bends[layer + 1][i * fan_out :]
+            activate(network.activation, leaving[i], own[fan_in], masks, bends)
+
+
+@inlined
+def _differentiate_loss(network: Network, examples: Examples, batch: Rows) -> None:
+    """The slopes of the batch's mean loss at the output."""
+    n_outputs = network.widths[-1]
+    biases = network.parameters[-n_outputs:]
+    for i in range(len(batch)):
+        scores, slopes = network.signals[-1][i * n_outputs :], network.slopes[-1][i * n_outputs :]
+        truth, weight = examples.target[batch[i]], examples.weights[batch[i]] / len(batch)
+        if examples.loss == SOFTMAX:
+            total = _exponentiate(scores, biases, slopes)
+            for k in range(n_outputs):
+                slopes[k] *= weight / total
+            slopes[int(truth)] -= weight
+        else:
+            score = scores[0] + biases[0]
+            error = (1 / (1 + exp(-score)) if examples.loss == LOGISTIC else score) - truth
+            slopes[0] = weight * (np.sign(error) if examples.loss == ABSOLUTE else error)
+
+
+@routine
+def _exponentiate(scores: Singles, biases: Singles, odds: Singles) -> float:
+    highest, total = scores[0] + biases[0], 0.0
+    for k in range(len(biases)):
+        highest = max(highest, scores[k] + biases[k])
+    for k in range(len(biases)):
+        odds[k] = exp(max(scores[k] + biases[k] - highest, np.float32(-25)))
+        total += odds[k]
+    return total
+
+
+@inlined
+def _backward(network: Network, examples: Examples, batch: Rows) -> None:
+    widths, gradients, n_rows = network.widths, network.gradients, len(batch)
+    for layer in range(len(widths) - 2, -1, -1):
+        fan_in, fan_out = widths[layer], widths[layer + 1]
+        first, last = network.starts[layer], network.starts[layer + 1]
+        weights = network.parameters[first:last].reshape(-1, fan_out)[:fan_in]
+        own = gradients[first:last].reshape(-1, fan_out)
+        entering = network.signals[layer][: n_rows * fan_in].reshape(n_rows, fan_in)
+        slopes = network.slopes[layer + 1][: n_rows * fan_out].reshape(n_rows, fan_out)
+        for i in range(n_rows):
+            row, bends, totals = slopes[i], network.bends[layer + 1][i * fan_out :], own[fan_in]
+            if layer + 2 < len(widths):
+                for j in range(fan_out):
+                    row[j] *= bends[j]
+            for j in range(fan_out):
+                totals[j] += row[j]
+        multiply(entering.T, slopes, own[:fan_in])
+        multiply(slopes, weights.T, network.slopes[layer][: entering.size].reshape(n_rows, fan_in))
+
+    n_inputs = examples.inputs.shape[1]
+    by_knot = gradients[n_inputs : network.starts[0]]
+    for i in range(n_rows):
+        inputs, row = examples.inputs[batch[i]], network.slopes[0][i * widths[0] :]
+        for j in range(n_inputs):
+            gradients[j] += inputs[j] * row[j]
+        embeddings.share_out(row[n_inputs:], examples.places[batch[i]], by_knot)
+    embeddings.add_up_backward(by_knot)
 
 
 @vectorised
-def _activate_row(activation: int, signals: Singles, biases: Singles, bends: Singles) -> None:
-    if activation == _SELU:
-        for i in range(len(signals)):
-            x = signals[i] + biases[i]
-            below = _SELU_DEPTH * exp(x)
-            signals[i] = _SELU_SCALE * x if x > 0 else below - _SELU_DEPTH
-            bends[i] = _SELU_SCALE if x > 0 else below
-    elif activation == _MISH:  # x tanh(log(1 + e^x)), in which the tanh is a ratio of powers of e^x
-        for i in range(len(signals)):
-            x = signals[i] + biases[i]
-            power: Any = exp(min(max(x, -_MISH_LINEAR_FROM), _MISH_LINEAR_FROM))
-            inverse = _ONE / (power * (power + _TWO) + _TWO)
-            gate = power * (power + _TWO) * inverse
-            signals[i] = x * gate
-            bends[i] = gate + x * _FOUR * power * (power + _ONE) * inverse * inverse
-    else:
-        for i in range(len(signals)):
-            signals[i] = max(signals[i] + biases[i], _ZERO)
-            bends[i] = signals[i] > 0
-
-
-@kernel
-def _adam(
-    parameters: Singles, gradients: Singles, moments: Singles, rates: Singles, rate: np.float32
-) -> None:
-    means, squares = moments[0], moments[1]
+def _adam(network: Network, rate: np.float32, n_steps: float) -> None:
+    """Apply the gradients, and clear them for the next step."""
+    parameters, gradients = network.parameters, network.gradients
+    means, squares = network.moments[0], network.moments[1]
+    # Both averages start at zero, which these factors make up for.
+    size = np.float32(rate * (1 - _SQUARES_MOMENTUM**n_steps) ** 0.5 / (1 - _MOMENTUM**n_steps))
     for i in range(len(parameters)):
         # The tiny offset keeps an idle weight's averages from decaying into slow denormal numbers.
         gradient = gradients[i] + np.float32(1e-16)
         means[i] += np.float32(1 - _MOMENTUM) * (gradient - means[i])
         squares[i] += np.float32(1 - _SQUARES_MOMENTUM) * (gradient * gradient - squares[i])
-        parameters[i] -= rate * rates[i] * means[i] / (np.sqrt(squares[i]) + np.float32(_EPSILON))
+        gradients[i] = 0
+    for i in range(len(parameters)):
+        pull = network.rates[i] * means[i] / (np.sqrt(squares[i]) + np.float32(_EPSILON))
+        parameters[i] -= size * pull + rate * network.decays[i] * parameters[i]

@@ -7,6 +7,7 @@ import numpy as np
 
 from automl.arrays import Floats, blocks, softmax
 from automl.features.binning import Bins
+from automl.learners.core import Training
 from automl.learners.trees.nodes import Trees
 from automl.learners.trees.traversal import leaf_sums
 from automl.metrics import SMALLEST_PROBABILITY
@@ -48,6 +49,15 @@ def fit_temperature(link: Link, scores: Floats, labels: Floats, weights: Floats)
         else:
             first = middle + 1
     return float(_TEMPERATURES[first])
+
+
+def validation_temperatures(link: Link, scores: Floats, training: Training) -> list[float]:
+    """From the scores of all validation rows, and then without each part of them in turn."""
+    rows, starts = training.validation_rows, training.part_starts
+    part_of = np.searchsorted(starts, np.arange(len(rows)), side="right")
+    seen = [part_of != part for part in range(len(starts) + 1 if len(starts) > 1 else 1)]
+    labels, weights = training.target[rows], training.weights[rows]
+    return [fit_temperature(link, scores[each], labels[each], weights[each]) for each in seen]
 
 
 @dataclass(frozen=True, eq=False)

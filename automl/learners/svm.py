@@ -5,17 +5,16 @@ no training row and predicts in constant time.
 """
 
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
 from automl.arrays import Floats, Singles, blocks
-from automl.data.splits import hold_out
 from automl.learners import solvers
 from automl.learners.core import Fitted, Training, take
 from automl.learners.linear import LinearModel, as_model, n_scores, standard_target
 from automl.learners.objectives import squared_error, squared_hinge
-from automl.learners.predictors import fit_temperature
+from automl.learners.predictors import fit_temperature, validation_temperatures
 from automl.settings import POSITIVE, Count, NotNegative, Positive, Switch, one_of, parameters
 
 _CALIBRATION_SHARE = 0.2
@@ -61,8 +60,9 @@ def fit_svm(training: Training, settings: SVMSettings) -> Fitted:
     phases = rng.uniform(0, 2 * np.pi, settings.n_components)
     lifted = replace(training, inputs=_waves(training.inputs, frequencies, phases))
     fitted = _calibrated(lifted, settings, rng)
-    assert isinstance(fitted.predictor, LinearModel)
-    return fitted._replace(predictor=FourierModel(frequencies, phases, fitted.predictor))
+    models: list[Any] = [fitted.predictor, *fitted.unflattered]
+    best, *others = (FourierModel(frequencies, phases, model) for model in models)
+    return fitted._replace(predictor=best, unflattered=tuple(others))
 
 
 def _waves(matrix: Floats, frequencies: Singles, phases: Floats) -> Singles:
@@ -81,20 +81,24 @@ def _calibrated(training: Training, settings: SVMSettings, rng: np.random.Genera
     model, n_iter = _fit_margins(training, settings)
     if not training.n_classes or not settings.probability:
         return Fitted(model, n_iter=n_iter)
-    judged, rows = model, training.validation_rows
-    if not len(rows):
-        rows = training.rows
-        if len(rows) < _ROWS_PER_FEATURE_TO_TRUST * training.inputs.shape[1]:
-            others, rows = hold_out(rows, training.target, _CALIBRATION_SHARE, rng)
-            judged, _ = _fit_margins(replace(training, rows=others), settings)
+
+    def at(temperature: float) -> LinearModel:
+        coefficients, intercepts = model.coefficients / temperature, model.intercepts / temperature
+        return LinearModel(coefficients, intercepts, model.link)
+
+    if len(held := training.validation_rows):
+        margins = model.scores(take(training.inputs, held))
+        best, *others = map(at, validation_temperatures(model.link, margins, training))
+        return Fitted(best, n_iter=n_iter, unflattered=tuple(others))
+    judged, rows = model, training.rows
+    if len(rows) < _ROWS_PER_FEATURE_TO_TRUST * training.inputs.shape[1]:
+        fold = training.hold_out(_CALIBRATION_SHARE, rng)
+        if len(fold.validation):
+            rows = fold.validation
+            judged, _ = _fit_margins(replace(training, rows=fold.training), settings)
     margins = judged.scores(take(training.inputs, rows))
-    temperature = fit_temperature(
-        model.link, margins, training.target[rows], training.weights[rows]
-    )
-    model = LinearModel(
-        model.coefficients / temperature, model.intercepts / temperature, model.link
-    )
-    return Fitted(model, n_iter=n_iter)
+    labels, weights = training.target[rows], training.weights[rows]
+    return Fitted(at(fit_temperature(model.link, margins, labels, weights)), n_iter=n_iter)
 
 
 def _fit_margins(training: Training, settings: SVMSettings) -> tuple[LinearModel, int]:

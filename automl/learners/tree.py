@@ -7,7 +7,6 @@ from typing import Annotated
 import numpy as np
 
 from automl.arrays import Floats, Rows
-from automl.data.splits import hold_out
 from automl.learners.core import Fitted, Training
 from automl.learners.predictors import TreeSum
 from automl.learners.trees import pruning
@@ -87,13 +86,17 @@ class TreeMaker:
         )
 
     def grow(self, weights: Floats, rng: np.random.Generator) -> Grown:
-        settings, total = self._settings, float(weights.sum())
-        rules = self._rules._replace(
-            min_weight_in_leaf=max(settings.min_weight_fraction_leaf * total, 1e-300),
-            min_gain=settings.min_impurity_decrease * total,
-            is_unweighted=bool(weights.max() == 1 and total == np.count_nonzero(weights)),
-        )
-        grown = self._grower().grow(weights, rules, rng)
+        """A tree on the rows of positive weight. Other weights must come in another array."""
+        settings, grower = self._settings, self._grower()
+        if weights is not grower.weights:
+            total = self._per_thread.total = float(weights.sum())
+            rules = self._rules._replace(
+                min_weight_in_leaf=max(settings.min_weight_fraction_leaf * total, 1e-300),
+                min_gain=settings.min_impurity_decrease * total,
+                is_unweighted=bool(weights.max() == 1 and total == np.count_nonzero(weights)),
+            )
+            grower.weigh(weights, rules)
+        grown, total = grower.grow(rng), self._per_thread.total
         if settings.max_leaf_nodes:
             grown = pruning.pruned(grown, pruning.keep_best_first(grown, settings.max_leaf_nodes))
         if settings.ccp_alpha:
@@ -128,9 +131,7 @@ def fit_tree(
     """
     rng = np.random.default_rng(training.seed)
     if settings.pruning and pruning_rows is None:
-        rows, pruning_rows = hold_out(
-            training.rows, training.target, settings.validation_fraction, rng
-        )
+        rows, pruning_rows = training.hold_out(settings.validation_fraction, rng)
         training = replace(training, rows=rows)
     grown = TreeMaker(training, settings).grow(training.training_weights(), rng)
 
@@ -139,7 +140,7 @@ def fit_tree(
         errors = truth != prediction.argmax() if training.n_classes else (truth - prediction) ** 2
         return float((training.weights[rows] * errors).sum())
 
-    if settings.pruning and pruning_rows is not None:
+    if settings.pruning and pruning_rows is not None and len(pruning_rows):
         gains = pruning.validation_gains(grown, training.inputs.codes, pruning_rows, error)
         gains[np.abs(gains) < 1e-12 * np.abs(gains).max(initial=0)] = 0  # rounding is no gain
         keep = gains > 0 if settings.pruning == "pre" else pruning.keep_worthwhile(grown, gains)

@@ -12,15 +12,20 @@ import numpy as np
 from joblib import cpu_count
 from numba.core import event
 
-from automl.arrays import all_rows
+from automl.arrays import Floats, all_rows
 from automl.features.binning import MAX_BINS, Binner
+from automl.features.columns import Columns
+from automl.features.crosses import Crosses
+from automl.features.target_statistics import fit_target_statistics
 from automl.jit import cache_folder
+from automl.learners.boosting import CELLS_WORTH_A_HELPER
 from automl.learners.core import Training
 from automl.learners.registry import ALGORITHMS, reads_bins
+from automl.metrics import Truth
 
 # Tiny fits that between them run every kernel, in two halves that take about as long to compile.
-_FIRST_HALF: dict[str, Any] = {"hist_booster": {"n_estimators": 1}}
-_SECOND_HALF: dict[str, Any] = {"tree": {}, "mlp": {"n_epochs": 1, "width": 1}, "knn": {}}
+_FIRST_HALF: dict[str, Any] = {"hist_booster": {"n_estimators": 1}, "knn": {}}
+_SECOND_HALF: dict[str, Any] = {"tree": {}, "mlp": {"n_epochs": 1, "width": 1}}
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]
@@ -37,10 +42,11 @@ class _FirstCompile(event.Listener):  # type: ignore[misc]
         pass
 
 
-def warm_up(on_compile: Callable[[], None], *, exact: bool = False) -> float:
+def warm_up(on_compile: Callable[[], None], *, exact: bool = False, teams: bool = False) -> float:
     """Run the kernels once. Returns the seconds spent compiling, which `on_compile` precedes.
 
     Exact splits have wider codes and so kernels of their own, which a default search never needs.
+    Nor does it need teams: the threads that help one booster.
     """
     helpers = ExitStack()
 
@@ -52,6 +58,8 @@ def warm_up(on_compile: Callable[[], None], *, exact: bool = False) -> float:
     listener = _FirstCompile(begin_compiling)
     with event.install_listener("numba:compile", listener), helpers:
         _run(_FIRST_HALF, exact=exact)
+        if teams:
+            _run(_FIRST_HALF, exact=False, n_threads=2)
         helpers.close()  # waits; if the helper failed, its half is compiled here
         _run(_SECOND_HALF, exact=exact)
     return 0.0 if listener.started_at is None else time.monotonic() - listener.started_at
@@ -66,12 +74,29 @@ def _compile_second_half(*, exact: bool) -> subprocess.Popen[bytes]:
     )
 
 
-def _run(fits: dict[str, Any], *, exact: bool) -> None:
-    for n_rows in [4, MAX_BINS + 1] if exact else [4]:
-        matrix = np.arange(float(n_rows))[:, None]
+def _run(fits: dict[str, Any], *, exact: bool, n_threads: int = 1) -> None:
+    for n_values in [4, MAX_BINS + 1] if exact else [4]:
+        n_rows = n_values if n_threads == 1 else CELLS_WORTH_A_HELPER
+        matrix = np.arange(float(n_rows))[:, None] % n_values
         bins = Binner.fit(matrix, max_bins=None).transform(matrix)
+        if fits is _SECOND_HALF:
+            _run_encoders(matrix)
         for name, params in fits.items():
             settings = ALGORITHMS[name].make_settings(**params)
             inputs = bins if reads_bins(settings) else matrix
-            training = Training(inputs, matrix[:, 0].copy(), np.ones(n_rows), 0, all_rows(n_rows))
+            training = Training(
+                inputs,
+                matrix[:, 0].copy(),
+                np.ones(n_rows),
+                0,
+                all_rows(n_rows),
+                n_threads=n_threads,
+            )
             ALGORITHMS[name].fit(training, settings).predictor.predict(inputs)
+
+
+def _run_encoders(matrix: Floats) -> None:
+    columns, rows = Columns(np.hstack([matrix, matrix]), np.full(2, 9)), all_rows(len(matrix))
+    truth = Truth(matrix[:, 0].copy(), np.ones(len(matrix)), np.empty(0), 1, 1)
+    fit_target_statistics(columns, "pairs", truth, rows, np.random.default_rng(0))
+    Crosses.among(columns, np.arange(2), rows, max_bins=2)

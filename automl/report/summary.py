@@ -1,17 +1,21 @@
 """What fit understood and what it chose, in words."""
 
+import textwrap
 from collections.abc import Iterator
 
+import pandas as pd
+
+from automl.data.column import Kind
 from automl.data.dataset import Dataset
-from automl.data.schema import Kind
 from automl.data.splits import SplitPlan
+from automl.ensemble.estimate import Estimate
 from automl.errors import listed
 from automl.metrics import Measure
-from automl.report.leaderboard import number_text
-from automl.search.finale import Results
+from automl.report.leaderboard import aligned, number_text, shortened
+from automl.search.results import Results
 
 COMPILING = "Compiling the kernels. This happens once per install, outside the time budget."
-_KINDS: tuple[Kind, ...] = ("number", "category", "date")
+_KINDS: tuple[Kind, ...] = ("number", "category", "date", "text")
 
 
 def describe_problem(dataset: Dataset, measure: Measure, plan: SplitPlan) -> Iterator[str]:
@@ -22,22 +26,85 @@ def describe_problem(dataset: Dataset, measure: Measure, plan: SplitPlan) -> Ite
         task = f"multiclass, {len(target.classes)} classes: {listed(target.classes.tolist())}"
     else:
         task = "regression"
-    yield f"Predicting {target.name!r}: {task}."
-    counts = [f"{len(found)} {kind}" for kind in _KINDS if (found := schema.of_kind(kind))]
-    yield f"{len(dataset.rows):,} rows; columns: {', '.join(counts)}."
+    yield f"Predicting {target.name!r} from {len(dataset.rows):,} rows: {task}."
+    for kind in _KINDS:
+        if columns := schema.of_kind(kind):
+            yield f"Read as {kind}: {listed(column.name for column in columns)}."
+    if schema.sparse_width:
+        yield f"Those are the commonest of {schema.sparse_width:,} columns; all feed linear scores."
     ignored = schema.of_kind("ignore")
     for reason in dict.fromkeys(column.why_ignored for column in ignored):
         names = (column.name for column in ignored if column.why_ignored == reason)
         yield f"Set aside ({reason}): {listed(names)}."
     direction = "higher" if measure.greater_is_better else "lower"
-    holdout = f", and {len(plan.holdout):,} rows held out" if len(plan.holdout) else ""
-    yield f"Metric: {measure.name}, {direction} is better; {len(plan.folds)} folds{holdout}."
+    yield f"Metric: {measure.name}, {direction} is better."
+    yield f"Models are judged {describe_validation(dataset, plan)}."
+
+
+def describe_validation(dataset: Dataset, plan: SplitPlan) -> str:
+    if dataset.n_validation:
+        return f"on the {dataset.n_validation:,} validation rows"
+    how = f"by cross-validation in {len(plan.folds)} folds"
+    if plan.validated_by == "holdout":
+        how = f"on {len(plan.judged):,} held-out rows"
+    has_groups, has_times = (
+        each is not None for each in (dataset.truth.structure.groups, dataset.truth.structure.times)
+    )
+    if has_times:
+        return f"{how}, always later than those learned from" + " and of other groups" * has_groups
+    return how + ", always of other groups than those learned from" * has_groups
 
 
 def describe_choice(results: Results, metric: str) -> str:
-    entry = next(entry for entry in results.entries if entry.model == results.selected)
-    n_members = len(results.recipes[entry.model].members)
-    members = (
-        "" if entry.model in results.members else f" of {n_members} model{'s' * (n_members > 1)}"
-    )
-    return f"{entry.model}{members}, {metric} {number_text(entry.score)} ({entry.validated_by})"
+    name, expected = results.selected, results.assessments[results.selected].expected_score
+    n_members = len(results.members_of([name]))
+    members = "" if name in results.members else f" of {n_members} model{'s' * (n_members > 1)}"
+    return f"{name}{members}, expected {metric} {number_text(expected.value)}"
+
+
+def describe_expectation(expected: Estimate, metric: str) -> str:
+    value, low, high = map(number_text, (expected.value, expected.low, expected.high))
+    return textwrap.fill(f"Expected {metric}: {value} (95% interval {low} to {high})", 80)
+
+
+def profile_as_text(profile: pd.DataFrame) -> str:
+    """Within 80 columns."""
+
+    def values(row: pd.Series) -> str:
+        if pd.notna(row["median"]):
+            quartiles = (value_text(row[name]) for name in ("q25", "median", "q75"))
+            return " | ".join(quartiles)
+        return row["note"] or ", ".join(
+            f"{key} ({count})" for key, count in row["commonest"].items()
+        )
+
+    rows = [["column", "type", "gaps", "distinct", "quartiles or commonest"]]
+    rows += [
+        [
+            shortened(row["column"], 18),
+            row["type"],
+            f"{row['gaps']:.0%}",
+            f"{row['distinct']:.0f}",
+            shortened(values(row), 34),
+        ]
+        for _, row in profile.iterrows()
+    ]
+    repeats = [
+        textwrap.fill(
+            f"{row['column']!r} repeats {listed(row['repeats'])} (VIF {row['vif']:.3g}).", 80
+        )
+        for _, row in profile.iterrows()
+        if row["repeats"]
+    ]
+    return "\n".join([*aligned(rows, "<<>><"), *repeats])
+
+
+def value_text(value: object) -> str:
+    """A cell's value, to about three digits."""
+    if isinstance(value, pd.Timestamp):
+        return value.date().isoformat()
+    if not isinstance(value, float):
+        return str(value)
+    if 1000 <= abs(value) < 1e9:
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.0f}"
+    return "" if pd.isna(value) else f"{value:.3g}".replace("inf", "∞")

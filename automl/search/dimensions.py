@@ -5,22 +5,30 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from optuna import Trial
 
 from automl.errors import InputError, unknown_name
+from automl.metrics import Loss
 from automl.settings import ANYTHING, SWITCH, Allowed, is_number, one_of
 
 # What a `when` may ask about the table, besides the hyperparameters declared before it.
-FACTS = {"task": one_of("classification", "regression")} | dict.fromkeys(
+FACTS = {
+    "task": one_of("classification", "regression"),
+    "metric_loss": one_of(*get_args(Loss)),
+} | dict.fromkeys(
     [
         "has_many_classes",
         "is_imbalanced",
         "has_categories",
         "has_many_levels",
         "has_category_pairs",
+        "has_codes",
+        "has_number_pairs",
+        "is_skewed",
+        "has_negative_target",
         "is_wide",
     ],
     SWITCH,

@@ -1,144 +1,155 @@
 """Fitting and scoring one configuration, in whichever thread or process it is sent to."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from automl.arrays import Floats
-from automl.data.splits import Fold
+from automl.arrays import Floats, Rows
+from automl.data.splits import Split
+from automl.ensemble.calibration import calibrate
+from automl.ensemble.decision import Decision
 from automl.ensemble.member import Member
-from automl.features.imbalance import effective_growth
-from automl.features.preparation import Prepared, prepare
-from automl.learners.core import Training, take
-from automl.learners.pipeline import Pipeline
-from automl.learners.registry import reads_bins
+from automl.learners.core import take
 from automl.search.config import Config
-from automl.search.problem import Problem, best_guess
+from automl.search.fitting import Fit, fit_split, unseen_predictions
+from automl.search.problem import Problem
+from automl.search.steering import Rival
 from automl.stopping import Deadline, StopSignal
 
 # The rest of a fold's time is for predicting its rows.
 _SHARE_FOR_FITTING = 0.9
-_SECONDS_OF_GRACE = 0.25
-_ROWS_TO_TIME = 1000
-_ROWS_PER_STEP = 8192
+_SECONDS_OF_GRACE = 0.15
+_ROWS_TO_TIME = 256
+_FOLDS_ON_PROBATION = 2
+_ALL_ROWS = 10**6  # in place of a fold's number
+
+
+class PrunedError(Exception):
+    """The trial was stopped before its last fold. The message says why."""
+
+    def __init__(self, reason: str, score: float | None = None) -> None:
+        super().__init__(reason)
+        self.score = score  # as far as it came, on the scale of the others
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """One trial's work. It can be pickled."""
+    """One trial's work on a problem. It can be pickled."""
 
-    problem: Problem
     config: Config
     number: int
-    seconds: float  # shared out among the folds; a learner that runs out keeps what it has
-    may_give_up: bool  # if even the shortest fits would run over
+    seconds: float = np.inf  # shared out among the folds; a learner that runs out keeps what it has
+    may_give_up: bool = False  # if even the shortest fits would run over
+    rival: Rival | None = None  # what it must promise to add to
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     member: Member
+    decision: Decision
     predictions: Floats  # for every row of the table, by models that did not see it; else NaN
     score: float  # on the rows that the folds validate
+    spread: float  # the standard deviation of that over the folds
     out_of_bag: bool
     fit_seconds: float
     predict_ms: float  # for 1,000 rows
+    n_rounds: float  # of a booster, per fold
+    ran_out: bool  # of time, in some fold
 
 
-def evaluate(task: Task, cancel: StopSignal | None = None) -> Outcome:
+def evaluate(problem: Problem, task: Task, cancel: StopSignal | None = None) -> Outcome:
     """Score out of bag where the learner can and nothing would leak; else cross-validate."""
-    started = time.perf_counter()
-    deadline = Deadline(task.seconds, cancel)
-    problem, plan = task.problem, task.problem.plan
-    out_of_bag = _scores_out_of_bag(task)
-    folds = [Fold(plan.scored, plan.scored[:0])] if out_of_bag else plan.folds
-
-    def give_up_if_late(overrun: float = 0.0) -> None:
-        is_late = task.may_give_up and overrun - deadline.seconds_left > _SECONDS_OF_GRACE
-        if is_late or (cancel is not None and cancel.is_set()):
-            raise TimeoutError(f"the trial would not fit in its {task.seconds:.1f} s")
+    started, deadline = time.perf_counter(), Deadline(task.seconds, cancel)
+    plan, out_of_bag = problem.plan, scores_out_of_bag(problem, task.config)
+    splits = {_ALL_ROWS: _all_training(plan.scored)} if out_of_bag else dict(enumerate(plan.folds))
+    n_fits = len(splits) + 1.5 * (plan.refit is not None)
 
     n_rows = len(problem.truth.values)
-    sums, counts = np.zeros((n_rows, max(len(problem.truth.classes), 1))), np.zeros((n_rows, 1))
-    pipelines, predict_ms = [], 0.0
-    for number, fold in enumerate(folds):
-        stop = deadline.share(_SHARE_FOR_FITTING / (len(folds) - number))
-        pipeline, table, left_out = _fit(task, fold, number, stop)
-        pipelines.append(pipeline)
-        if left_out is not None:
-            guess = best_guess(problem.truth)  # for a row that no member left out
-            sums[fold.training] += np.where(np.isnan(left_out), guess, left_out)
-            counts[fold.training] += 1
-        unseen = np.concatenate([fold.validation, plan.holdout])
-        for first in range(0, len(unseen), _ROWS_PER_STEP):
-            if first:
-                give_up_if_late()
-            rows = unseen[first : first + _ROWS_PER_STEP]
-            sums[rows] += pipeline.predict_prepared(take(table.inputs, rows))
-        counts[unseen] += 1
-        if number == 0:
-            predict_ms = len(folds) * _milliseconds_to_predict(pipeline, table)
-        if n_to_come := len(folds) - number - 1:  # they will overrun their shares as this one did
-            give_up_if_late(overrun=-stop.seconds_left * n_to_come)
+    predictions, counts = np.zeros((n_rows, problem.n_outputs)), np.zeros((n_rows, 1), np.uint16)
+    pipelines, rounds, predict_ms, ran_out = [], [], 0.0, False
+    for n_done, (number, split) in enumerate(splits.items(), start=1):
+        stop = deadline.share(_SHARE_FOR_FITTING / (n_fits - n_done + 1))
+        fit = fit_split(
+            problem, task.config, split, (number, task.number), stop, out_of_bag=out_of_bag
+        )
+        ran_out |= stop.is_set()
+        _give_up_if_cancelled(cancel)
+        rows, unseen = unseen_predictions(fit, split, problem.best_guess)
+        predictions[rows] += unseen
+        counts[rows] += 1
+        pipelines.append(fit.pipeline)
+        rounds.append(fit.fitted.n_iter or 0)
+        predict_ms = predict_ms or _milliseconds_to_predict(fit)
+        settled = fit.fitted.settled
+        del fit  # its table is not to be in memory beside the next one
+        if n_done < n_fits:
+            overrun = -stop.seconds_left * (
+                n_fits - n_done
+            )  # the others will be as late as this one
+            if task.may_give_up and overrun - deadline.seconds_left > _SECONDS_OF_GRACE:
+                raise PrunedError(f"it would not fit in its {task.seconds:.1f} s")
+            if (
+                task.rival
+                and n_done <= _FOLDS_ON_PROBATION
+                and (verdict := task.rival.verdict(problem, predictions, counts[:, 0] == 1))
+            ):
+                raise PrunedError(f"hopeless after {n_done} of {len(splits)} folds", verdict[0])
+    if plan.refit is not None:
+        config, stop = task.config.with_settings(**settled), deadline.share(_SHARE_FOR_FITTING)
+        unjudged = replace(problem, plan=replace(plan, holdout=plan.holdout[:0]))
+        numbers = _ALL_ROWS, task.number
+        pipelines = [fit_split(unjudged, config, _all_training(plan.refit), numbers, stop).pipeline]
+        _give_up_if_cancelled(cancel)
 
-    predictions = sums / np.where(counts, counts, np.nan)
+    predictions /= np.where(counts, counts, np.nan)
     if not np.isfinite(predictions[plan.scored]).all():
         raise ArithmeticError("the learner predicted values that are not finite")
-    if not np.isfinite(score := problem.score(predictions, plan.scored)):
+    calibration = calibrate(predictions, problem.truth, plan, problem.measure, deadline)
+    decision = problem.decide(predictions, plan.scored)
+    if not np.isfinite(score := problem.score(predictions, plan.scored, decision)):
         raise ArithmeticError(f"{problem.measure.name} came out as {score}")
-    seconds = time.perf_counter() - started
-    return Outcome(Member(tuple(pipelines)), predictions, score, out_of_bag, seconds, predict_ms)
+    return Outcome(
+        Member(tuple(pipelines), calibration),
+        decision,
+        predictions,
+        score,
+        problem.spread(predictions, decision),
+        out_of_bag,
+        time.perf_counter() - started,
+        predict_ms * len(pipelines),
+        float(np.mean(rounds)),
+        ran_out,
+    )
 
 
-def _scores_out_of_bag(task: Task) -> bool:
-    learner, features = task.config.learner_settings, task.config.feature_settings
-    reads_target = (features.imbalance and len(task.problem.truth.classes)) or (
-        (features.target_statistics and task.problem.facts["has_many_levels"])
+def scores_out_of_bag(problem: Problem, config: Config) -> bool:
+    features, facts = config.feature_settings, problem.facts
+    reads_target = (
+        (features.imbalance and len(problem.truth.classes))
+        or (features.target_statistics and facts["has_many_levels"])
         or features.category_pairs
+        or features.integer_codes
+        or features.crosses
+        or problem.features.columns.terms is not None
     )
-    return bool(
-        getattr(learner, "bootstrap", False) and task.problem.plan.is_random and not reads_target
-    )
+    has_bootstrap = getattr(config.learner_settings, "bootstrap", False)
+    return bool(has_bootstrap and problem.plan.is_random and not reads_target)
 
 
-def _fit(
-    task: Task, fold: Fold, fold_number: int, stop: StopSignal
-) -> tuple[Pipeline, Prepared, Floats | None]:
-    problem, config = task.problem, task.config
-    preparation, table = prepare(
-        problem.features,
-        problem.truth,
-        fold.training,
-        config.feature_settings,
-        as_bins=reads_bins(config.learner_settings),
-        fold_seed=_seed(problem.seed, fold_number),
-    )
-    training = Training(
-        table.inputs,
-        table.target,
-        table.weights,
-        len(problem.truth.classes),
-        rows=table.rows,
-        validation_rows=fold.validation,
-        seed=_seed(problem.seed, fold_number, 1 + task.number),
-        stop=stop,
-        wants_out_of_bag=not len(fold.validation),
-    )
-    fitted = config.fit(training, config.learner_settings)
-    growth = table.class_growth
-    if growth is not None:
-        probabilities = fitted.predictor.predict(take(table.inputs, fold.validation))
-        growth = effective_growth(growth, probabilities, problem.truth.take(fold.validation))
-    return Pipeline(preparation, fitted.predictor, growth), table, fitted.out_of_bag
+def _all_training(rows: Rows) -> Split:
+    none = rows[:0]
+    return Split(rows, none, none, np.zeros(1, np.int64))
 
 
-def _seed(*parts: int) -> int:
-    return int(np.random.SeedSequence(parts).generate_state(1)[0])
+def _give_up_if_cancelled(cancel: StopSignal | None) -> None:
+    if cancel is not None and cancel.is_set():
+        raise PrunedError("the search ended first")
 
 
-def _milliseconds_to_predict(pipeline: Pipeline, table: Prepared) -> float:
+def _milliseconds_to_predict(fit: Fit) -> float:
     """On a batch of fixed size: on a small fold, the cost of the call would swamp the rows'."""
-    inputs = take(table.inputs, np.resize(table.rows, _ROWS_TO_TIME))
+    inputs = take(fit.table.inputs, np.resize(fit.table.rows, _ROWS_TO_TIME))
     started = time.perf_counter()
-    pipeline.predict_prepared(inputs)
-    return 1e3 * (time.perf_counter() - started)
+    fit.pipeline.predict_prepared(inputs)
+    return 1e6 * (time.perf_counter() - started) / _ROWS_TO_TIME

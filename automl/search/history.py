@@ -1,15 +1,17 @@
-"""What the trials found. Only the models that an ensemble might want stay in memory."""
+"""What the trials found. The least useful models make way when memory runs short."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from automl.memory import size_of
 from automl.search.config import Config
 from automl.search.evaluation import Outcome
 from automl.search.problem import Problem
+from automl.search.steering import Blend
 
-_KEPT_PER_ALGORITHM = 6
+_MOST_KEPT = 150
 
 
 @dataclass(frozen=True)
@@ -19,19 +21,24 @@ class Entry:
     model: str
     algorithm: str
     score: float = np.nan
+    score_std: float = np.nan
     validated_by: str = ""
     fit_seconds: float = np.nan
     predict_ms: float = np.nan
+    finished_at: float = np.nan
     params: dict[str, Any] = field(default_factory=dict)
     failure: str = ""
 
 
 class History:
-    def __init__(self, problem: Problem, n_openers: int) -> None:
-        self._problem = problem
-        self._n_openers = n_openers
+    def __init__(self, problem: Problem, room: float = np.inf, prefix: str = "") -> None:
+        """`room` is for the models and their predictions, in bytes."""
+        self._problem, self._room, self._prefix = problem, room, prefix
         self._entries: dict[int, Entry] = {}
         self._outcomes: dict[int, Outcome] = {}
+        self._sizes: dict[int, int] = {}
+        self.configs: dict[str, Config] = {}  # of the models that are kept
+        self.blend = Blend(problem)
 
     @property
     def entries(self) -> list[Entry]:
@@ -50,39 +57,67 @@ class History:
         """The trials whose models are in memory, best first."""
         return [(self._entries[number], self._outcomes[number]) for number in self._ranking()]
 
-    def add_failure(self, number: int, config: Config, cause: BaseException) -> None:
-        failure = f"{type(cause).__name__}: {cause}"
-        self._entries[number] = Entry(
-            _name(number, config), config.algorithm, params=config.params, failure=failure
+    def shares_by_model(self) -> dict[str, float]:
+        return {self._entries[number].model: share for number, share in self.blend.shares.items()}
+
+    def shares_by_algorithm(self) -> dict[str, float]:
+        shares: dict[str, float] = {}
+        for number, share in self.blend.shares.items():
+            algorithm = self._entries[number].algorithm
+            shares[algorithm] = shares.get(algorithm, 0.0) + share
+        return shares
+
+    def describe(self, number: int, config: Config, result: Outcome | str, clock: float) -> Entry:
+        """The entry for a trial's outcome, or for the reason that it has none."""
+        name, plan = f"{self._prefix}{config.algorithm}_{number}", self._problem.plan
+        if isinstance(result, str):
+            return Entry(
+                name, config.algorithm, finished_at=clock, params=config.params, failure=result
+            )
+        score = result.score
+        if len(plan.judged) != len(plan.scored) or len(
+            plan.holdout
+        ):  # all are ranked on the same rows
+            score = self._problem.score(result.predictions, plan.judged, result.decision)
+        validated_by = "oob" if result.out_of_bag and not len(plan.holdout) else plan.validated_by
+        times = result.fit_seconds, result.predict_ms, clock
+        return Entry(
+            name, config.algorithm, score, result.spread, validated_by, *times, config.params
         )
 
-    def add(self, number: int, config: Config, outcome: Outcome) -> None:
-        score, validated_by = outcome.score, "oob" if outcome.out_of_bag else "cv"
-        if len(holdout := self._problem.plan.holdout):  # so that all are ranked on the same rows
-            score, validated_by = self._problem.score(outcome.predictions, holdout), "holdout"
-        self._entries[number] = Entry(
-            _name(number, config),
-            config.algorithm,
-            score,
-            validated_by,
-            outcome.fit_seconds,
-            outcome.predict_ms,
-            config.params,
-        )
-        self._outcomes[number] = outcome
-        # The result does not depend on the order in which trials finish. Openers always stay:
-        # they were chosen to differ, while the sampler's best tend to be alike.
-        rivals = [
-            each for each in self._ranking() if self._entries[each].algorithm == config.algorithm
-        ]
-        for rival in rivals[_KEPT_PER_ALGORITHM:]:
-            if rival >= self._n_openers:
-                del self._outcomes[rival]
+    def add(self, number: int, entry: Entry, config: Config, outcome: Outcome | None) -> list[int]:
+        """Returns the trials whose models were dropped to make room."""
+        self._entries[number] = entry
+        if outcome is None:
+            return []
+        self._outcomes[number], self._sizes[number] = outcome, size_of(outcome)
+        self.configs[entry.model] = config
+        self.blend.add(number, outcome.predictions)
+        evicted = []
+        while self.n_kept > _MOST_KEPT or (
+            sum(self._sizes.values()) > self._room and self.n_kept > 1
+        ):
+            evicted.append(least := self._least_useful())
+            del self._outcomes[least], self._sizes[least], self.configs[self._entries[least].model]
+            self.blend.remove(least)
+        return evicted
+
+    def _least_useful(self) -> int:
+        """By its share in the blend for its size. Being an algorithm's best counts a little."""
+        ranking = self._ranking()
+        leaders = {self._entries[number].algorithm: number for number in reversed(ranking)}.values()
+
+        def worth(place: int) -> float:
+            number = ranking[place]
+            use = (
+                self.blend.shares.get(number, 0)
+                + 0.005 * (number in leaders)
+                + 0.01 / (place + 1) ** 2
+            )
+            return use / (self._sizes[number] + 0.01 * min(self._room, 1e9))
+
+        return ranking[min(range(1, len(ranking)), key=worth)]
 
     def _ranking(self) -> list[int]:
         as_error = self._problem.measure.as_error
         return sorted(self._outcomes, key=lambda each: (as_error(self._outcomes[each].score), each))
-
-
-def _name(number: int, config: Config) -> str:
-    return f"{config.algorithm}_{number}"

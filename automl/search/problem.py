@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from automl.arrays import Floats, Rows
+from automl.arrays import Floats, Integers, Rows
 from automl.data.splits import SplitPlan
+from automl.ensemble.decision import Decision, fit_decision
 from automl.errors import InputError
 from automl.features.columns import FEW_LEVELS
 from automl.features.dense import MOST_INDICATORS
@@ -14,7 +15,9 @@ from automl.features.shared import Features
 from automl.metrics import Measure, Truth
 
 _IMBALANCE = 4  # the largest class over the smallest
+_SKEWNESS = 0.8
 _WIDE = 400  # features, with categories as indicators
+_ROWS_PER_RARE_ROW = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,45 +28,93 @@ class Problem:
     measure: Measure
     seed: int
 
+    @property
+    def task(self) -> str:
+        return {0: "regression", 2: "binary"}.get(len(self.truth.classes), "multiclass")
+
+    @property
+    def n_outputs(self) -> int:
+        return max(len(self.truth.classes), 1)
+
+    @cached_property
+    def best_guess(self) -> Floats:
+        return self.truth.take(self.plan.folds[-1].training).best_guess()
+
+    @cached_property
+    def code_levels(self) -> Integers:
+        return self.features.columns.count_codes()
+
     @cached_property
     def facts(self) -> dict[str, object]:
         """What the conditions in a search space can ask about."""
-        n_levels, counts = self.features.columns.n_levels, np.ones(1, np.intp)
-        if len(self.truth.classes):
-            counts = np.bincount(self.truth.labels[self.plan.scored])
+        columns, counts = self.features.columns, self._class_counts
+        n_levels, is_regression = columns.n_levels, not len(self.truth.classes)
         return {
-            "task": "classification" if len(self.truth.classes) else "regression",
+            "task": "regression" if is_regression else "classification",
+            "metric_loss": self.measure.loss,
             "has_many_classes": len(self.truth.classes) > 2,
-            "is_imbalanced": bool(counts.max() >= _IMBALANCE * counts[counts > 0].min()),
+            "is_imbalanced": bool(counts.max() >= _IMBALANCE * counts.min()),
+            "is_skewed": is_regression and _is_skewed(self.truth.values[self.truth.weights > 0]),
+            "has_negative_target": bool(self.truth.values.min() < 0),
             "has_categories": bool(n_levels.any()),
             "has_many_levels": bool((n_levels > FEW_LEVELS).any()),
             "has_category_pairs": bool(np.count_nonzero(n_levels) > 1),
+            "has_codes": bool((self.code_levels > FEW_LEVELS).any()),
+            "has_number_pairs": len(n_levels) - columns.first_number > 1,
             "is_wide": bool(n_levels.clip(1, MOST_INDICATORS).sum() > _WIDE),
         }
 
-    def score(self, predictions: Floats, rows: Rows) -> float:
+    @cached_property
+    def n_telling_rows(self) -> int:
+        """How many rows the scores rest on, where one of a rare class stands for many others."""
+        counts = self._class_counts
+        n_outside_commonest = counts.sum() - counts.max() if len(counts) > 1 else counts.sum()
+        return int(min(counts.sum(), _ROWS_PER_RARE_ROW * n_outside_commonest))
+
+    @cached_property
+    def _class_counts(self) -> Integers:
+        counts = np.bincount(self.truth.strata[self.plan.scored].astype(np.intp))
+        return counts[counts > 0]
+
+    def decide(self, predictions: Floats, rows: Rows) -> Decision:
+        return fit_decision(predictions[rows], self.truth.take(rows), self.measure)
+
+    def score(self, predictions: Floats, rows: Rows, decision: Decision) -> float:
         """The score on some rows of predictions for the whole table."""
-        return self.measure.score(self.truth.take(rows), predictions[rows])
+        return decision.score(self.measure, self.truth.take(rows), predictions[rows])
+
+    def spread(self, predictions: Floats, decision: Decision) -> float:
+        """The standard deviation of the score over the folds on which it is defined."""
+        scores = []
+        for fold in self.plan.folds if len(self.plan.folds) > 1 else ():
+            try:
+                scores.append(self.score(predictions, fold.validation, decision))
+            except Exception:  # a user's metric may refuse a fold that lacks a class
+                continue
+        finite = [score for score in scores if np.isfinite(score)]
+        return float(np.std(finite, ddof=1)) if len(finite) > 1 else np.nan
 
 
-def best_guess(truth: Truth) -> Floats:
-    """The prediction of one who knows the targets but no row: the class shares, or the mean."""
-    if not len(truth.classes):
-        return np.array([truth.mean(truth.values)])
-    shares = np.bincount(truth.labels, truth.weights, len(truth.classes))
-    return shares / float(shares.sum())
-
-
-def check_measure(measure: Measure, truth: Truth) -> None:
+def check_measure(measure: Measure, truth: Truth) -> float:
     """Score a harmless guess, so that a metric that cannot work fails before the search."""
-    guess = np.tile(best_guess(truth), (len(truth.values), 1))
+    guess = np.tile(truth.best_guess(), (len(truth.values), 1))
     # Part right and part wrong, since some metrics are not defined for a constant prediction.
-    is_class = truth.values[:, None] == np.arange(len(truth.classes))
-    right = is_class if len(truth.classes) else truth.values[:, None]
-    guess[::2] = 0.1 * guess[::2] + 0.9 * right[::2]
+    is_class = truth.values[::2, None] == np.arange(len(truth.classes))
+    guess[::2] = 0.1 * guess[::2] + 0.9 * (
+        is_class if len(truth.classes) else truth.values[::2, None]
+    )
     try:
         score = measure.score(truth, guess)
     except Exception as cause:
         raise InputError(f"The metric {measure.name} raised {cause!r}") from cause
     if not np.isfinite(score):
-        raise InputError(f"The metric {measure.name} is {score} here; it needs {measure.requires}.")
+        raise InputError(
+            f"The metric {measure.name} is {score} on the rows that judge; "
+            f"it needs {measure.requires}."
+        )
+    return score
+
+
+def _is_skewed(values: Floats) -> bool:
+    standard = (values - values.mean()) / (values.std() or 1.0)
+    return bool(values.min() >= 0 and np.mean(standard * standard * standard) > _SKEWNESS)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from automl.ensemble.selection import METHODS
+from automl.ensemble.selection import KINDS
 from automl.errors import InputError
 from automl.learners.foreign import ForeignSettings, fit_foreign
 from automl.learners.registry import ALGORITHMS, Algorithm
 from automl.search.space import read_dimensions
 from automl.settings import ANYTHING
 
-_RESERVED = frozenset([*ALGORITHMS, *METHODS])
+_RESERVED = frozenset([*ALGORITHMS, *KINDS])
 
 
 def register(

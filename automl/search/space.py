@@ -23,6 +23,7 @@ from automl.settings import allowed_values
 @dataclass(frozen=True)
 class Space:
     dimensions: dict[str, dict[str, Dimension]]  # by algorithm, then by hyperparameter
+    named: tuple[str, ...] = ()  # the algorithms that the user listed
 
     @property
     def may_split_exactly(self) -> bool:
@@ -35,7 +36,7 @@ class Space:
         }
         if not able:
             raise InputError(f"None of the algorithms {listed(self.dimensions)} does {task}.")
-        return Space(able)
+        return Space(able, self.named)
 
     def suggest(self, trial: Trial, facts: Mapping[str, object]) -> Config:
         algorithm = trial.suggest_categorical("algorithm", list(self.dimensions))
@@ -44,14 +45,24 @@ class Space:
             if dimension.applies({**facts, **params}):
                 # Optuna wants one distribution per name, so each algorithm has its own names.
                 params[name] = dimension.suggest(trial, f"{algorithm}.{name}")
-        return Config.of(algorithm, params)
+        return Config.of(algorithm, _suited_to_metric(algorithm, facts) | params)
 
-    def portfolio(self) -> list[dict[str, Any]]:
+    def highest(self, algorithm: str, name: str) -> float | None:
+        """The upper end of a hyperparameter that is a range."""
+        return getattr(self.dimensions.get(algorithm, {}).get(name), "high", None)
+
+    def portfolio(self, task: str, n_rows: int) -> list[dict[str, Any]]:
         """The opening configurations as Optuna parameters, moved into this space's ranges."""
-        configs = _packaged("portfolio")["config"]
-        covered = {config["algorithm"] for config in configs}
-        # A registered learner comes right after the quick first model, so that it gets its turn.
-        configs[1:1] = [{"algorithm": name} for name in self.dimensions if name not in covered]
+        learned = packaged("portfolio")
+        order = learned["order"][task]["small" if n_rows < learned["large_from_rows"] else "large"]
+        configs = [learned["config"][name] for name in order]
+        firsts = {config["algorithm"]: config for config in reversed(configs)}
+        # Algorithms that were asked for, or that the portfolio does not know, get an early turn.
+        configs[1:1] = [
+            firsts.get(name, {"algorithm": name})
+            for name in self.dimensions
+            if name in self.named or name not in firsts
+        ]
         openers: list[dict[str, Any]] = []
         for config in configs:
             algorithm = config["algorithm"]
@@ -64,9 +75,24 @@ class Space:
         return openers
 
 
+def _suited_to_metric(algorithm: str, facts: Mapping[str, object]) -> dict[str, Any]:
+    """Unless the space says otherwise, a learner trains on the loss that suits the metric."""
+    loss, params = facts.get("metric_loss"), dict[str, Any]()
+    if loss in ("logarithmic_error", "relative_error") and not facts.get("has_negative_target"):
+        params["target_transform"] = "log1p" if loss == "logarithmic_error" else "log"
+    if loss in ("absolute_error", "relative_error") and algorithm in (
+        "hist_booster",
+        "gbdt",
+        "mlp",
+    ):
+        params["loss"] = "absolute_error"
+    return params
+
+
 def load_space(algorithms: Iterable[str] | None = None, overrides: Any = None) -> Space:
     """The packaged space for these algorithms, with the user's entries in place of its own."""
     overrides = _read_overrides(overrides)
+    is_named = algorithms is not None
     if algorithms is None:
         algorithms = [
             name
@@ -81,14 +107,16 @@ def load_space(algorithms: Iterable[str] | None = None, overrides: Any = None) -
         if name not in ALGORITHMS:
             raise unknown_name("algorithm", name, ALGORITHMS)
         read[name] = read_dimensions(name, ALGORITHMS[name], overrides.get(name, {}))
-    return Space({name: read[name] for name in ALGORITHMS if name in names})
+    return Space(
+        {name: read[name] for name in ALGORITHMS if name in names}, tuple(names) * is_named
+    )
 
 
 def read_dimensions(name: str, algorithm: Algorithm, overrides: Any) -> dict[str, Dimension]:
     if not isinstance(overrides, Mapping):
         raise InputError(f"search_space: {name} must be a table of hyperparameters.")
     allowed = {**allowed_values(FeatureSettings), **algorithm.allowed}
-    declared = _packaged(name) if algorithm.space is None else algorithm.space
+    declared = packaged(name) if algorithm.space is None else algorithm.space
     dimensions: dict[str, Dimension] = {}
     for key, entry in {**declared, **overrides}.items():
         if key not in allowed:
@@ -98,7 +126,7 @@ def read_dimensions(name: str, algorithm: Algorithm, overrides: Any) -> dict[str
     return dimensions
 
 
-def _packaged(name: str) -> dict[str, Any]:
+def packaged(name: str) -> dict[str, Any]:
     file = resources.files("automl.search_spaces") / f"{name}.toml"
     return tomllib.loads(file.read_text(encoding="utf-8"))
 

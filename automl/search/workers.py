@@ -1,52 +1,104 @@
-"""Running tasks through joblib: in threads, or on the backend that the caller has configured."""
+"""Where trials run: in threads, or on the joblib backend that the caller has configured."""
 
 import copy
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from threading import Event
-from typing import Self
+from typing import Any, Protocol, Self
 
 import joblib
 from joblib.parallel import get_active_backend
-from threadpoolctl import threadpool_limits
 
 from automl.search.evaluation import Outcome, Task, evaluate
+from automl.search.problem import Problem
+from automl.search.remote import DaskRunner, Parcel, ProcessRunner, evaluate_parcel, unpack
+
+_SECONDS_TO_WIND_DOWN = 0.15
+
+
+class Runner(Protocol):
+    def run(self, task: Task) -> Outcome:
+        """Called from several threads at once."""
+
+    def stop(self) -> None:
+        """End the tasks that are running."""
+
+
+def count_slots(n_jobs: int | None) -> int:
+    """How many trials run at once. A negative number counts down from all that the backend has."""
+    backend, _ = get_active_backend(prefer="threads")
+    if n_jobs is None or n_jobs > 0:
+        return n_jobs or 1
+    n_cores = sum(backend.client.nthreads().values()) if _is_dask(backend) else joblib.cpu_count()
+    return int(max(n_cores + 1 + n_jobs, 1))
 
 
 class Workers:
     """A driver thread per slot sends one task at a time, so each trial starts when it is asked."""
 
-    def __init__(self, n_jobs: int) -> None:
-        self.n_slots = n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
+    def __init__(self, problem: Problem, n_slots: int) -> None:
         # joblib's configuration belongs to the calling thread, so it is read here.
-        self._backend, _ = get_active_backend(prefer="threads")
-        self._drivers = ThreadPoolExecutor(self.n_slots, thread_name_prefix="automl")
-        self._cancel = Event()
+        backend, _ = get_active_backend(prefer="threads")
+        self.n_slots, self.shares_our_memory = n_slots, not _is_dask(backend)
+        self._here = _JoblibRunner(problem, None, 1)
+        self._runner: Runner
+        self.seconds_compiling = 0.0
+        if _is_dask(backend):
+            self._runner = cluster = DaskRunner(backend.client, Parcel.of(problem))
+            self.seconds_compiling = cluster.seconds_compiling
+        elif n_slots == 1 or type(backend).__name__ in ("ThreadingBackend", "SequentialBackend"):
+            self._runner = self._here
+        elif type(backend).__name__ == "LokyBackend":
+            self._runner = ProcessRunner(Parcel.of(problem))
+        else:
+            self._runner = _JoblibRunner(problem, backend, n_slots)
+        self._drivers = ThreadPoolExecutor(n_slots, thread_name_prefix="automl")
+        self._unfinished: set[Future[Outcome]] = set()
 
-    def submit(self, task: Task) -> Future[Outcome]:
-        return self._drivers.submit(self._run, task)
-
-    def _run(self, task: Task) -> Outcome:
-        in_process = self.n_slots == 1 or getattr(self._backend, "supports_sharedmem", False)
-        # A backend holds the state of one call, so concurrent calls each need their own.
-        # Memory-mapped arrays are read-only, which would compile every kernel a second time.
-        parallel = joblib.Parallel(self.n_slots, backend=copy.copy(self._backend), max_nbytes=None)
-        outcomes: list[Outcome] = parallel(
-            [
-                joblib.delayed(evaluate)(task, self._cancel)
-                if in_process
-                else joblib.delayed(_evaluate_elsewhere)(task)
-            ]
-        )
-        return outcomes[0]
+    def submit(self, task: Task, *, urgent: bool = False) -> Future[Outcome]:
+        """An urgent task runs in this process, and so waits for no other to start."""
+        future = self._drivers.submit((self._here if urgent else self._runner).run, task)
+        self._unfinished = {future, *(each for each in self._unfinished if not each.done())}
+        return future
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        """A registered learner cannot be stopped, and is not waited for."""
+        self._here.stop()
+        self._runner.stop()
+        still_busy = wait(self._unfinished, _SECONDS_TO_WIND_DOWN).not_done
+        self._drivers.shutdown(wait=not still_busy)
+
+
+class _JoblibRunner:
+    """Without a backend, the driver thread does the work itself, which spares joblib's polling."""
+
+    def __init__(self, problem: Problem, backend: Any, n_slots: int) -> None:
+        self._problem, self._backend, self._n_slots, self._cancel = (
+            problem,
+            backend,
+            n_slots,
+            Event(),
+        )
+        is_remote = backend is not None and not getattr(backend, "supports_sharedmem", False)
+        self._parcel = Parcel.of(problem) if is_remote else None
+
+    def run(self, task: Task) -> Outcome:
+        if self._backend is None:
+            return evaluate(self._problem, task, self._cancel)
+        # A backend holds the state of one call, so concurrent calls each need their own.
+        parallel = joblib.Parallel(self._n_slots, backend=copy.copy(self._backend))
+        if self._parcel:
+            return unpack(parallel([joblib.delayed(evaluate_parcel)(self._parcel, task)])[0])
+        outcome: Outcome = parallel([joblib.delayed(evaluate)(self._problem, task, self._cancel)])[
+            0
+        ]
+        return outcome
+
+    def stop(self) -> None:
         self._cancel.set()
-        self._drivers.shutdown()
 
 
-def _evaluate_elsewhere(task: Task) -> Outcome:
-    with threadpool_limits(1):  # as in the process that called fit
-        return evaluate(task)
+def _is_dask(backend: object) -> bool:
+    return any(kind.__name__ == "DaskDistributedBackend" for kind in type(backend).__mro__)

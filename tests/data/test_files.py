@@ -1,41 +1,202 @@
+import gzip
+
+import numpy as np
 import pandas as pd
 import pytest
 
 import automl
-from automl.data.files import write_csv
+from automl.data.files import TableFile
+from automl.data.writing import write_csv
+
+CLEAN = pd.DataFrame(
+    {
+        "zip": ["02134", "10001", "00501", "94110"],
+        "city": ["Zürich", "Málaga", "Besançon", "São Paulo"],
+        "region": ["NA", "EU", "EU", "NA"],
+        "price": [1234.5, -20.25, np.nan, 1_000_000],
+        "share": [0.123, 0.5, 0.07, 1],
+        "day": pd.to_datetime(["2024-03-05", "2024-12-31", "2023-01-02", "2024-07-14"]),
+        "count": [1, 20, 3000, 4],
+        "paid": [True, False, True, True],
+    }
+)
+PLAIN = """zip,city,region,price,share,day,count,paid
+02134,Zürich,NA,1234.5,0.123,2024-03-05,1,true
+10001,Málaga,EU,-20.25,0.5,2024-12-31,20,false
+00501,Besançon,EU,NA,0.07,2023-01-02,3000,true
+94110,São Paulo,NA,1000000,1,2024-07-14,4,true
+"""
+GERMAN = """zip;city;region;price;share;day;count;paid
+02134;Zürich;NA;1.234,50 €;12,3 %;05.03.2024;1;TRUE
+10001;Málaga;EU;-20,25 €;50 %;31.12.2024;20;FALSE
+00501;Besançon;EU;;7 %;02.01.2023;3.000;TRUE
+94110;São Paulo;NA;1.000.000,00 €;100 %;14.07.2024;4;TRUE
+"""
+AMERICAN = """zip, city, region, price, share, day, count, paid
+02134, Zürich , NA, "$1,234.50", 12.3%, 3/5/2024, 1, True
+10001, Málaga , EU, ($20.25), 50%, 12/31/2024, 20, False
+00501, Besançon , EU, n/a, 7%, 1/2/2023, "3,000", True
+94110, São Paulo , NA, "$1,000,000", 100%, 7/14/2024, 4, True
+"""
+SAVED = {
+    "plain": PLAIN.encode(),
+    "with a mark": PLAIN.encode("utf-8-sig"),
+    "UTF-16 with tabs": PLAIN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "German": GERMAN.encode("cp1252"),
+    "American": AMERICAN.encode(),
+    "a title": f"Sales, by region\nExported today\n\n{PLAIN}".encode(),
+    "a padded title": f"Sales,,,,,,,\nPeriod:,2024,,,,,,\n,,,,,,,\n{PLAIN}".encode(),
+    "headings over the header": f"where,,,what,how,when,more,\n{PLAIN}".encode(),
+    "blank rows": PLAIN.replace("\n", "\n\n,,,,,,,\n").encode(),
+    "closing commas": PLAIN.replace("\n", ",,\n").encode(),
+    "the header again": PLAIN.replace("00501", PLAIN.splitlines()[0] + "\n00501").encode(),
+}
 
 
-def test_text_files_are_typed_without_losing_anything(tmp_path):
-    path = tmp_path / "table.csv"
-    path.write_text("n,zip,region,ok,x\n1,02134,NA,TRUE,NA\n2,10001,EU,false,0.5\n", "utf-8-sig")
-    table = automl.read_table(path)
-    assert table.iloc[0].tolist()[:4] == [1, "02134", "NA", True]
-    assert [table[name].dtype.kind for name in ("n", "ok", "x")] == ["i", "b", "f"]
-    assert table["x"].isna().tolist() == [True, False]
+def read(tmp_path, content, name="table.csv", **options):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return automl.read_table(tmp_path / name, **options)
 
 
-@pytest.mark.parametrize("name", ["t.parquet", "t.tsv", "t.csv.gz"])
-def test_each_format_gives_the_same_table(tmp_path, name):
-    table, path = pd.DataFrame({"a": [1, 2], "b": ["x, y", "z"]}), tmp_path / name
-    if name.endswith("parquet"):
-        table.to_parquet(path)
-    else:
-        table.to_csv(path, sep="\t" if "tsv" in name else ",", index=False)
-    assert automl.read_table(path).to_dict("list") == table.to_dict("list")
+def assert_clean(table):
+    pd.testing.assert_frame_equal(table, CLEAN, check_exact=True)
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name):
+    assert_clean(read(tmp_path, SAVED[name]))
+
+
+def test_each_format_gives_the_same_table(tmp_path):
+    assert_clean(read(tmp_path, gzip.compress(PLAIN.encode()), "t.csv.gz"))
+    assert_clean(read(tmp_path, CLEAN.to_parquet(), "t.parquet"))
+    CLEAN.to_excel(tmp_path / "t.xlsx", index=False, startrow=2, startcol=1)
+    assert_clean(automl.read_table(tmp_path / "t.xlsx"))
+
+
+def test_a_chinese_file(tmp_path):
+    text = (
+        "城市,日期,金额\n"
+        + "北京,2024年3月5日,1200元\n上海,2024年12月31日,35.5元\n广州,2023年1月2日,7元\n" * 3
+    )
+    table = read(tmp_path, text.encode("gbk"))
+    assert table.iloc[1].to_dict() == {
+        "城市": "上海",
+        "日期": pd.Timestamp("2024-12-31"),
+        "金额": 35.5,
+    }
 
 
 @pytest.mark.parametrize(
-    "content", [None, b"", b"a,b\n1,2,3\n", b"a;b\n1;2\n", b"Title,,\na,b,c\n1,2,3\n"]
+    ("below", "what"),
+    [
+        ("Total,,,1001214.25,,,3025,", "totals"),
+        (",,,1001214.25,1.693,,3025,", "totals"),
+        ("Source: our books", "a note"),
+    ],
 )
-def test_a_file_that_cannot_be_read_is_named(tmp_path, content):
-    path = tmp_path / "bad.csv"
-    if content is not None:
-        path.write_bytes(content)
-    with pytest.raises(automl.InputError, match=r"bad\.csv"):
+def test_closing_rows_are_left_out_and_named(tmp_path, below, what):
+    with pytest.warns(automl.DataWarning, match=f"Row 6 holds {what}"):
+        assert_clean(read(tmp_path, PLAIN + below))
+
+
+def test_a_row_that_only_looks_like_a_total_stays(tmp_path):
+    assert len(read(tmp_path, "firm,litres\nShell,10\nEsso,20\nAral,15\nTotal,12\n")) == 4
+    assert len(read(tmp_path, "a,b\n1,5\n2,7\n3,4\n")) == 3
+
+
+def test_a_row_of_units_is_left_out(tmp_path):
+    with pytest.warns(automl.DataWarning, match="Row 2 holds units"):
+        assert_clean(read(tmp_path, PLAIN.replace("paid\n", "paid\n,,,EUR,%,date,pieces,\n")))
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "values"),
+    [
+        ('a,b\n"1,234",x\n"5,678",y\n', "decimal", {".": 1234, ",": 1.234}),
+        ("a;b\n1.234;x\n5.678;y\n", "decimal", {".": 1.234, ",": 1234}),
+        (
+            "a,b\n03/04/2024,x\n05/06/2024,y\n",
+            "date_order",
+            {"dmy": pd.Timestamp("2024-04-03"), "mdy": pd.Timestamp("2024-03-04")},
+        ),
+    ],
+)
+def test_what_is_ambiguous_names_the_column_and_the_option(tmp_path, text, option, values):
+    with pytest.raises(automl.InputError, match=f"Column 'a' is ambiguous.* row 2 .*{option}"):
+        read(tmp_path, text)
+    for choice, value in values.items():
+        assert read(tmp_path, text, **{option: choice})["a"][0] == value
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["5 March 2024", "Mar 5, 2024", "05-Mar-24", "2024/3/5", "Tuesday, March 5th, 2024", "5.3.24"],
+)
+def test_other_spellings_of_a_date(tmp_path, spelling):
+    table = read(tmp_path, f'a,b\n"{spelling}","{spelling} 2:30 PM"\n')
+    assert table.iloc[0].tolist() == [pd.Timestamp("2024-03-05"), pd.Timestamp("2024-03-05 14:30")]
+
+
+def test_letter_case_is_an_accident_in_words_but_not_in_codes(tmp_path):
+    table = read(tmp_path, "answer,gene\nYes,AA\nYES,Aa\nYes,aa\nno,AA\n")
+    assert table.to_dict("list") == {
+        "answer": ["Yes", "Yes", "Yes", "no"],
+        "gene": ["AA", "Aa", "aa", "AA"],
+    }
+
+
+def test_long_decimals_come_back_exactly(tmp_path):
+    values = np.random.default_rng(0).normal(size=200) * 10.0 ** np.arange(-100, 100)
+    assert (
+        read(tmp_path, pd.DataFrame({"x": values, "y": 1}).to_csv(index=False))["x"].tolist()
+        == values.tolist()
+    )
+
+
+def test_several_sheets_need_a_choice(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        CLEAN[:2].to_excel(book, sheet_name="old", index=False)
+        CLEAN.to_excel(book, sheet_name="new", index=False)
+    with pytest.raises(automl.InputError, match=r"sheets 'old', 'new'\. Choose one with sheet"):
         automl.read_table(path)
+    assert_clean(automl.read_table(path, sheet="new"))
+    assert_clean(automl.read_table(path, sheet=2))
+
+
+def test_the_header_can_be_named_or_absent(tmp_path):
+    with pytest.raises(automl.InputError, match="looks like data"):
+        read(tmp_path, text := "5.1,red\n4.9,red\n4.7,blue\n")
+    assert read(tmp_path, text, header_row=0)["column_1"].tolist() == [5.1, 4.9, 4.7]
+    assert read(tmp_path, "p,q\na,b\n1,2\n", header_row=2).to_dict("list") == {"a": [1], "b": [2]}
+    assert list(read(tmp_path, "0,1\n5,6\n7,8\n")) == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"a,b\n1,2\n3,4\n5,6,7\n8,9\n", "Row 4 of .* more cells than the header"),
+        (b"a,b\n" + b"1,2\n" * 300 + b"1,2,3,4,5\n", "more cells|line 302"),
+        (b'a,b\n1,"2\n3,4\n', "Cannot read"),
+        (bytes(range(256)) * 9, "no text file"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_why(tmp_path, content, message):
+    with pytest.raises(automl.InputError, match=message):
+        read(tmp_path, content)
+
+
+def test_chunks_add_up_to_the_whole(tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        "Title\na,b\n" + "".join(f"{n},x\n\n" for n in range(1000))
+    )
+    chunks = list(TableFile(path).chunks(1500))
+    assert len(chunks) > 2
+    pd.testing.assert_frame_equal(pd.concat(chunks), TableFile(path).read())
 
 
 def test_written_text_never_runs_as_a_formula(tmp_path):
-    write_csv(pd.DataFrame({"=h": ["=1+1", "-2", "@é"], "n": [-1, 2, 3]}), tmp_path / "out.csv")
+    write_csv([pd.DataFrame({"=h": ["=1+1", "-2", "@é"], "n": [-1, 2, 3]})], tmp_path / "out.csv")
     lines = (tmp_path / "out.csv").read_text("utf-8").splitlines()
     assert lines == ["\ufeff'=h,n", "'=1+1,-1", "-2,2", "'@é,3"]

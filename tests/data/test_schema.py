@@ -56,8 +56,8 @@ def test_columns_match_by_name_or_else_by_position():
     [
         ({"a": 1}, "lacks columns that the model needs: 'when'"),
         ([[1, 2, 3]], "3 columns, but the model was fitted on 2"),
-        ({"a": "lots", "when": None}, "'a' should hold numbers, but row 1 has 'lots'"),
-        ({"a": 1, "when": "03/04/2024"}, "'when' should hold dates"),
+        ({"a": "lots", "when": None}, "'a' should hold numbers .* but row 1 has 'lots'"),
+        ({"a": 1, "when": "03/04/2024"}, "'when' is ambiguous"),
     ],
 )
 def test_a_table_that_contradicts_the_schema_is_refused(X, message):
@@ -74,18 +74,99 @@ def test_gap_words_are_gaps_among_numbers_only():
 
 
 @pytest.mark.parametrize(
-    "spelling", ["1,23{}.50", "0{}/04/2024", "{} March 2024", "${}", "{}%", "{}.5 kg"]
+    ("spelling", "third"), [("1,23{}.50", 1233.5), ("${}", 3), ("{}%", 0.03), ("{}.5 kg", 3.5)]
 )
-def test_amounts_and_dates_that_stay_text_draw_a_warning(spelling):
+def test_amounts_in_a_frame_are_numbers(spelling, third):
     frame = pd.DataFrame({"it": [spelling.format(digit) for digit in range(1, 9)] * 2})
-    with pytest.warns(automl.DataWarning, match="'it' looks like numbers or dates"):
-        Schema.infer(frame)
+    assert Schema.infer(frame).read(frame).numbers[0, 2] == third
     assert Schema.infer(frame, {"it": "category"}).columns[0].kind == "category"
 
 
-def test_a_stray_word_among_numbers_is_named():
-    with pytest.warns(automl.DataWarning, match="such as 'unknown'"):
-        Schema.infer(pd.DataFrame({"age": [*map(str, range(500)), "1", "unknown"]}))
+def test_a_stray_word_costs_numbers_neither_their_order_nor_itself():
+    frame = pd.DataFrame({"age": [*map(str, range(500)), "unknown", "unknown"]})
+    with pytest.warns(automl.DataWarning, match="Row 501 has 'unknown'"):
+        table = Schema.infer(frame).read(frame)
+    assert table.numbers[0, :500].tolist() == list(range(500))
+    assert table.categories[0, -3:].tolist() == [2, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("at_fit", "later", "value"),
+    [
+        (["31/12/2024", "01/02/2024"], "03/04/2024", pd.Timestamp("2024-04-03").timestamp()),
+        (["12/31/2024", "01/02/2024"], "03/04/2024", pd.Timestamp("2024-03-04").timestamp()),
+        (["1,5", "2,25"], "1,234", 1.234),
+        (["1,234.5", "2.5"], "1,234", 1234),
+        (["1,5", "2,25"], "1.5", None),
+        (["$5", "$6"], "€5", None),
+        (["5%", "6%"], "15", None),
+        (["31/12/2024", "01/02/2024"], "12/31/2024", None),
+    ],
+)
+def test_a_small_batch_is_read_in_the_spelling_of_the_fit(at_fit, later, value):
+    schema = Schema.infer(pd.DataFrame({"it": at_fit}))
+    if value is None:
+        with pytest.raises(automl.InputError, match="'it' should hold"):
+            schema.read(as_frame({"it": later}))
+    else:
+        assert np.vstack(schema.read(as_frame({"it": later}))[:2]).item() == value
+
+
+def test_a_moment_without_a_zone_is_in_that_of_the_fit():
+    moments = pd.DataFrame({"it": pd.date_range("2024-06-01", periods=3, tz="Asia/Tokyo")})
+    schema = Schema.infer(moments)
+    for same in (
+        moments.it.dt.tz_localize(None),
+        moments.it.dt.tz_convert("UTC"),
+        moments.it.astype(str),
+    ):
+        np.testing.assert_array_equal(
+            schema.read(same.to_frame()).dates, schema.read(moments).dates
+        )
+
+
+def test_ids_are_set_aside_and_free_text_is_not():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "customer_id": rng.permutation(1000)[:50],
+            "counter": range(1, 51),
+            "code": [f"A{number}" for number in range(50)],
+            "week": range(50),
+            "price": rng.permutation(1000)[:50],
+            "review": [f"it was fine number {number}" for number in range(50)],
+        }
+    )
+    assert [column.kind for column in Schema.infer(frame).columns] == [
+        *["ignore"] * 3,
+        "number",
+        "number",
+        "text",
+    ]
+
+
+def test_long_whole_numbers_stay_distinct():
+    frame = pd.DataFrame({"it": 2**60 + np.array([0, 1, 1, 3])})
+    schema = Schema.infer(frame)
+    for same in (frame, frame.astype(str), frame.astype(object)):
+        assert schema.read(same).numbers.tolist() == [[0, 1, 1, 3]]
+
+
+def test_other_letter_case_finds_its_column_and_category():
+    schema = Schema.infer(pd.DataFrame({"Plan": ["Basic", "Basic", "Gold", "Gold", "BASIC"]}))
+    assert schema.read(pd.DataFrame({"plan ": ["basic", "GOLD"]})).categories.tolist() == [[1, 2]]
+
+
+def test_many_unseen_categories_or_new_gaps_draw_a_warning():
+    frame = pd.DataFrame({"shop": ["a", "b"] * 20, "size": [1.0, 2.0] * 20})
+    schema = Schema.infer(frame)
+    schema.doubt_novelty(schema.read(frame.assign(shop=["new", *frame.shop[1:]])))
+    for changed, message in [
+        ({"shop": "new"}, "'shop' has unseen categories in 100%"),
+        ({"size": None}, "'size' has gaps"),
+    ]:
+        with pytest.warns(automl.DataWarning, match=message):
+            schema.doubt_novelty(schema.read(frame.assign(**changed)))
 
 
 def test_a_number_finds_the_code_that_has_lost_its_zeros():

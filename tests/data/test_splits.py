@@ -4,20 +4,21 @@ import pytest
 import automl
 from automl.arrays import all_rows
 from automl.data.splits import plan_splits, read_folds
+from tables import truth_of
 
 
-@pytest.mark.parametrize("with_holdout", [False, True])
+@pytest.mark.parametrize("holdout_share", [0, 0.2])
 @pytest.mark.parametrize("seed", range(5))
-def test_folds_and_holdout_share_out_every_class_evenly(seed, with_holdout):
+def test_folds_and_holdout_share_out_every_class_evenly(seed, holdout_share):
     rng = np.random.default_rng(seed)
     classes = rng.choice(4, 300, p=[0.8, 0.15, 0.04, 0.01])
     rows = all_rows(300)[rng.random(300) < 0.9]
-    plan = plan_splits(rows, classes, 5, with_holdout=with_holdout, rng=rng)
+    plan = plan_splits(rows, truth_of(classes, 4), 5, rng, holdout_share=holdout_share)
     judged = np.concatenate([plan.holdout, *(fold.validation for fold in plan.folds)])
     np.testing.assert_array_equal(np.sort(judged), rows)
-    assert len(plan.holdout) == with_holdout * round(0.2 * len(rows))
+    assert len(plan.holdout) == round(holdout_share * len(rows))
     for fold in plan.folds:
-        np.testing.assert_array_equal(np.sort(np.concatenate(fold)), plan.scored)
+        np.testing.assert_array_equal(np.sort(np.concatenate(fold[:2])), plan.scored)
     counts = [np.bincount(classes[fold.validation], minlength=4) for fold in plan.folds]
     assert np.ptp(counts, axis=0).max() <= 1
 
@@ -35,4 +36,4 @@ def test_folds_and_holdout_share_out_every_class_evenly(seed, with_holdout):
 def test_impossible_folds_are_refused(cv, message):
     y, rng = np.zeros(10), np.random.default_rng(0)
     with pytest.raises(automl.InputError, match=message):
-        plan_splits(all_rows(10), y, read_folds(cv, y, y), with_holdout=False, rng=rng)
+        plan_splits(all_rows(10), truth_of(y), read_folds(cv, y, y), rng)

@@ -2,20 +2,21 @@ import numpy as np
 import pytest
 
 from automl.arrays import all_rows, softmax
-from automl.data.splits import deal_folds
 from automl.ensemble.combiners import Vote
-from automl.ensemble.selection import METHODS, build_ensemble
+from automl.ensemble.evidence import Judge
+from automl.ensemble.selection import KINDS, Pool, build_ensemble, choose_ensemble
 from automl.metrics import MEASURES
 from automl.stopping import Deadline
+from automl.structure import PLAIN
 from tables import truth_of
 
 
-def build(kind, predictions, truth, metric, seconds=np.inf):
+def build(kind, predictions, truth, metric, seconds=np.inf, costs=None):
     n_rows, names = predictions.shape[1], "abcdefghijklmnopqrstuvwxyz"
-    folds = deal_folds(all_rows(n_rows), np.zeros(n_rows), 5, np.random.default_rng(0))
-    return build_ensemble(
-        kind, names, predictions, truth, MEASURES[metric], folds, Deadline(seconds)
-    )
+    folds = PLAIN.deal(all_rows(n_rows), np.zeros(n_rows), 5, np.random.default_rng(0))
+    costs = np.ones(len(predictions)) if costs is None else costs
+    pool = Pool(dict(zip(names, predictions, strict=False)), truth, MEASURES[metric], costs)
+    return build_ensemble(kind, pool, all_rows(n_rows), folds, Deadline(seconds))
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def test_a_majority_beats_one_sure_member_and_probabilities_settle_ties():
     assert Vote(np.ones(2)).combine(members[:2]).argmax() == 1
 
 
-@pytest.mark.parametrize("kind", METHODS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_choosing_among_guesses_earns_no_credit(kind):
     scores = []
     for seed in range(12):
@@ -68,3 +69,43 @@ def test_choosing_among_guesses_earns_no_credit(kind):
 @pytest.mark.parametrize("kind", ["weighted", "stacking", "soft_voting"])
 def test_without_time_an_ensemble_is_still_as_good_as_the_best_member(kind, noisy_copies):
     assert build(kind, *noisy_copies, "rmse", seconds=0).score < 0.105
+
+
+@pytest.mark.parametrize("kind", ["weighted", "stacking"])
+def test_a_slow_member_that_adds_next_to_nothing_is_dropped(kind):
+    y, shared, own = np.random.default_rng(0).normal(size=(3, 20_000))
+    twins = np.array([y + shared + 0.04 * own, y + shared - 0.04 * own])[..., None]
+    assert build(kind, twins, truth_of(y), "rmse", costs=np.array([50.0, 1.0])).recipe.members == (
+        "b",
+    )
+
+
+def test_the_preferred_kind_gives_way_only_to_one_that_is_clearly_better(noisy_copies):
+    built = {kind: build(kind, *noisy_copies, "rmse") for kind in ("none", "weighted", "stacking")}
+    for order, winner in [
+        (["none", "stacking"], 1),
+        (["weighted", "stacking"], 0),
+        (["stacking", "weighted"], 0),
+    ]:
+        assert (
+            choose_ensemble([built[kind] for kind in order], noisy_copies[1], MEASURES["rmse"]).kind
+            == order[winner]
+        )
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_the_shortlist_finds_what_trying_every_member_finds(n_classes):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(800, max(n_classes, 1)))
+    members = scores + rng.normal(size=(30, *scores.shape)) * rng.uniform(0.3, 2, (30, 1, 1))
+    truth = truth_of(
+        (scores + rng.gumbel(size=scores.shape)).argmax(axis=1) if n_classes else scores[:, 0],
+        n_classes,
+    )
+    judge = Judge(truth, MEASURES["log_loss" if n_classes else "rmse"])
+    evidence, total, slow = judge.evidence(softmax(members) if n_classes else members), 0, np.inf
+    for step in range(1, 21):
+        losses = judge.loss((total + evidence) / step)
+        total, slow = total + evidence[losses.argmin()], min(slow, losses.min())
+    counts = judge.greedy_counts(evidence, 20)
+    assert judge.loss(counts @ evidence / counts.sum()) == pytest.approx(slow, rel=1e-3)

@@ -8,7 +8,8 @@ from automl.features.columns import numeric_columns
 def test_date_parts_agree_with_pandas():
     when = pd.Series(pd.to_datetime(["1969-12-31 23:00", "2024-02-29 06:30", None]))
     frame = pd.DataFrame({"when": when})
-    matrix, n_levels = numeric_columns(Schema.infer(frame).read(frame))
+    schema = Schema.infer(frame)
+    matrix, n_levels, *_ = numeric_columns(schema, schema.read(frame))
     expected = [
         when.dt.day_of_year - 1,
         when.dt.day - 1,

@@ -6,6 +6,7 @@ from automl.arrays import all_rows
 from automl.features.columns import Columns
 from automl.features.preparation import FeatureSettings, prepare
 from automl.features.shared import Features
+from automl.learners.encoding import learn_encoders
 from tables import mixed, numeric, truth_of
 
 STEPS = [
@@ -29,9 +30,9 @@ def test_steps_learn_nothing_from_rows_outside_the_fold(steps, as_bins):
         other = shift * (np.arange(450) >= 350)
         features = Features(Columns(X + other[:, None], np.array([0, 0, 0, 9, 9])))
         truth = truth_of(y ^ other, 2)
-        _, table = prepare(
-            features, truth, all_rows(350), FeatureSettings(**steps), as_bins=as_bins, fold_seed=0
-        )
+        settings, rows = FeatureSettings(**steps), all_rows(350)
+        encoded = learn_encoders(features, truth, rows, settings, 0)
+        _, table = prepare(features, encoded, truth, rows, settings, as_bins=as_bins, fold_seed=0)
         inputs = table.inputs.codes.T if as_bins else table.inputs
         results.append(np.column_stack([inputs, table.target, table.weights])[table.rows])
     np.testing.assert_array_equal(*results)

@@ -1,47 +1,69 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from automl.arrays import all_rows
 from automl.features.columns import Columns
-from automl.features.target_statistics import _level_means, choose_sources, fit_target_statistics
+from automl.features.target_statistics import fit_target_statistics
+from automl.structure import Structure
 from tables import truth_of
 
 
-def fit(levels, y, n_classes, n_training_rows):
-    columns = Columns(levels.astype(float), levels.max(axis=0))
-    sources, rng = choose_sources(columns, with_pairs=True), np.random.default_rng(1)
-    return fit_target_statistics(
-        columns, sources, truth_of(y, n_classes), all_rows(n_training_rows), rng
+def table(n_rows=200, seed=0):
+    rng = np.random.default_rng(seed)
+    return Columns(
+        rng.integers(1, 11, size=(n_rows, 2)).astype(float), np.array([10, 10]), 2
+    ), rng.normal(size=n_rows)
+
+
+def fit(columns, truth, rows, which="categories"):
+    return fit_target_statistics(columns, which, truth, rows, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(("which", "sources"), [("categories", [0]), ("pairs", [0, 1])])
+def test_other_rows_get_the_shrunken_mean_and_the_size_of_their_level(which, sources):
+    (columns, y), weights = table(), np.random.default_rng(1).random(200) + 0.5
+    statistics, values = fit(columns, truth_of(y, weights=weights), all_rows(150), which)
+    centred = y[:150] - np.average(y[:150], weights=weights[:150])
+    for row in range(150, 200):
+        same = (columns.matrix[:150, sources] == columns.matrix[row, sources]).all(axis=1)
+        mean = (centred / centred.std() * weights[:150])[same].sum() / (
+            weights[:150][same].sum() + 2
+        )
+        np.testing.assert_allclose(values[row, :2], [mean, np.log1p(same.sum())], atol=1e-5)
+    np.testing.assert_array_equal(statistics.transform(columns)[150:], values[150:])
+
+
+@pytest.mark.parametrize("field", [None, "groups", "times"])
+def test_a_training_row_sees_neither_itself_nor_its_group_nor_the_future(field):
+    columns, y = table()
+    runs = np.arange(200) // 10
+    structure = Structure(**{field: runs} if field else {})
+    hidden = {None: np.arange(200) == 104, "groups": runs == 10, "times": runs >= 10}[field]
+    seen = runs == 3
+
+    def feature_of_row_104(y):
+        return fit(columns, replace(truth_of(y), structure=structure), all_rows(200))[1][104]
+
+    def shuffled(rows):  # which keeps the mean and spread of all targets
+        changed = y.copy()
+        changed[rows] = np.roll(y[rows], 1)
+        return changed
+
+    if field is None:  # its own target is exchanged with that of a row on other levels
+        hidden[(columns.matrix != columns.matrix[104]).all(axis=1).argmax()] = True
+    np.testing.assert_allclose(
+        feature_of_row_104(shuffled(hidden)), feature_of_row_104(y), atol=1e-6
     )
+    assert not np.allclose(feature_of_row_104(shuffled(~hidden | seen)), feature_of_row_104(y))
 
 
-def test_means_are_those_of_the_earlier_rows():
+def test_whole_numbers_that_repeat_can_be_levels():
     rng = np.random.default_rng(0)
-    keys, signal, weights = 3 * rng.integers(6, size=50), rng.normal(size=50), rng.random(50)
-    levels, running, final = _level_means(keys, signal[None], weights)
-
-    def mean(chosen):
-        return (signal * weights)[chosen].sum() / (weights[chosen].sum() + 2)
-
-    earlier = [mean((keys == keys[row]) & (np.arange(50) < row)) for row in range(50)]
-    np.testing.assert_allclose(running[0], earlier, atol=1e-12)
-    np.testing.assert_array_equal(levels, np.unique(keys))
-    np.testing.assert_allclose(final[:, 0], [mean(keys == level) for level in levels], atol=1e-12)
-
-
-@pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_targets_outside_the_training_rows_change_nothing(n_classes):
-    rng = np.random.default_rng(0)
-    levels, y = rng.integers(30, size=(300, 2)), rng.integers(n_classes or 9, size=300)
-    statistics, features = fit(levels, y, n_classes, 200)
-    _, other_features = fit(levels, np.append(y[:200], rng.permutation(y[200:])), n_classes, 200)
-    assert features.shape == (300, 9 if n_classes == 3 else 3)
-    np.testing.assert_array_equal(features, other_features)
-    np.testing.assert_array_equal(features[200:], statistics.transform(levels[200:]))
-    assert not statistics.transform(np.array([[30.0, 30.0]])).any()
-
-
-def test_a_training_row_cannot_read_its_own_target():
-    y = np.random.default_rng(0).integers(2, size=4000)
-    _, features = fit(np.arange(4000)[:, None] // 2, y, 2, 4000)
-    assert abs(np.corrcoef(features[:, 0], y)[0, 1]) < 0.06
+    codes = 1000 * rng.integers(30, size=600)
+    columns = Columns(np.column_stack([codes, rng.random(600)]), np.zeros(2, int))
+    y = rng.normal(size=30)[codes // 1000]
+    statistics, values = fit(columns, truth_of(y), all_rows(500), "codes")
+    assert statistics.sources.tolist() == [[0, 0]]
+    assert np.corrcoef(values[500:, 0], y[500:])[0, 1] > 0.99

@@ -16,7 +16,7 @@ def test_a_bootstrap_leaves_out_about_37_percent():
 
 def test_out_of_bag_predictions_come_from_the_trees_that_left_a_row_out():
     training = training_of(*numeric("regression", 60), seed=3, wants_out_of_bag=True)
-    forest, _, out_of_bag, _ = fit_forest(training, ForestSettings(n_estimators=4))
+    forest, _, out_of_bag, *_ = fit_forest(training, ForestSettings(n_estimators=4))
     trees = forest.trees
     by_tree = naive.leaf_sums(trees, training.inputs.codes, 4)
     left_out = np.array(

@@ -1,7 +1,5 @@
-import itertools
 import os
 import threading
-from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -10,30 +8,18 @@ import pytest
 from sklearn.model_selection import TimeSeriesSplit
 
 import automl
-from automl.learners.registry import ALGORITHMS
-from tables import QUICK, mixed, numeric
+from tables import QUICK, mixed, numeric, spy_on
 
 
 def fit(X, y, **options):
     return automl.fit(X, y, **{"search_space": QUICK, "verbose": False, "cv": 3} | options)
 
 
-def spy_on(monkeypatch, algorithm, before):
-    """Call `before(training)` ahead of every fit of an algorithm."""
-    real = ALGORITHMS[algorithm]
-
-    def spying_fit(training, settings):
-        before(training)
-        return real.fit(training, settings)
-
-    monkeypatch.setitem(ALGORITHMS, algorithm, replace(real, fit=spying_fit))
-
-
 def test_one_seed_gives_one_model_for_any_number_of_jobs_and_backend():
     X, y = mixed("multiclass", 200)
 
     def run(**options):
-        model = fit(X, y, max_trials=32, **options)
+        model = fit(X, y, max_trials=36, **options)
         return model.predict_proba(X).tolist(), [trial.params for trial in model.study.trials]
 
     expected = run(n_jobs=1)
@@ -83,13 +69,12 @@ def test_a_failing_trial_is_recorded_and_the_run_goes_on(monkeypatch):
 
 
 def test_no_base_model_sees_the_blending_holdout(monkeypatch):
-    monkeypatch.setattr("automl.api.warm_up", lambda *_, exact: 0)
     seen = set()
     for algorithm in ("hist_booster", "extra_trees"):
         spy_on(
             monkeypatch,
             algorithm,
-            lambda t: seen.update(itertools.chain(t.rows, t.validation_rows)),
+            lambda t: seen.update(t.target[np.append(t.rows, t.validation_rows)]),
         )
     X, y = numeric("regression")
     options = {
@@ -100,7 +85,7 @@ def test_no_base_model_sees_the_blending_holdout(monkeypatch):
     model = fit(X, y, **options)
     assert len(seen) == 320
     assert set(model.leaderboard()["validated_by"]) == {"holdout"}
-    held = np.isin(np.arange(400), list(seen), invert=True)
+    held = np.isin(y, list(seen), invert=True)
     shifted = fit(X, y + 5 * held, **options)  # only the meta-learner can learn of this
     assert (shifted.predict(X) - model.predict(X)).mean() == pytest.approx(5, abs=0.5)
 
@@ -126,6 +111,7 @@ def test_a_sampler_of_the_users_replaces_tpe_and_the_portfolio():
     assert not any("fixed_params" in trial.system_attrs for trial in model.study.trials)
 
 
+@pytest.mark.filterwarnings("ignore:The model is not clearly better")
 def test_combiners_are_judged_along_the_users_folds():
     """Each group is off by its own amount, which only its own rows could tell a combiner."""
     X, y = numeric("regression")
@@ -133,3 +119,50 @@ def test_combiners_are_judged_along_the_users_folds():
     folds = [(np.flatnonzero(groups != each), np.flatnonzero(groups == each)) for each in (0, 1)]
     model = fit(X, y + 100 * groups, cv=folds, max_trials=2, ensemble="stacking")
     assert model.leaderboard().query("selected")["score"].item() > 90
+
+
+def test_a_tiny_table_ends_early():
+    model = fit(*numeric("binary", 100), time_budget=600)
+    assert model.stop_reason == "converged"
+
+
+def test_a_hopeless_trial_stops_early_and_is_never_ranked():
+    space = {"tree": {"max_depth": 1, "min_samples_leaf": {"low": 1, "high": 9}}, "linear": {}}
+    model = fit(
+        *numeric("regression", 1500),
+        algorithms=["linear", "tree"],
+        search_space=space,
+        max_trials=24,
+        cv=5,
+        sampler=optuna.samplers.RandomSampler(0),
+    )
+    pruned = model.leaderboard().query("failure == 'Pruned: hopeless after 1 of 5 folds'")
+    assert "tree" in set(pruned["algorithm"])
+    assert pruned["score"].isna().all()
+    assert len(model.study.get_trials(states=[optuna.trial.TrialState.PRUNED])) >= len(pruned)
+
+
+@pytest.mark.parametrize(
+    ("metric", "expected"),
+    [
+        ("mae", {"loss": "absolute_error"}),
+        ("rmsle", {"target_transform": "log1p"}),
+        ("mape", {"loss": "absolute_error", "target_transform": "log"}),
+    ],
+)
+def test_learners_train_on_the_loss_that_suits_the_metric(metric, expected):
+    X, y = numeric("regression")
+    model = fit(X, np.exp(y / 2), metric=metric, max_trials=1)
+    assert expected.items() <= model.leaderboard()["params"][0].items()
+
+
+def test_a_learner_that_cannot_be_stopped_is_left_behind(monkeypatch):
+    release = threading.Event()
+    spy_on(monkeypatch, "linear", lambda _: release.wait(60))
+    try:
+        model = fit(*numeric("binary"), algorithms=["gbdt", "linear"], time_budget=1, n_jobs=2)
+    finally:
+        release.set()
+    assert "Pruned: the search ended first" in set(
+        model.leaderboard().query("algorithm == 'linear'")["failure"]
+    )

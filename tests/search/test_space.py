@@ -11,7 +11,7 @@ FACTS = {"task": "classification", "has_many_levels": True}
 
 def sample(space, n_trials, facts=FACTS):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
-    for opener in space.portfolio():
+    for opener in space.portfolio("binary", 1000):
         study.enqueue_trial(opener)
     return [space.suggest(study.ask(), facts) for _ in range(n_trials)]
 

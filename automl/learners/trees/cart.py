@@ -79,7 +79,7 @@ class CartGrower:
         room = Trees.with_room_for(bins.codes, trees=1, nodes=size, leaves=size, width=width)
         self._room = Grown(room, np.empty(size), np.empty((size * for_pruning, width)))
         pending, pure_leaves = np.empty((size, 5), np.int64), np.empty(width, np.int64)
-        self._table = _Rows(target, target, rows, np.empty_like(rows), pending, pure_leaves)
+        self._table = _Rows(target, np.empty(0), rows, np.empty_like(rows), pending, pure_leaves)
         self._node = Node(
             samples=np.empty((len(rows), VECTOR)),
             slot_ends=np.empty(n_sums, np.uint32),
@@ -92,17 +92,21 @@ class CartGrower:
         self._tally = Tally.allocate(bins, n_sums)
         self._lanes = Lanes.allocate(len(rows), n_sums, rules.features_per_split, places)
 
-    def grow(self, weights: Floats, rules: CartRules, rng: np.random.Generator) -> Grown:
-        """A tree on the rows of positive weight."""
-        table = self._table._replace(
-            weights=weights, order=self._rows.compress(weights.take(self._rows) > 0)
-        )
-        if not len(table.order):
+    @property
+    def weights(self) -> Floats:
+        return self._table.weights
+
+    def weigh(self, weights: Floats, rules: CartRules) -> None:
+        """Have the next trees grow on the rows of positive weight."""
+        self._rules, self._sample = rules, self._rows.compress(weights.take(self._rows) > 0)
+        if not len(self._sample):
             raise ArithmeticError("no row has a positive weight")
-        self._node.random[:] = random_state(rng)
-        _grow(
-            self._bins, self._places, table, rules, self._node, self._tally, self._lanes, self._room
-        )
+        self._table = self._table._replace(weights=weights, order=np.empty_like(self._sample))
+
+    def grow(self, rng: np.random.Generator) -> Grown:
+        self._table.order[:], self._node.random[:] = self._sample, random_state(rng)
+        working_memory = self._node, self._tally, self._lanes, self._room
+        _grow(self._bins, self._places, self._table, self._rules, *working_memory)
         tree = self._room.tree.head(1)
         _, gains, predictions = self._room
         return Grown(tree, gains[: len(tree.nodes)].copy(), predictions[: len(tree.nodes)].copy())

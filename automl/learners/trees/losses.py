@@ -114,10 +114,10 @@ def differentiate_halves(
 
 
 @routine
-def total_loss(objective: Objective, first_row: int) -> float:
-    """The weighted loss of the rows from `first_row` on."""
+def total_loss(objective: Objective, first_row: int, last_row: int) -> float:
+    """The weighted loss of a slice of the rows."""
     loss, total = objective.loss, 0.0
-    for row in range(first_row, len(objective.target)):
+    for row in range(first_row, last_row):
         score, truth = objective.scores[0, row], objective.target[row]
         if loss == SQUARED:
             row_loss = (score - truth) * (score - truth)

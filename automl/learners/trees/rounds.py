@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl.arrays import Floats, Rows, Singles
+from automl.arrays import Floats, Integers, Rows, Singles
 from automl.jit import inlined, kernel, routine
 from automl.learners.trees import losses
 from automl.learners.trees.gains import SplitRules
@@ -73,9 +73,10 @@ def boost(
     scratch: Scratch,
     trees: Trees,
     node_gains: Floats,
+    part_starts: Integers,
     validation_losses: Floats,
 ) -> None:
-    """Run one round for each entry of `validation_losses`, which receives the loss after it."""
+    """Run one round for each row of `validation_losses`, which receives each part's loss."""
     n_training_rows, width = len(grower.samples.gradients), trees.values.shape[1]
     trees_per_round = len(objective.scores) // width
     for tree in range(len(validation_losses) * trees_per_round):
@@ -134,9 +135,10 @@ def boost(
                 losses.update_probabilities(
                     objective.scores, objective.probabilities, scratch.totals
                 )
-            validation_losses[tree // trees_per_round] = losses.total_loss(
-                objective, n_training_rows
-            )
+            for part in range(len(part_starts) - 1):
+                validation_losses[tree // trees_per_round, part] = losses.total_loss(
+                    objective, part_starts[part], part_starts[part + 1]
+                )
 
 
 @inlined

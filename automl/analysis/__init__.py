@@ -1,0 +1,1 @@
+"""Numbers about a table or a model: doubts, profile, importance, learning curves."""

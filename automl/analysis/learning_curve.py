@@ -1,0 +1,109 @@
+"""Bias or variance: a configuration's errors as it gets more rows, and what they suggest."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from automl.arrays import Floats, all_rows
+from automl.data.splits import Split
+from automl.learners.core import take
+from automl.metrics import Truth
+from automl.search.config import Config
+from automl.search.costs import Costs
+from automl.search.fitting import fit_split, unseen_predictions
+from automl.search.problem import Problem
+from automl.stopping import Deadline
+
+_SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
+_FEWEST_ROWS = 10
+_ROWS_TO_SCORE = 3000
+# As shares of the error of guessing the average.
+_WIDE_GAP, _LARGE_ERROR = 0.1, 0.2
+_STILL_FALLING = 0.97  # the error after doubling the rows, over that before
+
+
+class Verdict(NamedTuple):
+    name: str  # "overfit", "underfit" or "balanced"
+    finding: str
+    advice: list[str]
+
+
+def learning_curve(problem: Problem, config: Config, seconds: float) -> pd.DataFrame:
+    """Squared errors, of probabilities too, as shares of that of guessing the average."""
+    deadline, truth, rng = Deadline(seconds), problem.truth, np.random.default_rng(0)
+    problem = replace(problem, plan=replace(problem.plan, holdout=problem.plan.holdout[:0]))
+    whole = Costs(problem).seconds(config) / len(problem.plan.folds) * sum(_SHARES)
+    most_share, found = min(0.6 * seconds / whole, 1.0), []
+    for number, split in enumerate(reversed(problem.plan.folds)):
+        before = deadline.seconds_left
+        for step, share in enumerate(_SHARES):
+            size = max(round(share * most_share * len(split.training)), _FEWEST_ROWS)
+            rows = truth.structure.sample(split.training, truth.strata, size, rng)
+            smaller: Split = split._replace(training=rows)
+            numbers = len(problem.plan.folds) + number * len(_SHARES) + step, 0
+            fit = fit_split(
+                problem, config, smaller, numbers, deadline.share(share / sum(_SHARES[step:]))
+            )
+            seen = all_rows(min(fit.n_training, _ROWS_TO_SCORE))
+            on_seen = fit.pipeline.predict_prepared(take(fit.table.inputs, seen))
+            unseen, on_unseen = unseen_predictions(fit, smaller, problem.best_guess)
+            errors = (
+                _squared_error(on_seen, truth.take(fit.rows[seen])),
+                _squared_error(on_unseen, truth.take(unseen)),
+            )
+            found.append((step, len(rows), *errors))
+        if deadline.seconds_left < 1.2 * (before - deadline.seconds_left):
+            break
+    curve = pd.DataFrame(found, columns=["step", "rows", "training_error", "validation_error"])
+    curve = (
+        curve.groupby("step").mean().round({"rows": 0}).astype({"rows": int}).reset_index(drop=True)
+    )
+    counted = truth.take(problem.plan.scored)
+    guessing = (
+        _squared_error(np.tile(counted.best_guess(), (len(counted.values), 1)), counted) or 1.0
+    )
+    return curve.assign(
+        **{name: curve[name] / guessing for name in ("training_error", "validation_error")}
+    )
+
+
+def verdict_on(curve: pd.DataFrame) -> Verdict:
+    training, validation = curve["training_error"].iloc[-1], curve["validation_error"].iloc[-1]
+    fall = 1 - validation / (curve["validation_error"].iloc[-2] or 1.0)
+    rows = (
+        f"Get more rows: the last doubling cut the error by {fall:.0%}."
+        if 1 - fall < _STILL_FALLING
+        else "More rows of the same kind will change little: the curve has flattened."
+    )
+    if validation - training > max(_WIDE_GAP, 0.25 * validation):
+        finding = "It fits its training rows much better than new ones: variance limits it."
+        return Verdict(
+            "overfit",
+            finding,
+            [rows, "Try more regularisation: larger leaves, shallower trees or fewer columns."],
+        )
+    if validation > _LARGE_ERROR:
+        finding = (
+            "It errs about as much on its training rows as on new ones: bias or noise limits it."
+        )
+        return Verdict(
+            "underfit",
+            finding,
+            [
+                "Add features that say more about the target.",
+                "Try less regularisation: more algorithms, deeper trees or a larger budget.",
+                rows,
+            ],
+        )
+    return Verdict("balanced", "Its error is small on training rows and new ones alike.", [rows])
+
+
+def _squared_error(predictions: Floats, truth: Truth) -> float:
+    right = (
+        truth.values[:, None] == np.arange(len(truth.classes))
+        if len(truth.classes)
+        else truth.values[:, None]
+    )
+    return truth.mean(np.square(predictions - right).sum(axis=1))

@@ -1,0 +1,162 @@
+"""Data in a file: a zip archive of one JSON document and the arrays that it names.
+
+Reading builds only the classes that the caller lists, and runs no code from the file.
+"""
+
+import hashlib
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Iterable
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from automl.arrays import AnyArray
+from automl.data.writing import replacing
+from automl.errors import InputError
+from automl.memory import available_bytes
+
+FORMAT_VERSION = 2
+_DOCUMENT = "model.json"
+_LARGEST_DOCUMENT = 2**28
+_BEST_COMPRESSION = 2**15  # of Zstandard: four bytes for a block of 128 KB
+
+
+class DamagedError(ValueError):
+    """The file is not what was written."""
+
+
+def write(value: Any, path: Path, types: Iterable[type]) -> None:
+    """Write the file whole or not at all."""
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        contents = _Writer(archive, types).encode(value)
+        document = json.dumps(
+            {"format_version": FORMAT_VERSION, "contents": contents}, allow_nan=False
+        )
+        archive.writestr(_DOCUMENT, document, zipfile.ZIP_DEFLATED)
+        archive.comment = hashlib.sha256(document.encode()).hexdigest().encode()
+
+
+def read(path: Path, types: Iterable[type]) -> Any:
+    """Raises `InputError` for a file of another format, and anything at all for a damaged one."""
+    with zipfile.ZipFile(path) as archive:
+        require(
+            archive.getinfo(_DOCUMENT).file_size <= _LARGEST_DOCUMENT, "its document is too large"
+        )
+        with archive.open(_DOCUMENT) as file:
+            text = file.read(_LARGEST_DOCUMENT)
+        document = json.loads(text)
+        if (version := document["format_version"]) != FORMAT_VERSION:
+            remedy = "from a newer automl. Upgrade to open it"
+            if version < FORMAT_VERSION:
+                remedy = "from before the first release. Fit the model again"
+            raise InputError(f"{path} has format {version}, {remedy}.")
+        require(
+            archive.comment == hashlib.sha256(text).hexdigest().encode(), "its checksum is wrong"
+        )
+        return _Reader(archive, types).decode(document["contents"])
+
+
+def require(is_sound: object, otherwise: str) -> None:
+    if not is_sound:
+        raise DamagedError(otherwise)
+
+
+class _Writer:
+    """Makes JSON in which every object has one key that says what it is."""
+
+    def __init__(self, archive: zipfile.ZipFile, types: Iterable[type]) -> None:
+        self._archive, self._types = archive, set(types)
+        self._numbers: dict[int, int] = {}  # of the objects written so far, by identity
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return {"strings": value.tolist()} if value.dtype == object else self._array(value)
+        if type(value) in self._types:
+            if id(value) in self._numbers:
+                return {"same_as": self._numbers[id(value)]}
+            keys = [field.name for field in fields(value)] if is_dataclass(value) else value._fields
+            encoded = {
+                type(value).__name__: {key: self.encode(getattr(value, key)) for key in keys}
+            }
+            self._numbers[id(value)] = len(self._numbers)
+            return encoded
+        if isinstance(value, dict):
+            return {"dict": {key: self.encode(item) for key, item in value.items()}}
+        if isinstance(value, tuple):
+            return [self.encode(item) for item in value]
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": str(value)}
+        return value.item() if isinstance(value, np.generic) else value
+
+    def _array(self, array: AnyArray) -> Any:
+        # Zstandard unpacks several times faster than zip's own method, which a large forest needs.
+        packed = pa.compress(
+            np.ascontiguousarray(array).reshape(-1).view(np.uint8), "zstd", asbytes=True
+        )
+        self._archive.writestr(entry := f"{len(self._archive.filelist)}.zst", packed)
+        dtype = np.lib.format.dtype_to_descr(array.dtype)
+        return {
+            "array": {
+                "entry": entry,
+                "dtype": dtype,
+                "shape": array.shape,
+                "crc32": zlib.crc32(packed),
+            }
+        }
+
+
+class _Reader:
+    def __init__(self, archive: zipfile.ZipFile, types: Iterable[type]) -> None:
+        self._archive, self._types = archive, {kind.__name__: kind for kind in types}
+        self._objects: list[Any] = []
+        self._bytes_left = available_bytes()
+
+    def decode(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return tuple(map(self.decode, value))
+        if not isinstance(value, dict):
+            return value
+        [(kind, body)] = value.items()
+        if kind == "array":
+            return self._array(**body)
+        if kind == "strings":
+            return np.array(body, dtype=object)
+        if kind == "float":
+            return float(body)
+        if kind == "same_as":
+            return self._objects[body]
+        items = {key: self.decode(item) for key, item in body.items()}
+        if kind == "dict":
+            return items
+        self._objects.append(self._types[kind](**items))
+        return self._objects[-1]
+
+    def _array(self, entry: str, dtype: Any, shape: list[int], crc32: int) -> AnyArray:
+        info, kind = self._archive.getinfo(entry), np.lib.format.descr_to_dtype(dtype)
+        require(crc32 == info.CRC, "an array was replaced")
+        require(info.compress_type == zipfile.ZIP_STORED, "an array was packed again")
+        require(
+            not kind.hasobject and kind.isnative and kind.itemsize, "an array has a foreign type"
+        )
+        require(
+            all(type(size) is int and 0 <= size < 2**32 for size in shape), "a shape is impossible"
+        )
+        n_bytes = math.prod(shape) * kind.itemsize
+        require(
+            n_bytes <= _BEST_COMPRESSION * info.compress_size, "an array is smaller than it says"
+        )
+        self._bytes_left -= n_bytes + info.compress_size
+        require(self._bytes_left > 0, "it declares more than the memory that is free")
+        array = np.empty(shape, kind)
+        with pa.input_stream(pa.py_buffer(self._archive.read(entry)), "zstd") as stream:
+            n_read = stream.readinto(array.reshape(-1).view(np.uint8)) if n_bytes else 0
+            require(
+                n_read == n_bytes and not stream.read(1), "an array is not the size that it says"
+            )
+        return array

@@ -1,0 +1,89 @@
+"""Everything that a model file holds, and the way from a typed table to predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+
+import joblib
+import numpy as np
+
+from automl.analysis.intervals import ErrorSize
+from automl.arrays import Floats
+from automl.data.schema import Schema, Table
+from automl.data.target import Target
+from automl.features.binning import Binner
+from automl.features.columns import numeric_columns
+from automl.features.shared import Features
+from automl.search.results import Results
+
+_CELLS_PER_CHUNK = 400_000
+_ROWS_WORTH_THREADS = 128
+_MOST_THREADS = 8
+_count_cores = cache(joblib.cpu_count)
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """How the model came about: for its report, and to fit it again on other rows."""
+
+    n_rows: int
+    class_counts: tuple[int, ...]
+    baseline: float  # the score of guessing the average
+    validation: str  # in words
+    warnings: tuple[str, ...]
+    stop_reason: str
+    seconds: float
+    # For each of sample_weight, groups, time_order and cv that was given: its column's name, its
+    # count, or "" if it came as values.
+    given: dict[str, str | int]
+    column_types: dict[str, str]
+    max_latency_ms: float | None
+    seed: int
+    n_jobs: int
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    schema: Schema
+    target: Target
+    binner: Binner
+    results: Results
+    error_size: ErrorSize | None
+    metric: str
+    greater_is_better: bool
+    circumstances: Circumstances
+
+    def features(self, table: Table) -> Features:
+        return Features(numeric_columns(self.schema, table), self.binner)
+
+    def chunks(self, table: Table) -> Iterator[Table]:
+        """Small enough that what all members make of one fits in memory. At least one."""
+        step = max(
+            _CELLS_PER_CHUNK // (len(self.binner.n_codes) + 4 * len(self.target.classes) + 40), 256
+        )
+        if table.n_rows <= step:
+            yield table
+        else:
+            yield from (
+                table.take(slice(first, first + step)) for first in range(0, table.n_rows, step)
+            )
+
+    def predict(self, table: Table, names: list[str]) -> dict[str, Floats]:
+        if table.n_rows < _ROWS_WORTH_THREADS:
+            return self.results.predict(self.features(table), names)
+        n_jobs, n_cores = self.circumstances.n_jobs, _count_cores()
+        n_threads = np.clip(
+            n_jobs if n_jobs > 0 else n_cores + 1 + n_jobs, 1, min(n_cores, _MOST_THREADS)
+        )
+        with ThreadPoolExecutor(int(n_threads), thread_name_prefix="automl") as threads:
+            parts = [
+                self.results.predict(self.features(chunk), names, threads.map)
+                for chunk in self.chunks(table)
+            ]
+        return {name: np.concatenate([part[name] for part in parts]) for name in names}
+
+    def predict_selected(self, table: Table) -> Floats:
+        return self.predict(table, [self.results.selected])[self.results.selected]

@@ -1,0 +1,207 @@
+"""What the model knows of one column, and how that is found out from its cells."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import blake2b
+from itertools import islice
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from automl.arrays import Floats, Integers
+from automl.data.cells import (
+    MOST_CHARACTERS,
+    Cells,
+    case_variants,
+    commonest_first,
+    count_keys,
+    factorise,
+)
+from automl.data.reading import Reader, Reading
+from automl.data.spelling import UNKNOWN, Spelling
+from automl.data.text import words_of
+from automl.errors import InputError, quoted, warn
+
+Kind: TypeAlias = Literal["number", "category", "date", "text", "ignore"]
+
+GAP = 0  # a category's code for a missing value; its levels follow, and then "any other"
+_FEW_VALUES = 8
+_FEWEST_ROWS_FOR_AN_ID = 20
+_KEYS_TO_PROBE = 500
+_ID_NAME = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|ids|uuid|guid|key|index|idx|rownames?|row|no|nr|num|number)\W*$"
+    r"|^id[\W_]|^unnamed: 0$)|[a-z](?:Id|ID|Key|No|Number)$|[编序]号"
+)
+_TIME_NAME = re.compile(
+    r"(?i)^[tx]$|time|day|week|month|year|hour|step|period|epoch|age|rank|^\d+$"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    kind: Kind
+    # Commonest first. A value that was seen only once teaches nothing and counts as "any other".
+    levels: tuple[str, ...] = ()
+    why_ignored: str = ""
+    spelling: Spelling = UNKNOWN
+    # A category that is mostly numbers or dates is read as those too, which keeps their order.
+    also: Literal["", "number", "date"] = ""
+    is_id: bool = False  # its levels are stored as digests
+    orders_rows: bool = False  # a date that gives the time order supplies only its calendar parts
+    origin: int = 0  # taken off whole numbers that are too long for a float to tell apart
+    gap_share: float = 0.0
+    other_share: float = 0.0
+
+    @cached_property
+    def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
+        """By the exact key, and by a looser one, for which the commonest level wins."""
+        exact = {level: code for code, level in enumerate(self.levels, start=GAP + 1)}
+        return {"": GAP} | exact, {_loose(level): code for level, code in reversed(exact.items())}
+
+    def code_of(self, key: str) -> int:
+        exact, loose = self._codes
+        if self.is_id and key:
+            key = _digest(key)
+        code = exact.get(key)
+        return loose.get(_loose(key), len(self.levels) + 1) if code is None else code
+
+    def category_codes(self, cells: Cells) -> Integers:
+        positions, keys = factorise(cells)
+        return np.array([self.code_of(key) for key in keys], np.int32)[positions]
+
+    def values(self, cells: Cells, reader: Reader) -> Floats:
+        """As numbers, or as seconds since 1970."""
+        if self.also:
+            return reader.leniently(cells, self.also, self.spelling)
+        if self.origin:
+            cells = cells.astype(object).map(self._from_origin)
+        return reader.require(
+            cells, "date" if self.kind == "date" else "number", self.spelling
+        ).values
+
+    def _from_origin(self, cell: object) -> object:
+        whole = re.fullmatch(
+            r"\s*(-?\d+)(?:\.0*)?\s*", f"{cell:.0f}" if isinstance(cell, float) else str(cell)
+        )
+        return int(whole[1]) - self.origin if whole else cell
+
+
+def is_named_like_an_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
+def infer_column(
+    cells: Cells, declared: Kind | None, reader: Reader, before: Column | None = None
+) -> Column:
+    """`before` is what an earlier fit knew of the column."""
+    name = str(cells.name)
+    if declared == "ignore":
+        return Column(name, "ignore", why_ignored="marked ignore")
+    if declared in ("number", "date"):
+        return _ordered_column(
+            cells,
+            reader.require(cells, declared, before.spelling if before else None),
+            may_be_id=False,
+        )
+    if before and before.also:
+        return replace(
+            _unordered_column(cells, declared, None), also=before.also, spelling=before.spelling
+        )
+    is_category = declared or isinstance(cells.dtype, pd.CategoricalDtype)
+    reading = None if is_category else reader.guess(cells)
+    # In a frame, unlike a file, someone chose to make digits text.
+    if reading and not (reading.is_code or (reading.is_plain and not reader.origin.is_untyped)):
+        if not reading.unread.any():
+            return _ordered_column(cells, reading, may_be_id=True)
+        stray = int(reading.unread.argmax())
+        warn(
+            f"Column {name!r} holds {reading.kind}s, apart from {reading.unread.sum():,} of its "
+            f"cells. It is read both as {reading.kind}s and as categories.",
+            f"Row {reader.row_number(cells, stray)} has {quoted(cells.iloc[stray])}.",
+        )
+    return _unordered_column(cells, declared, reading)
+
+
+def _ordered_column(cells: Cells, reading: Reading, *, may_be_id: bool) -> Column:
+    name, values, origin = str(cells.name), reading.values, 0
+    if cells.dtype.kind in "iu" and cells.notna().any() and int(cells.min()) > 2**53:
+        origin = int(cells.min())
+        values = (cells - origin).to_numpy(np.float64, na_value=np.nan)
+    gap_share = float(np.isnan(values).mean())
+    if gap_share == 1 or (values == values[0]).all():
+        return Column(name, "ignore", why_ignored="constant")
+    if may_be_id and reading.kind == "number" and _is_row_id(name, values):
+        return Column(name, "ignore", why_ignored="a row id")
+    return Column(name, reading.kind, spelling=reading.spelling, origin=origin, gap_share=gap_share)
+
+
+def _is_row_id(name: str, values: Floats) -> bool:
+    """Whole numbers that never repeat, under a name that says so or counting the rows."""
+    if len(values) < _FEWEST_ROWS_FOR_AN_ID or not _are_whole(values[:_KEYS_TO_PROBE]):
+        return False
+    if is_named_like_an_id(name):
+        return len(np.unique(values)) > 0.99 * len(values) and _are_whole(values)
+    return not _TIME_NAME.search(name) and bool((np.diff(values) == 1).all())
+
+
+def _are_whole(values: Floats) -> bool:
+    return bool((np.isfinite(values) & (values == np.floor(values))).all())
+
+
+def _unordered_column(cells: Cells, declared: Kind | None, reading: Reading | None) -> Column:
+    name, counts = str(cells.name), count_keys(cells)
+    if (longest := max(map(len, counts))) > MOST_CHARACTERS:
+        raise InputError(
+            f"Column {name!r} has a cell of {longest:,} characters; the limit is "
+            f"{MOST_CHARACTERS:,}. Shorten it, or set the column's type to 'ignore'."
+        )
+    for variant, usual in case_variants(counts).items():
+        counts[usual] += counts.pop(variant)
+    if len(counts) == 1:
+        return Column(name, "ignore", why_ignored="constant")
+    if declared == "text" or (declared is None and reading is None and _is_prose(counts)):
+        return Column(name, "text")
+
+    is_id = is_named_like_an_id(name) and len(counts) > _FEW_VALUES
+    levels = commonest_first(counts, fewest=2)
+    n_other = sum(count == 1 for key, count in counts.items() if key)
+    column = Column(
+        name,
+        "category",
+        levels,
+        gap_share=counts[""] / len(cells),
+        other_share=n_other / len(cells),
+    )
+    is_unique = column.other_share > 0.99 or (not levels and not counts[""])
+    if reading and len(counts) > _FEW_VALUES and not (is_unique and (is_id or reading.is_code)):
+        column = replace(column, also=reading.kind, spelling=reading.spelling)
+    elif is_unique:
+        return Column(name, "ignore", why_ignored="no value repeats" if not levels else "a row id")
+    if is_id:
+        column = replace(column, is_id=True, levels=tuple(map(_digest, levels)))
+    return column
+
+
+def _is_prose(counts: Counter[str]) -> bool:
+    """Several words to a cell, and too many different cells for categories to cover."""
+    probe = list(islice(filter(None, counts), _KEYS_TO_PROBE))
+    n_filled = counts.total() - counts[""]
+    if len(counts) < max(_FEWEST_ROWS_FOR_AN_ID, min(0.2 * n_filled, 1000)):
+        return False
+    has_spaces = np.mean([" " in key or not key.isascii() for key in probe]) > 0.5
+    return bool(has_spaces and np.mean([len(words_of(key)) for key in probe]) >= 2.5)
+
+
+def _loose(key: str) -> str:
+    """A code such as 02134 loses its zeros on the way through a number."""
+    return (key.lstrip("0") or "0") if key.isdecimal() else key.casefold()
+
+
+def _digest(key: str) -> str:
+    return "#" + blake2b(_loose(key).encode(errors="replace"), digest_size=8).hexdigest()

@@ -1,0 +1,148 @@
+"""Finding the table in a sheet of cells: its header, and the rows around it that are no data."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from automl.arrays import Flags
+from automl.data.cells import GAP_WORDS, as_text
+from automl.data.reading import Reader
+from automl.data.spelling import AmbiguousError
+from automl.errors import InputError, listed, warn
+
+ROWS_TO_PROBE = 200
+_MOST_ROWS_ABOVE = 30
+_MOST_ROWS_BELOW = 10
+_NUMBER_OR_DATE = re.compile(r"[-+(]?\W{0,3}\d[\d\W]*(?:[eE][-+]?\d+|T[\d\W]+Z?)?")
+_TOTAL = re.compile(
+    r"(?i)(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt\w*|average|mean"
+    r"|[合总總小共][计計]|итого)\b.{0,20}"
+)
+_NOTE = re.compile(
+    r"(?i)[*#(©]|(?:sources?|notes?|generated|exported|printed|end of|\d+ rows)\b|注"
+)
+
+
+def find_header(cells: pd.DataFrame, header_row: int | None) -> tuple[list[str], int]:
+    """The names, empty where there is none, and the position of the first row of data."""
+    text = np.array([as_text(column) for _, column in cells.iloc[:ROWS_TO_PROBE].items()], object).T
+    if header_row == 0:
+        return [f"column_{number + 1}" for number in range(cells.shape[1])], 0
+    if header_row is not None:
+        if header_row - 1 not in cells.index:
+            raise InputError(f"header_row is {header_row}, but that row is empty or past the end.")
+        at = cells.index.get_loc(header_row - 1)
+        assert isinstance(at, int)
+        return as_text(cells.iloc[at].astype(object)).tolist(), at + 1
+
+    is_filled = text != ""
+    is_figure = np.vectorize(lambda cell: bool(_NUMBER_OR_DATE.fullmatch(cell)), [bool])(text)
+    is_word = ~is_figure & np.vectorize(lambda cell: cell.lower() not in GAP_WORDS, [bool])(text)
+    n_filled, width = is_filled.sum(axis=1), is_filled.any(axis=0).sum()
+    is_wide = (n_filled > width / 2) | ((width == 2) & ~is_filled[:, 0])
+    at = int(is_wide[:_MOST_ROWS_ABOVE].argmax())
+
+    def names_figures(row: int) -> bool:
+        """Whether a row has words, and no figures, above the columns that hold only figures."""
+        holds_figures = is_figure[row + 1 :].sum(axis=0) > 10 * is_word[row + 1 : -3].sum(axis=0)
+        own = is_word[row, holds_figures]
+        return bool(own.sum() > len(own) / 2 and not is_figure[row].any())
+
+    while at + 2 < len(text) and n_filled[at + 1] > n_filled[at] and names_figures(at + 1):
+        at += 1  # what came before was a caption, or headings over groups of columns
+    _require_names(text[at], text[at + 1 :], is_figure[at], int(cells.index[at]))
+    names = [
+        name.removesuffix(".0") if figure else name
+        for name, figure in zip(text[at], is_figure[at], strict=True)
+    ]
+    if (
+        at + 4 < len(text)
+        and names_figures(at + 1)
+        and _is_about_columns(text[at + 1 :], is_figure[at + 2 :])
+    ):
+        warn(f"Row {cells.index[at + 1] + 1} holds units or a second header, and is left out.")
+        return names, at + 2
+    return names, at + 1
+
+
+def _is_about_columns(text: np.ndarray, is_figure: Flags) -> bool:
+    """One word among figures may be a stray cell. Several, or a row like no other, are a header."""
+    is_filled, holds_figures = text[0] != "", is_figure.mean(axis=0) > 0.5
+    recurs = (text[1:] == text[0]).any(axis=0) & is_filled
+    return not recurs.any() and ((is_filled & holds_figures).sum() > 1 or not is_filled.all())
+
+
+def _require_names(header: np.ndarray, below: np.ndarray, is_figure: Flags, row: int) -> None:
+    holds_figures = np.array(
+        [any(map(_NUMBER_OR_DATE.fullmatch, column[:5])) for column in below.T]
+    )
+    if not len(below) or not holds_figures.any() or not is_figure[holds_figures].all():
+        return
+    figures = header[holds_figures]
+    recurs = (below == header).any(axis=0) & (header != "")
+    has_fractions = any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", name) for name in figures)
+    if len(set(figures)) < len(figures) or recurs[~holds_figures].any() or has_fractions:
+        raise InputError(
+            f"Row {row + 1} should be the header, but looks like data: {listed(header[:4])}. "
+            f"Pass header_row=0 if there is no header, or header_row={row + 1} if that is it."
+        )
+
+
+def without_repeated_headers(cells: pd.DataFrame) -> pd.DataFrame:
+    is_header = np.ones(len(cells), bool)
+    for position in range(cells.shape[1]):
+        is_header[is_header] = as_text(cells.iloc[is_header, position]) == cells.columns[position]
+        if not is_header.any():
+            return cells
+    return cells[~is_header] if cells.shape[1] > 1 and not cells.columns[0].isdecimal() else cells
+
+
+def without_closing_rows(cells: pd.DataFrame) -> pd.DataFrame:
+    """Totals and footnotes under the table, of which the user is told."""
+    for _ in range(_MOST_ROWS_BELOW):
+        if len(cells) < 3 or not (what := _closing_row(cells)):
+            break
+        warn(f"Row {cells.index[-1] + 1} holds {what}, and is left out.")
+        cells = cells.iloc[:-1]
+    return cells
+
+
+def _closing_row(cells: pd.DataFrame) -> str:
+    last = as_text(cells.iloc[-1].astype(object)).to_numpy(object)
+    filled: list[int] = np.flatnonzero(last != "").tolist()
+    above = cells.iloc[-ROWS_TO_PROBE:-1]
+    is_sparser = len(filled) < np.quantile(above.notna().sum(axis=1), 0.1)
+    label, first = last[filled[0]], as_text(cells.iloc[:-1, filled[0]])
+    is_new = not (first == label).any()
+    if len(filled) == 1 and is_sparser and is_new and not _NUMBER_OR_DATE.fullmatch(label):
+        follows_blank = cells.index[-1] > cells.index[-2] + 1
+        if _NOTE.match(label) or follows_blank or above.iloc[-1].notna().sum() == 1:
+            return "a note"
+    words = [at for at in filled if not _NUMBER_OR_DATE.fullmatch(last[at])]
+    is_labelled = any(
+        _TOTAL.fullmatch(last[at]) and not (as_text(cells.iloc[:-1, at]) == last[at]).any()
+        for at in words[:2]
+    )
+    if is_labelled and (
+        is_sparser or (len(words) == 1 and first.str.fullmatch(_NUMBER_OR_DATE.pattern).all())
+    ):
+        return "totals"
+    if is_labelled or not words:
+        sums = [_is_sum(cells, at) for at in filled[:30] if at not in words]
+        if sum(sums) >= (1 if is_labelled or is_sparser else max(2, len(sums) / 2)):
+            return "totals"
+    return ""
+
+
+def _is_sum(cells: pd.DataFrame, position: int) -> bool:
+    try:
+        reading = Reader(cells).guess(cells.iloc[:, position])
+    except AmbiguousError:
+        return False
+    if reading is None or reading.kind != "number":
+        return False
+    values, last = np.nan_to_num(reading.values[:-1]), reading.values[-1]
+    return bool(
+        np.count_nonzero(values) > 1 and last and abs(values.sum() - last) <= 1e-3 * abs(last)
+    )

@@ -1,0 +1,126 @@
+"""Numbers as people write them: 1.234,50 €, (12), 45%, 5 kg."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from automl.arrays import AnyArray, Flags, Floats
+from automl.data.cells import GAP_WORDS, TRUTH_VALUES, Cells, as_text, holds_numbers
+from automl.data.spelling import DECIMAL_MARKS
+
+_CURRENCY = r"(?:[A-Z]{1,2})?\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|CAD|AUD|INR|kr\.?|zł|元"
+_PARTS = (
+    rf"^(?P<open>\()?(?P<sign>[-+])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[-+(])?"
+    r"(?P<digits>[\d.,' ]*\d\.?)(?P<exponent>[eE][-+]?\d+)?(?P<close>\))?"
+    rf"(?P<after> ?(?:%|{_CURRENCY})| [a-zA-Z°μ/23]{{1,8}})?(?P<end>[-)])?$"
+)
+_PLAIN = r"^[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf|infinity)$"
+_LOOKALIKES = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+
+
+class Amounts:
+    """The cells of a column, taken apart once and then read with either decimal mark."""
+
+    def __init__(self, cells: Cells) -> None:
+        self._values = np.full(len(cells), np.nan)  # of the cells that need no reading
+        if cells.dtype.kind == "m":
+            cells = pd.to_timedelta(cells).dt.total_seconds()
+        is_given = np.full(len(cells), holds_numbers(cells.dtype))
+        if cells.dtype == object:
+            is_given = np.array([isinstance(cell, int | float | np.number) for cell in cells], bool)
+        self._values[is_given] = cells[is_given].to_numpy(np.float64, na_value=np.nan)
+        self.has_given = bool(np.isfinite(self._values).any())
+
+        text = as_text(cells[~is_given])
+        self._rows, self._text, words = np.flatnonzero(~is_given), pa.array(text), text.str.lower()
+        for word, value in TRUTH_VALUES.items():
+            self._values[self._rows[(words == word).to_numpy(bool)]] = value
+        self._is_plain = _matches(pa.array(words), _PLAIN)
+        self._is_other = ~self._is_plain & ~words.isin([*GAP_WORDS, *TRUTH_VALUES]).to_numpy(bool)
+
+    def read(self, decimal: str) -> Floats:
+        """NaN where a cell is no number with this mark. A percentage becomes a share."""
+        values, is_plain = self._values.copy(), self._is_plain
+        if decimal == ",":
+            is_plain = is_plain & ~self._has_point
+        values[self._rows[is_plain]] = _as_floats(self._text.filter(is_plain))
+        if (is_spelt := self._is_other | (self._is_plain & ~is_plain)).any():
+            parts = self._parts if decimal == "." else _take_apart(self._text.filter(is_spelt))
+            values[self._rows[is_spelt]] = _assemble(parts, decimal)
+        return values
+
+    @cached_property
+    def readings(self) -> dict[str, Floats]:
+        """By the decimal marks that leave the fewest cells unread."""
+        if (
+            not self._is_other.any()
+            and not _matches(self._text, r"\.\d\d\d$")[self._has_point].all()
+        ):
+            return {".": self.read(".")}
+        readings = {decimal: self.read(decimal) for decimal in DECIMAL_MARKS}
+        unread = {decimal: np.isnan(values).sum() for decimal, values in readings.items()}
+        return {mark: readings[mark] for mark in readings if unread[mark] == min(unread.values())}
+
+    @cached_property
+    def units(self) -> AnyArray:
+        """Each cell's currency, percent sign or word, if it has one."""
+        units = np.full(len(self._values), "", object)
+        if self._is_other.any():
+            before, after = self._parts.field("before"), self._parts.field("after")
+            joined = pc.utf8_trim_whitespace(
+                pc.binary_join_element_wise(before, after, pa.scalar("", after.type))
+            )
+            units[self._rows[self._is_other]] = joined.fill_null("").to_numpy(zero_copy_only=False)
+        return units
+
+    @property
+    def is_written(self) -> Flags:
+        """Which cells were text."""
+        return np.isin(np.arange(len(self._values)), self._rows)
+
+    @cached_property
+    def _has_point(self) -> Flags:
+        return _matches(self._text, r"\.")
+
+    @cached_property
+    def _parts(self) -> pa.StructArray:
+        return _take_apart(self._text.filter(self._is_other))
+
+
+def _take_apart(text: pa.Array) -> pa.StructArray:
+    text = pc.utf8_normalize(text, "NFKC")  # wide digits, and spaces that do not break
+    for lookalike, plain in _LOOKALIKES.items():
+        text = pc.replace_substring(text, lookalike, plain)
+    parts = pc.extract_regex(pc.utf8_ltrim(text, "'"), _PARTS)
+    return parts.combine_chunks() if isinstance(parts, pa.ChunkedArray) else parts
+
+
+def _assemble(parts: pa.StructArray, decimal: str) -> Floats:
+    digits, separator = parts.field("digits"), "[,' ]" if decimal == "." else "[.' ]"
+    # Groups of three or, as in India, of two before the last.
+    grouped = rf"[1-9]\d{{0,2}}(?:{separator}\d{{3}})+|[1-9]\d?(?:,\d\d)+{separator}\d{{3}}"
+    is_valid = _matches(digits, rf"^(?:\d*|{grouped})(?:\{decimal}\d*)?$") & _matches(digits, r"\d")
+    signs = [parts.field(name) for name in ("open", "sign", "inner", "close", "end")]
+    sign = pc.binary_join_element_wise(*signs, pa.scalar("", digits.type))
+    is_valid &= _matches(sign, r"^(?:|\+|-|\(\))$")
+    plain = pc.replace_substring(pc.replace_substring_regex(digits, separator, ""), ",", ".")
+    is_share = _matches(parts.field("after"), "%") & _matches(parts.field("exponent"), "^$")
+    # Shifting the point in the text makes 12.3% the very number 0.123.
+    exponent = pc.if_else(is_share, pa.scalar("e-2", digits.type), parts.field("exponent"))
+    plain = pc.binary_join_element_wise(plain, exponent, pa.scalar("", digits.type))
+    values = np.full(len(digits), np.nan)
+    values[is_valid] = _as_floats(plain.filter(is_valid))
+    return np.where(_matches(sign, "[-(]"), -values, values)
+
+
+def _matches(text: pa.Array, pattern: str) -> Flags:
+    return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False), bool)
+
+
+def _as_floats(text: pa.Array) -> Floats:
+    return np.asarray(pc.cast(text, pa.float64()))

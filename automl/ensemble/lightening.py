@@ -1,0 +1,48 @@
+"""Dropping the members that add next to nothing for the time they take to predict."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from automl.arrays import Floats, softmax
+from automl.ensemble.combiners import Combiner, Linear, as_log_odds
+from automl.ensemble.evidence import Judge
+
+# The rise in loss, as a share, that would be worth paying for all of the prediction time.
+_PRICE_OF_TIME = 0.004
+
+
+def lightened(
+    combiner: Combiner, predictions: Floats, judge: Judge, costs: Floats, limit: float
+) -> Combiner:
+    """With their weight shared among the rest, whose costs are then within `limit`."""
+    weights = combiner.weights.copy()
+    members: list[int] = np.flatnonzero(weights).tolist()
+    is_linear = isinstance(combiner, Linear)
+    is_softmax = is_linear and predictions.shape[2] > 1
+    inputs = {
+        at: as_log_odds(predictions[at])
+        if is_softmax
+        else predictions[at]
+        if is_linear
+        else judge.evidence(predictions[at])
+        for at in members
+    }
+    whole, total = weights.sum(), sum(weights[at] * inputs[at] for at in members)
+
+    def loss_without(at: int | None) -> float:
+        rest = total if at is None else total - weights[at] * inputs[at]
+        mean = rest / (weights.sum() - (0 if at is None else weights[at]))
+        if isinstance(combiner, Linear):
+            scores = combiner.bias + whole * mean
+            mean = judge.evidence(softmax(scores) if is_softmax else scores)
+        return float(judge.loss(mean))
+
+    loss = loss_without(None)
+    price = _PRICE_OF_TIME * loss / costs[members].sum()
+    for at in sorted(members, key=lambda at: weights[at] / costs[at])[:-1]:
+        if (without := loss_without(at)) - loss < price * costs[at] or costs[
+            weights > 0
+        ].sum() > limit:
+            total, loss, weights[at] = total - weights[at] * inputs[at], without, 0
+    return replace(combiner, weights=weights * (whole / weights.sum() if is_linear else 1))

@@ -1,0 +1,183 @@
+"""Gathering the numbers of a report: from rows that are given, or from those of the fit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from automl.analysis import drivers
+from automl.analysis.held_out import HeldOut, Predict
+from automl.analysis.learning_curve import learning_curve
+from automl.analysis.performance import performance_tables
+from automl.analysis.profile import is_private, profile_of
+from automl.arrays import Floats
+from automl.contents import Contents
+from automl.data.dataset import Dataset
+from automl.data.splits import plan_splits
+from automl.ensemble.second_layer import PREFIX
+from automl.errors import InputError
+from automl.metrics import MEASURES, Measure, Truth
+from automl.run import Run
+from automl.search.config import Config
+from automl.search.fitting import fit_split
+from automl.search.problem import Problem
+from automl.stopping import Deadline
+
+_SECONDS = {"stand-ins": 2.0, "importance": 3.5, "effects": 1.0, "interactions": 1.5, "curve": 3.0}
+_N_TOP_COLUMNS, _N_PAIRED_COLUMNS = 6, 7
+_ENOUGH_ROWS, _MOST_ROWS_FOR_A_CURVE, _FEWEST_ROWS_FOR_A_CURVE = 2000, 50_000, 40
+_MOST_CELLS_TO_PROFILE = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Inspection:
+    contents: Contents
+    measure: Measure | None  # a loaded model lacks a metric that is the user's own
+    configs: dict[str, Config]
+    run: Run | None
+    given: Dataset | None
+
+    @property
+    def data(self) -> Dataset:
+        if self.given:
+            return self.given
+        if self.run is None:
+            raise InputError("A loaded model holds no rows. Pass X and y.")
+        return self.run.data
+
+    @property
+    def importance_measure(self) -> Measure:
+        """Labels change too rarely to rank columns by, so the log loss stands in for them."""
+        if self.measure and self.measure.needs != "label":
+            return self.measure
+        return MEASURES["log_loss" if len(self.contents.target.classes) else "rmse"]
+
+    def tables(self, announce: Callable[[str, float], None]) -> dict[str, pd.DataFrame]:
+        """`announce` hears what is next, and the share that is done."""
+        predictions, truth = self._unseen_predictions()
+        results = self.contents.results
+        tables = performance_tables(predictions, truth, results.recipes[results.selected].decision)
+        announce("Profiling the columns", 0.0)
+        tables["profile"] = self._profile()
+        announce("Shuffling each column", 0.1)
+        tables["importance"] = importance = self.importance()
+        by_name = {column.name: column for column in self._held_out.columns}
+        top = [
+            by_name[name]
+            for name in importance.query("importance > 0 and measured_alone")["column"]
+        ]
+        announce("Tracing the effects", 0.5)
+        shown = [column for column in top if not is_private(column)][:_N_TOP_COLUMNS]
+        tables["effects"] = drivers.effects(self._held_out, shown, _SECONDS["effects"])
+        tables["interactions"] = drivers.interactions(
+            self._held_out, top[:_N_PAIRED_COLUMNS], _SECONDS["interactions"]
+        )
+        announce("Fitting on fewer rows", 0.7)
+        if len(self.data.rows) >= _FEWEST_ROWS_FOR_A_CURVE:
+            tables["learning_curve"] = self._learning_curve()
+        return tables
+
+    def importance(self) -> pd.DataFrame:
+        return drivers.permutation_importance(
+            self._held_out, self.importance_measure, _SECONDS["importance"]
+        )
+
+    def _unseen_predictions(self) -> tuple[Floats, Truth]:
+        data = self.data
+        if self.given or self.run is None:
+            return self.contents.predict_selected(data.table.take(data.rows)), data.truth.take(
+                data.rows
+            )
+        rows = self.run.problem.plan.judged
+        return self.run.unseen_predictions[self.contents.results.selected][rows], data.truth.take(
+            rows
+        )
+
+    def _profile(self) -> pd.DataFrame:
+        source, schema = self.data.source, self.contents.schema
+        step = source.shape[0] * len(schema.columns) // _MOST_CELLS_TO_PROFILE + 1
+        frame = schema.as_frame(source[::step])
+        return profile_of(frame, list(schema.columns))
+
+    @cached_property
+    def _held_out(self) -> HeldOut:
+        """Without given rows, those of some folds, each with the models that did not see it."""
+        data, deadline = self.data, Deadline(_SECONDS["stand-ins"])
+        parts, models = [data.rows], list[Predict]([self.contents.predict_selected])
+        if self.run and not self.given:
+            plan = self.run.problem.plan
+            parts = [plan.holdout]
+            if not len(plan.holdout) or plan.refit is not None:
+                parts, models = [], []
+                for number in reversed(range(len(plan.folds))):
+                    parts.append(plan.folds[number].validation)
+                    models.append(self._without_fold(self.run.problem, number, deadline))
+                    if sum(map(len, parts)) >= _ENOUGH_ROWS or deadline.seconds_left < 1:
+                        break
+        rows, model_of = np.concatenate(parts), np.repeat(range(len(parts)), list(map(len, parts)))
+        return HeldOut(
+            self.contents.schema, data.table.take(rows), data.truth.take(rows), models, model_of
+        )
+
+    def _without_fold(self, problem: Problem, number: int, deadline: Deadline) -> Predict:
+        """A member that was fitted on all rows, as forests are, gets a stand-in that was not."""
+        results, plan = self.contents.results, problem.plan
+        if results.second_layer:  # its first layer has no model without these rows to offer it
+            names = [
+                name
+                for name in results.recipes
+                if not any(each.startswith(PREFIX) for each in results.members_of([name]))
+            ]
+            results = replace(
+                results, selected=results.selected if results.selected in names else names[0]
+            )
+        members = {name: results.members[name] for name in results.members_of([results.selected])}
+        lacking = [
+            name
+            for name, each in members.items()
+            if len(each.pipelines) != len(plan.folds)
+            or plan.refit is not None
+            or (len(each.pipelines) == 1 < len(plan.folds))
+        ]
+        for name, member in members.items():
+            if name in lacking:
+                stop = deadline.share(1 / (len(lacking) - lacking.index(name)))
+                with threadpool_limits(1):
+                    pipeline = fit_split(
+                        problem, self.configs[name], plan.folds[number], (number, 0), stop
+                    ).pipeline
+            else:
+                pipeline = member.pipelines[number]
+            members[name] = replace(member, pipelines=(pipeline,))
+        return replace(self.contents, results=replace(results, members=members)).predict_selected
+
+    def _learning_curve(self) -> pd.DataFrame:
+        """Of the member with most weight, but no forest, which fits its own rows by design."""
+        results, data, rng = self.contents.results, self.data, np.random.default_rng(0)
+        shares = results.recipes[results.selected].shares
+        name = max(
+            (name for name in self.configs if not name.startswith(PREFIX)),
+            key=lambda name: (
+                not hasattr(self.configs[name].learner_settings, "bootstrap"),
+                shares.get(name, 0),
+            ),
+        )
+        if self.run and not self.given:
+            problem = self.run.problem
+        else:
+            data = data.take(
+                data.truth.structure.sample(
+                    data.rows, data.truth.strata, _MOST_ROWS_FOR_A_CURVE, rng
+                )
+            )
+            plan = plan_splits(data.rows, data.truth, 5, rng)
+            problem = Problem(
+                self.contents.features(data.table), data.truth, plan, self.importance_measure, 0
+            )
+        with threadpool_limits(1):
+            return learning_curve(problem, self.configs[name], _SECONDS["curve"]).assign(model=name)

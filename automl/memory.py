@@ -1,0 +1,73 @@
+"""How much memory there is, how a run shares it out, and what things take."""
+
+import os
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+from automl.errors import InputError
+
+_MEGABYTE = 2**20
+_BASE_BUDGET = 700 * _MEGABYTE
+# A container's limit and present use, under the two versions of Linux's control groups.
+_CONTAINER_FILES = [
+    ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat"),
+    ("/sys/fs/cgroup/memory/memory.limit_in_bytes", "/sys/fs/cgroup/memory/memory.stat"),
+]
+
+
+@dataclass(frozen=True)
+class MemoryBudget:
+    """In bytes, beyond the table itself. It does not depend on the number of cores or trials."""
+
+    total: float
+
+    @staticmethod
+    def for_table(table_bytes: int) -> "MemoryBudget":
+        if (given := os.environ.get("AUTOML_MEMORY_MB")) is None:
+            return MemoryBudget(min(_BASE_BUDGET + table_bytes, available_bytes() * 0.6))
+        if not given.isdecimal() or not int(given):
+            raise InputError(f"AUTOML_MEMORY_MB must be a whole number above 0, not {given!r}.")
+        return MemoryBudget(int(given) * _MEGABYTE)
+
+    @property
+    def for_running_trials(self) -> float:
+        return 0.5 * self.total
+
+    @property
+    def for_one_trial(self) -> float:
+        return 0.3 * self.total
+
+    @property
+    def for_kept_models(self) -> float:
+        return 0.35 * self.total
+
+    @property
+    def for_caches(self) -> float:
+        return 0.15 * self.total
+
+
+def available_bytes() -> int:
+    """What this process may still take, on the machine and in its container."""
+    available = psutil.virtual_memory().available
+    for limit_file, use_file in _CONTAINER_FILES:
+        try:
+            limit = int(Path(limit_file).read_text("ascii"))
+            use = dict(line.split() for line in Path(use_file).read_text("ascii").splitlines())
+        except (OSError, ValueError):  # no container, or one without a limit
+            continue
+        # Cached files count toward the limit, but give way.
+        available = min(available, limit - int(use.get("anon", use.get("total_rss", 0))))
+    return max(available, 64 * _MEGABYTE)
+
+
+def size_of(value: Any) -> int:
+    """The bytes in the arrays of a model or of any part of one."""
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    if is_dataclass(value):
+        return sum(size_of(getattr(value, field.name)) for field in fields(value))
+    return sum(map(size_of, value)) if isinstance(value, tuple) else 0

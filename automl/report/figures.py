@@ -1,0 +1,228 @@
+"""Which charts the report has, from its tables."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from automl.report.charts import Axis, Chart, Series
+from automl.report.leaderboard import number_text
+
+Tables = dict[str, pd.DataFrame]
+Namer = Callable[[Any], str]  # of a class
+
+_COLOURS = ("first", "second", "third")
+_DIAGONAL = Series("line", [0, 1], [0, 1], "guide")
+
+
+def _share(label: str) -> Axis:
+    return Axis(label, (0, 1))
+
+
+def search_charts(board: pd.DataFrame, metric: str, *, greater_is_better: bool) -> list[Chart]:
+    scored = board.dropna(subset="score")
+    # The worst trials would squeeze the good ones into a line.
+    usual = scored["score"].iloc[int(0.85 * (len(scored) - 1))]
+    scored = (
+        scored[(scored["score"] >= usual) if greater_is_better else (scored["score"] <= usual)]
+        if len(scored) > 8
+        else scored
+    )
+    is_trial = scored["model"] != scored["algorithm"]
+    trials, ensembles = (
+        scored[is_trial].sort_values("finished_at"),
+        scored[~is_trial & ~scored["selected"]],
+    )
+
+    def dots(models: pd.DataFrame, across: str, style: str, name: str, size: float = 3.5) -> Series:
+        notes = [
+            f"{model}: {number_text(score)}"
+            for model, score in zip(models["model"], models["score"], strict=True)
+        ]
+        return Series(
+            "dots", models[across], models["score"], style, name if len(models) else "", notes, size
+        )
+
+    def all_dots(across: str) -> list[Series]:
+        selected = dots(scored[scored["selected"]], across, "second", "selected", 5.5)
+        return [
+            dots(trials, across, "faint", "trial"),
+            dots(ensembles, across, "third", "other ensemble"),
+            selected,
+        ]
+
+    best = trials["score"].cummax() if greater_is_better else trials["score"].cummin()
+    times = [*trials["finished_at"], scored["finished_at"].max()] if len(trials) else []
+    progress = Series("steps", times, [*best, *best[-1:]], name="best trial so far")
+    direction = "Higher" if greater_is_better else "Lower"
+    return [
+        Chart(
+            "Score over time",
+            f"{direction} is better. The worst trials are off the chart.",
+            Axis("seconds"),
+            Axis(metric),
+            [progress, *all_dots("finished_at")],
+        ),
+        Chart(
+            "Score against prediction time",
+            "A quicker model may be good enough: see select and max_latency_ms.",
+            Axis("milliseconds per 1,000 rows", is_log=True),
+            Axis(metric),
+            all_dots("predict_ms"),
+        ),
+    ]
+
+
+def class_charts(tables: Tables, name_of: Namer, threshold: float) -> list[Chart]:
+    curves = dict(list(tables["curves"].groupby("class", sort=False)))
+    areas = {
+        label: np.trapezoid(curve["precision"], curve["recall"]) for label, curve in curves.items()
+    }
+    is_binary = "thresholds" in tables
+    hardest = dict(zip(sorted(areas, key=areas.__getitem__), _COLOURS, strict=False))
+
+    def lines(across: str, up: str, start: list[float]) -> list[Series]:
+        return [
+            Series(
+                "line",
+                [*start, *curves[label][across]],
+                [*start, *curves[label][up]],
+                hardest.get(label, "faint"),
+                name_of(label) if label in hardest and not is_binary else "",
+            )
+            for label in sorted(curves, key=hardest.__contains__)
+        ]
+
+    which = "" if is_binary else " Each class against the rest; the hardest are named."
+    calibration = tables["calibration"]
+    reach = (
+        0.0,
+        min(1.0, 1.1 * float(calibration[["predicted", "observed"]].to_numpy().max()) + 1e-6),
+    )
+    points = calibration["predicted"], calibration["observed"]
+    charts = [
+        Chart(
+            "ROC curve",
+            "Guessing follows the diagonal." + which,
+            _share("false positive rate"),
+            _share("recall"),
+            [_DIAGONAL, *lines("false_positive_rate", "recall", [0])],
+        ),
+        Chart(
+            "Precision and recall",
+            "Finding more of a class costs precision." + which,
+            _share("recall"),
+            _share("precision"),
+            lines("recall", "precision", []),
+        ),
+        Chart(
+            "Calibration",
+            "On the diagonal, a probability means what it says."
+            + ("" if is_binary else " For the likeliest class."),
+            Axis("predicted probability", reach),
+            Axis("observed share", reach),
+            [
+                Series("line", reach, reach, "guide"),
+                Series("line", *points),
+                Series("dots", *points),
+            ],
+        ),
+    ]
+    if is_binary:
+        table = tables["thresholds"]
+        rates = [
+            Series("line", table["threshold"], table[name], colour, name)
+            for name, colour in zip(("f1", "precision", "recall"), _COLOURS, strict=True)
+        ]
+        marker = Series("line", [threshold, threshold], [0, 1], "guide")
+        charts.append(
+            Chart(
+                "The threshold",
+                f"The model uses {threshold:.3g}; with_threshold changes it.",
+                _share("threshold"),
+                _share("score"),
+                [marker, *rates],
+            )
+        )
+    return charts
+
+
+def value_charts(tables: Tables) -> list[Chart]:
+    cells, residuals, bands = (
+        tables[name]
+        for name in ("predicted_against_actual", "residuals", "residuals_by_prediction")
+    )
+    ends = [
+        cells[["predicted", "actual"]].min(axis=None),
+        cells[["predicted", "actual"]].max(axis=None),
+    ]
+    sizes = (0.9 + 4 * (cells["rows"] / cells["rows"].max()) ** 0.4).round(1)
+    span = [bands["predicted"].min(), bands["predicted"].max()]
+    return [
+        Chart(
+            "Predicted against actual",
+            "A larger dot holds more rows. Perfect predictions lie on the diagonal.",
+            Axis("predicted"),
+            Axis("actual"),
+            [
+                Series("dots", cells["predicted"], cells["actual"], "first soft", sizes=sizes),
+                Series("line", ends, ends, "guide"),
+            ],
+        ),
+        Chart(
+            "Residuals",
+            "Actual minus predicted, without the most extreme 1%.",
+            Axis("residual"),
+            Axis("rows", (0, 1.05 * residuals["rows"].max() or 1)),
+            [Series("bars", residuals["residual"], residuals["rows"])],
+        ),
+        Chart(
+            "Residuals by prediction",
+            "Where the outer lines part, the model is less sure.",
+            Axis("predicted"),
+            Axis("residual"),
+            [
+                Series("line", span, [0, 0], "guide"),
+                Series("line", bands["predicted"], bands["median"], name="median"),
+                Series("line", bands["predicted"], bands["low"], "second", "5% and 95%"),
+                Series("line", bands["predicted"], bands["high"], "second"),
+            ],
+        ),
+    ]
+
+
+def effect_chart(name: str, effect: pd.DataFrame, name_of: Namer, outcome: str) -> Chart:
+    """For a number or a date."""
+    is_date, series = isinstance(effect["value"].iloc[0], pd.Timestamp), []
+    for (label, own), colour in zip(
+        effect.groupby("class", sort=False, dropna=False), _COLOURS, strict=False
+    ):
+        across = [value.timestamp() if is_date else value for value in own["value"]]
+        legend = name_of(label) if effect["class"].nunique() > 1 else ""
+        series += [
+            Series("line", across, own["prediction"], colour, legend),
+            Series("dots", across, own["prediction"], colour, sizes=2.5),
+        ]
+    return Chart(name, "", Axis("", is_date=is_date), Axis(outcome), series)
+
+
+def learning_chart(curve: pd.DataFrame) -> Chart:
+    series = []
+    for name, colour in (("validation", "first"), ("training", "second")):
+        points = curve["rows"], curve[f"{name}_error"]
+        series += [
+            Series(
+                "line", *points, colour, "new rows" if name == "validation" else "its training rows"
+            ),
+            Series("dots", *points, colour),
+        ]
+    top = 1.1 * float(curve[["training_error", "validation_error"]].to_numpy().max()) or 1.0
+    caption = f"{curve['model'].iloc[0]}, fitted on more and more rows. Guessing has an error of 1."
+    return Chart(
+        "Learning curve",
+        caption,
+        Axis("training rows", is_log=True),
+        Axis("squared error", (0, top)),
+        series,
+    )

@@ -1,0 +1,187 @@
+"""The HTML report and a notebook's summary, from a model's contents and its tables."""
+
+from __future__ import annotations
+
+import io
+from functools import cache
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import numpy as np
+import pandas as pd
+
+from automl.analysis.learning_curve import verdict_on
+from automl.analysis.profile import FEWEST_ROWS_TO_NAME
+from automl.contents import Contents
+from automl.data.writing import write_csv
+from automl.metrics import MEASURES
+from automl.report import figures
+from automl.report.leaderboard import as_markdown, for_export, number_text
+from automl.report.summary import value_text
+
+if TYPE_CHECKING:
+    import jinja2
+
+_MOST_CLASSES_IN_MATRIX = 30
+_NAMES = {
+    "roc_auc": "ROC AUC",
+    "r2": "R²",
+    "adjusted_r2": "adjusted R²",
+    "f1_macro": "macro F1",
+    "hist_booster": "histogram booster",
+    "gbdt": "gradient boosting",
+    "gbdt_linear": "linear model on boosted leaves",
+    "mlp": "neural network",
+    "linear": "linear model",
+    "svm": "support vector machine",
+    "knn": "nearest neighbours",
+    "adaboost": "AdaBoost",
+    "tree": "decision tree",
+    "weighted": "a weighted mean",
+    "stacking": "a stack",
+    "blending": "a blend",
+    "soft_voting": "the plain mean",
+    "hard_voting": "the majority vote",
+    "multilayer": "a two-layer stack",
+} | {name: name.upper() for name in ("rmse", "mse", "rmsle", "mae", "mape", "f1")}
+
+
+def render_page(contents: Contents, tables: figures.Tables, *, on_test_rows: bool) -> str:
+    board, results = tables["leaderboard"], contents.results
+    context: dict[str, Any] = _answer(contents, board) | {
+        "tables": tables,
+        "on_test_rows": on_test_rows,
+    }
+    name_of, metric = context["name_of"], context["metric"]
+    spreadsheet = io.StringIO()
+    write_csv([for_export(board)], spreadsheet)
+    context |= {
+        "search_charts": figures.search_charts(
+            board, metric, greater_is_better=contents.greater_is_better
+        ),
+        "csv_link": "data:text/csv;charset=utf-8,"
+        + quote("\ufeff" + spreadsheet.getvalue(), errors="replace"),
+        "markdown_link": "data:text/markdown;charset=utf-8,"
+        + quote(as_markdown(board), errors="replace"),
+    }
+    if "metrics" in tables:
+        if contents.target.task == "regression":
+            context["performance_charts"] = figures.value_charts(tables)
+        else:
+            threshold = results.recipes[results.selected].decision.threshold
+            context["performance_charts"] = figures.class_charts(tables, name_of, threshold)
+            context["confusion"] = _commonest_classes(tables["confusion"])
+        measure = MEASURES.get(contents.metric)
+        is_own = measure.needs != "label" if measure else False
+        context["importance_metric"] = metric if is_own else "error"
+        context["effects"] = _effects(contents, tables["effects"], name_of)
+    if "learning_curve" in tables:
+        context["learning_chart"] = figures.learning_chart(tables["learning_curve"])
+        context["verdict"] = verdict_on(tables["learning_curve"])
+    return _templates().get_template("report.html").render(context)
+
+
+def render_card(contents: Contents, board: pd.DataFrame) -> str:
+    return _templates().get_template("card.html").render(_answer(contents, board))
+
+
+def _answer(contents: Contents, board: pd.DataFrame) -> dict[str, Any]:
+    results, about, classes = (
+        contents.results,
+        contents.circumstances,
+        contents.target.classes.tolist(),
+    )
+    counts = dict(zip(classes, [*about.class_counts, *[0] * len(classes)], strict=False))
+    names = {
+        label: str(label) if count >= FEWEST_ROWS_TO_NAME else f"rare class {at + 1}"
+        for at, (label, count) in enumerate(counts.items())
+    }
+    expected, members = (
+        results.assessments[results.selected].expected_score,
+        board[board["weight"] > 0],
+    )
+    makeup = (
+        members.groupby("algorithm")["weight"]
+        .agg(["sum", "size"])
+        .sort_values("sum", ascending=False)
+    )
+    marks = np.array([about.baseline, expected.low, expected.value, expected.high])
+    finite = marks[np.isfinite(marks)]
+    places = 4 + 92 * (marks.clip(finite.min(), finite.max()) - finite.min()) / (
+        np.ptp(finite) or 1
+    )
+    is_clear = (
+        expected.low > about.baseline
+        if contents.greater_is_better
+        else expected.high < about.baseline
+    )
+    return {
+        "contents": contents,
+        "about": about,
+        "target": contents.target,
+        "metric": _plain(contents.metric),
+        "expected": expected,
+        "places": places.round(1),
+        "beats_guessing": is_clear,
+        "board": board,
+        "n_members": len(results.members_of([results.selected])),
+        "makeup": makeup,
+        "class_counts": counts,
+        "name_of": lambda label: names.get(label, ""),
+        "threshold": results.recipes[results.selected].decision.threshold,
+    }
+
+
+def _commonest_classes(confusion: pd.DataFrame) -> pd.DataFrame:
+    kept = np.sort(
+        np.argsort(-confusion.sum(axis=1).to_numpy(), kind="stable")[:_MOST_CLASSES_IN_MATRIX]
+    )
+    return confusion.iloc[kept, kept]
+
+
+def _effects(contents: Contents, effects: pd.DataFrame, name_of: figures.Namer) -> list[Any]:
+    """A chart for each number, and for each category a list of bars."""
+    categories, found = {column.name for column in contents.schema.categories}, list[Any]()
+    for name, effect in effects.groupby("column", sort=False):
+        first = effect["class"].iloc[0]
+        outcome = "mean prediction" if first is None else f"probability of {name_of(first)}"
+        if name in categories:
+            own = effect.drop_duplicates("value").sort_values("prediction", ascending=False)
+            found.append(
+                {
+                    "title": name,
+                    "outcome": outcome,
+                    "bars": list(zip(own["value"], own["prediction"], strict=True)),
+                }
+            )
+        else:
+            outcome = "probability" if effect["class"].nunique() > 1 else outcome
+            found.append(figures.effect_chart(str(name), effect, name_of, outcome))
+    return found
+
+
+def _plain(name: str) -> str:
+    return _NAMES.get(name, name.replace("_", " "))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    import jinja2  # only reports need it, and a prediction should start quickly
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("automl.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "plain": _plain,
+        "value": value_text,
+        "score": lambda score: "" if pd.isna(score) else number_text(score, 4),
+        "percent": lambda share: (
+            "" if pd.isna(share) else "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+        ),
+        "count": lambda count: "" if pd.isna(count) else f"{count:,.0f}",
+    }
+    environment.tests["known"] = pd.notna
+    return environment

@@ -1,0 +1,56 @@
+"""The second layer as a search of its own, on a table with the first layer's predictions added."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from automl.data.splits import plan_splits
+from automl.ensemble.second_layer import SecondLayer
+from automl.memory import MemoryBudget
+from automl.search.config import Config
+from automl.search.history import History
+from automl.search.problem import Problem
+from automl.search.schedule import Strategy
+from automl.search.space import load_space, packaged
+from automl.structure import Fold
+
+
+class Upper(NamedTuple):
+    layer: SecondLayer
+    problem: Problem
+    history: History
+
+
+def pose_second_layer(
+    problem: Problem, history: History, memory: MemoryBudget
+) -> tuple[SecondLayer, Problem]:
+    """Its folds leak a little, as the first layer saw them all, so the holdout judges it."""
+    shares, plan = history.shares_by_model(), problem.plan
+    kept = sorted(history.kept(), key=lambda each: -shares.get(each[0].model, 0))[
+        : max(len(shares), 3)
+    ]
+    layer, features = SecondLayer.fit(
+        problem.features.columns,
+        {entry.model: outcome.predictions for entry, outcome in kept},
+        memory.for_caches,
+    )
+    if (
+        plan.refit is not None
+    ):  # under time order, the earliest rows have no predictions to learn from
+        later = plan_splits(
+            plan.scored, problem.truth, len(plan.folds), np.random.default_rng(problem.seed)
+        )
+        plan = replace(
+            later,
+            holdout=plan.holdout,
+            combiner_folds=(Fold(later.scored, plan.holdout),),
+            refit=np.append(plan.scored, plan.holdout),
+        )
+    return layer, replace(problem, features=features, plan=plan)
+
+
+def second_layer_strategy(problem: Problem, configs: list[Config] | None) -> Strategy:
+    given = [dict(each) for each in packaged("second_layer")["config"]]
+    configs = configs or [Config.of(params.pop("algorithm"), params) for params in given]
+    return Strategy.repeating(configs, load_space())

@@ -1,0 +1,198 @@
+"""The folder that keeps a run, so that the same call can resume it.
+
+run.json       what the run is of, and what it decided before the first trial
+trials.jsonl   a line per finished trial, appended after its model is safe
+models/        the models that are still of use, with their predictions
+study.log      the Optuna study, for optuna-dashboard; made again from the lines on every start
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import optuna
+from filelock import FileLock, Timeout
+from optuna.storages.journal import JournalFileBackend
+
+from automl import archive
+from automl.data.writing import check_writable, replacing
+from automl.ensemble.combiners import Linear
+from automl.ensemble.decision import Decision
+from automl.ensemble.member import Member
+from automl.errors import InputError, warn
+from automl.learners.stored import PIPELINE_TYPES
+from automl.search.evaluation import Outcome
+from automl.search.history import Entry
+from automl.search.problem import Problem
+from automl.search.study import create_study
+
+MANIFEST = "run.json"
+_TRIALS, _MODELS, _STUDY, _LOCK = "trials.jsonl", "models", "study.log", "run.lock"
+_TYPES = (Outcome, Member, Linear, Decision, *PIPELINE_TYPES)
+
+
+@dataclass(frozen=True)
+class Record:
+    """A finished trial."""
+
+    number: int
+    entry: Entry
+    asked: dict[str, Any]  # its parameters in the study
+    state: str  # the name of an Optuna state
+    value: float | None  # what the sampler is told
+
+
+class _AlreadyLocked:
+    """Optuna's own lock is a file that would outlive a killed run. The folder's lock serves."""
+
+    def acquire(self) -> bool:
+        return True
+
+    def release(self) -> None:
+        pass
+
+
+@contextmanager
+def open_run_folder(
+    path: Path, identity: dict[str, Any], *, overwrite: bool
+) -> Iterator[RunFolder]:
+    """Lock the folder and check that it is this run's. The lock dies with the process."""
+    check_writable(path / MANIFEST)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path / _LOCK, timeout=0).acquire()
+    except Timeout:
+        raise InputError(
+            f"Another run is using {path}. Wait for it, or choose another folder."
+        ) from None
+    except OSError as cause:
+        raise InputError(f"Cannot write {path}: {cause.strerror}") from None
+    with lock:
+        yield RunFolder(path, identity, overwrite=overwrite)
+
+
+class RunFolder:
+    def __init__(self, path: Path, identity: dict[str, Any], *, overwrite: bool) -> None:
+        self._path, self._identity, self._overwrite = (
+            path,
+            json.loads(json.dumps(identity)),
+            overwrite,
+        )
+        self._study: optuna.Study | None = None
+        self._has_warned = False
+        self.decided: dict[str, Any] = {} if overwrite else self._read_manifest()
+        self.records: dict[int, Record] = self._read_records() if self.decided else {}
+
+    @property
+    def seconds_spent(self) -> float:
+        return max((record.entry.finished_at for record in self.records.values()), default=0.0)
+
+    def begin(self, problem: Problem, decided: dict[str, Any]) -> None:
+        """Called once all input has been checked: only now is an earlier run replaced."""
+        with self._surviving_a_full_disk():
+            if self._overwrite and (self._path / MANIFEST).exists():
+                (self._path / _TRIALS).unlink(missing_ok=True)
+                shutil.rmtree(self._path / _MODELS, ignore_errors=True)
+            manifest = {
+                "format_version": archive.FORMAT_VERSION,
+                "identity": self._identity,
+                "decided": decided,
+            }
+            with replacing(self._path / MANIFEST) as file:
+                file.write(json.dumps(manifest, indent=1).encode())
+            (self._path / _MODELS).mkdir(exist_ok=True)
+            for leftover in (self._path / _MODELS).glob(".*.partial"):
+                leftover.unlink()
+            (self._path / _STUDY).unlink(missing_ok=True)
+            journal = JournalFileBackend(str(self._path / _STUDY), _AlreadyLocked())  # type: ignore[arg-type]
+            self._study = create_study(problem, storage=optuna.storages.JournalStorage(journal))
+
+    def save(self, record: Record, outcome: Outcome | None) -> None:
+        if outcome and outcome.member.is_foreign:
+            return  # its model is code, so a resumed run fits it again
+        with self._surviving_a_full_disk():
+            if outcome:
+                archive.write(outcome, self._model_path(record.number), _TYPES)
+            with (self._path / _TRIALS).open("a", encoding="utf-8") as file:
+                file.write(
+                    f"\n{json.dumps(asdict(record))}"
+                )  # a line of its own, even after half of one
+                file.flush()
+                os.fsync(file.fileno())
+
+    def load(self, number: int) -> Outcome | None:
+        """None if the model was evicted, or its file is damaged."""
+        with suppress(Exception):
+            outcome: Outcome = archive.read(self._model_path(number), _TYPES)
+            return outcome
+        return None
+
+    def evict(self, number: int) -> None:
+        self._model_path(number).unlink(missing_ok=True)
+
+    def show(self, trial: optuna.trial.FrozenTrial) -> None:
+        study, self._study = self._study, None  # after a failed write, the log is left as it is
+        with self._surviving_a_full_disk():
+            if study:
+                study.add_trial(trial)
+                self._study = study
+
+    def _model_path(self, number: int) -> Path:
+        return self._path / _MODELS / f"{number}.zip"
+
+    def _read_manifest(self) -> dict[str, Any]:
+        remedy = "Choose another folder, or pass --overwrite (overwrite=True) to replace it."
+        if not (self._path / MANIFEST).exists():
+            if taken := [
+                name for name in (_TRIALS, _MODELS, _STUDY) if (self._path / name).exists()
+            ]:
+                raise InputError(
+                    f"{self._path / taken[0]} is in the way, and is no run's. {remedy}"
+                )
+            return {}
+        try:
+            manifest = json.loads((self._path / MANIFEST).read_text("utf-8"))
+            identity, decided = manifest["identity"], dict(manifest["decided"])
+            differing = [
+                name for name, value in self._identity.items() if identity.get(name) != value
+            ]
+            if manifest["format_version"] != archive.FORMAT_VERSION:
+                differing = ["version of automl"]
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            raise InputError(
+                f"{self._path / MANIFEST} is damaged, or is no run's. {remedy}"
+            ) from None
+        if differing:
+            raise InputError(
+                f"{self._path} holds a run that differs in its {', '.join(differing)}. {remedy}"
+            )
+        return decided
+
+    def _read_records(self) -> dict[int, Record]:
+        path, records = self._path / _TRIALS, {}
+        for line in path.read_bytes().splitlines() if path.exists() else []:
+            with suppress(
+                ValueError, TypeError, LookupError
+            ):  # it was cut short, and is fitted again
+                fields = json.loads(line)
+                records[fields["number"]] = Record(**fields | {"entry": Entry(**fields["entry"])})
+        return records
+
+    @contextmanager
+    def _surviving_a_full_disk(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, InputError) as cause:
+            if not self._has_warned:
+                warn(
+                    "Not every trial could be saved, so a resumed run will fit some again.",
+                    str(cause),
+                )
+            self._has_warned = True

@@ -1,0 +1,77 @@
+"""Fitting the work to the means: the run's rows and folds, and each trial's rate and sample."""
+
+import math
+
+from automl.memory import MemoryBudget
+from automl.search.config import Config
+from automl.search.costs import Costs, reference_seconds_per_row
+from automl.search.evaluation import PrunedError
+from automl.search.space import Space
+
+_FEWEST_SAMPLED_ROWS = 2000
+# The folds that a table gets if the cores have time for this many ordinary trials with them.
+_FOLDS_BY_TRIALS = {8: 40, 5: 14, 3: 12}
+_BRISK_RATE = 0.1
+_SMALLEST_SHARE = 0.15
+
+
+def affordable_rows(n_features: int, n_outputs: int, budget: float, memory: MemoryBudget) -> int:
+    """How many rows a run can prepare, and still fit a booster on once."""
+    by_time = 1.2 * budget / reference_seconds_per_row(n_features, n_outputs)
+    by_memory = memory.total / (14 * n_features + 70 * n_outputs + 150)
+    return int(max(min(by_time, by_memory), _FEWEST_SAMPLED_ROWS))
+
+
+def affordable_folds(n_rows: int, n_features: int, n_outputs: int, core_seconds: float) -> int:
+    """More folds give each model more rows, and fewer give more models. 1 is a single holdout."""
+    n_fits = core_seconds / (n_rows * reference_seconds_per_row(n_features, n_outputs))
+    for n_folds, n_trials in _FOLDS_BY_TRIALS.items():
+        if n_fits >= n_trials * (n_folds - 1):
+            return min(n_folds, n_rows)
+    return 1 if n_rows * n_outputs > 20_000 else 3
+
+
+def fit_to_means(
+    config: Config,
+    costs: Costs,
+    space: Space,
+    seconds: float,
+    memory: MemoryBudget,
+    *,
+    is_needed: bool,
+) -> Config:
+    """The configuration as it can be afforded: learning faster, and then from a sample.
+
+    Raises:
+        PrunedError: Too little would be left of it, and the run has a model without it.
+    """
+    fastest = space.highest(config.algorithm, "learning_rate")
+    if costs.stops_early(config) and fastest and seconds < math.inf:
+        # Up to a brisk rate little is lost, and time is better spent on another model.
+        for limit, allowed in ((min(_BRISK_RATE, fastest), seconds / 2), (fastest, seconds)):
+            rate = config.learner_settings.learning_rate
+            if rate < limit and (excess := costs.seconds(config) / max(allowed, 1e-3)) > 1:
+                config = config.with_settings(
+                    learning_rate=min(float(f"{rate * excess:.2g}"), limit)
+                )
+
+    share, sampled = 1.0, config
+    while (is_slow := costs.least_seconds(sampled) > seconds) or costs.n_bytes(
+        sampled
+    ) > memory.for_one_trial:
+        if (share := share * 0.75) < _SMALLEST_SHARE and is_slow and not is_needed:
+            raise PrunedError(
+                f"it would need about {costs.least_seconds(config):.2g} s, "
+                f"and has {max(seconds, 0):.2g} s"
+            )
+        if share * costs.n_training_rows < _FEWEST_SAMPLED_ROWS / 2:
+            if is_needed:
+                break
+            lacking = (
+                f"{costs.least_seconds(config):.2g} s"
+                if is_slow
+                else f"{costs.n_bytes(config) / 2**20:.0f} MB"
+            )
+            raise PrunedError(f"it would need about {lacking}, which is more than it can have")
+        sampled = config.on_a_sample(float(f"{share:.2g}"))
+    return sampled

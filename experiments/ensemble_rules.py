@@ -1,0 +1,94 @@
+"""Compare the kinds of ensemble, and what each feature adds, on a library of stored predictions.
+
+    python experiments/ensemble_rules.py LIBRARY
+
+Every figure is an error on the inner holdout, as a geometric mean over the tasks.
+"""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from automl.arrays import all_rows
+from automl.ensemble.selection import Pool, build_ensemble, choose_ensemble, kinds_to_build
+from automl.stopping import Deadline
+from library import read_library
+from portfolio import Case, is_informative
+from protocol import markdown
+
+POOL_SIZE = 30
+FEATURES: dict[str, Callable[[dict[str, Any]], object]] = {
+    "numeric crosses": lambda params: params.get("crosses"),
+    "pairs of categories": lambda params: params.get("category_pairs"),
+    "integer codes as categories": lambda params: params.get("integer_codes"),
+    "a transformed target": lambda params: params.get("target_transform"),
+    "the MLP": lambda params: params["algorithm"] == "mlp",
+    "the MLP's embeddings": lambda params: params.get("n_knots"),
+    "the forests": lambda params: "bootstrap" in params,
+}
+
+
+def errors_by_kind(case: Case) -> dict[str, float]:
+    stored, measure, rng = case.stored, case.judges[0].measure, np.random.default_rng(0)
+    drawn = rng.permutation(len(stored.seconds))[:POOL_SIZE]
+    drawn = drawn[np.argsort(case.judges[0].loss(case.evidence[0][drawn]))]
+    predictions = {str(at): stored.out_of_fold[at].astype(float) for at in drawn}
+    pool, rows = (
+        Pool(predictions, stored.truth, measure, np.ones(len(drawn))),
+        all_rows(len(stored.truth.values)),
+    )
+    folds = stored.truth.structure.deal(rows, stored.truth.strata, 5, rng)
+    kinds = kinds_to_build("auto", measure, len(stored.truth.classes))
+    built = {kind: build_ensemble(kind, pool, rows, folds, Deadline()) for kind in kinds}
+    built["auto"] = choose_ensemble(list(built.values()), stored.truth, measure)
+    errors = {}
+    for kind, ensemble in built.items():
+        combined = ensemble.recipe.combine(
+            stored.holdout[int(at)].astype(float) for at in ensemble.recipe.members
+        )
+        score = measure.score(stored.holdout_truth, combined)
+        errors[kind] = 1 - score if stored.task == "binary" else score
+    return errors
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("library", type=Path, help="the folder that library.py wrote")
+    configurations, stored = read_library(parser.parse_args().library)
+    cases = list(filter(is_informative, map(Case.of, stored)))
+    tasks, everything = [case.stored.task for case in cases], list(range(len(configurations)))
+
+    def summary(logs: pd.DataFrame) -> str:
+        by_task = logs.groupby(tasks).mean().T.assign(all=logs.mean(), median=logs.median())
+        return markdown(np.exp(by_task).round(3).reset_index(names=""))
+
+    with threadpool_limits(1):
+        logs = np.log(pd.DataFrame(map(errors_by_kind, cases)))
+        print(
+            "Each kind, over the best single model:\n\n"
+            + summary(logs.sub(logs.pop("none"), axis=0))
+        )
+        without = {
+            name: [
+                np.log(
+                    case.error(everything)
+                    / case.error([at for at in everything if not has(configurations[at])])
+                )
+                for case in cases
+            ]
+            for name, has in FEATURES.items()
+        }
+    print(
+        "\nAll configurations, over those without a feature:\n\n" + summary(pd.DataFrame(without))
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""How many test rows the 90% prediction intervals cover, on the regression tables.
+
+python experiments/intervals.py TABLES [--budget 10]
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+import pandas as pd
+
+import automl
+from protocol import add_table_options, chosen_tables, markdown
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    add_table_options(parser)
+    parser.add_argument("--budget", type=float, default=10)
+    options, found = parser.parse_args(), {}
+    warnings.simplefilter("ignore")
+    for table in chosen_tables(options):
+        if table.task == "regression":
+            split = table.split()
+            model = automl.fit(
+                split.X_train,
+                split.y_train,
+                task="regression",
+                time_budget=options.budget,
+                verbose=False,
+            )
+            low, high = model.predict_interval(split.X_test, 0.9).T
+            is_covered, is_wide = (
+                split.y_test.between(low, high),
+                high - low > np.median(high - low),
+            )
+            found[table.name] = [
+                is_covered.mean(),
+                is_covered[~is_wide].mean(),
+                is_covered[is_wide].mean(),
+            ]
+    shares = pd.DataFrame(found, ["covered", "in the narrower half", "in the wider half"]).T
+    shares.loc["mean"] = shares.mean()
+    print(markdown(shares.round(3).reset_index(names="table")))
+
+
+if __name__ == "__main__":
+    main()

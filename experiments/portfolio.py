@@ -1,0 +1,189 @@
+"""Learn the portfolio from a library of stored predictions, and check it on tables it left out.
+
+    python experiments/portfolio.py LIBRARY [--write search_spaces/portfolio.toml]
+
+For each task and size of table, configurations are added one at a time: the one whose blend with
+the ensemble so far lowers the loss most per second. Blends are weighted on the out-of-fold
+predictions, and their gain is the mean of that on those rows and that on the inner holdout. Tasks
+of another kind or size count too, but for less.
+"""
+
+import argparse
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from automl.ensemble.evidence import Judge
+from automl.metrics import MEASURES
+from library import Stored, read_library
+from protocol import METRICS, markdown
+
+LARGE_FROM_ROWS = 2000  # that one fold trains on
+N_LEARNED = 24
+TASKS, SIZES = list(METRICS), ["small", "large"]
+STEPS = np.array([0.0, 0.1, 0.25, 0.5, 0.9], np.float32)[:, None, None]
+OTHER_TASK, OTHER_SIZE = 0.3, 0.4
+# No single task is to decide a step, as one with a few far values or rare rows could.
+LARGEST_GAIN = 0.04
+FIXED_COST = 0.5  # of any trial, in those of a typical one: its slot in the ensemble and the file
+ROWS = 2500
+
+
+@dataclass
+class Case:
+    stored: Stored
+    judges: list[Judge]  # out of fold, and on the holdout
+    evidence: list[np.ndarray]
+
+    @staticmethod
+    def of(stored: Stored) -> "Case":
+        measure, judges, evidence = MEASURES[METRICS[stored.task]], [], []
+        for truth, predictions in [
+            (stored.truth, stored.out_of_fold),
+            (stored.holdout_truth, stored.holdout),
+        ]:
+            rows = np.arange(min(len(truth.values), ROWS))
+            judges.append(Judge(truth.take(rows), measure))
+            evidence.append(judges[-1].evidence(predictions[:, rows]).astype(np.float32))
+        return Case(stored, judges, evidence)
+
+    @property
+    def size(self) -> str:
+        return SIZES[len(self.stored.truth.values) >= LARGE_FROM_ROWS / 0.8]
+
+    def weights(self, chosen: list[int]) -> np.ndarray:
+        counts = self.judges[0].greedy_counts(self.evidence[0][chosen], 25)
+        return (counts / counts.sum()).astype(np.float32)
+
+    def gains(self, chosen: list[int]) -> np.ndarray:
+        """For every configuration, the share of the loss that adding it would save."""
+        weights, saved = self.weights(chosen), []
+        for judge, evidence in zip(self.judges, self.evidence, strict=True):
+            blend = weights @ evidence[chosen]
+            losses = judge.losses(blend + STEPS * (evidence - blend)).mean(axis=2)
+            saved.append(1 - losses / losses[0])
+        best = saved[0].argmax(axis=0), np.arange(saved[0].shape[1])
+        return ((saved[0][best] + saved[1][best]) / 2).clip(-LARGEST_GAIN, LARGEST_GAIN)
+
+    def error(self, chosen: list[int]) -> float:
+        """The benchmark's own, on the whole holdout."""
+        blend = np.tensordot(self.weights(chosen), self.stored.holdout[chosen], 1).astype(float)
+        score = self.judges[0].measure.score(self.stored.holdout_truth, blend)
+        return 1 - score if self.stored.task == "binary" else score
+
+
+def is_informative(case: Case) -> bool:
+    """A target that follows from another column exactly has losses that are only rounding."""
+    judge = case.judges[0]
+    guess = np.tile(judge.truth.best_guess(), (len(judge.truth.values), 1))
+    return judge.loss(case.evidence[0]).min() > 0.005 * judge.loss(judge.evidence(guess))
+
+
+def learn(cases: list[Case], task: str, size: str, n_configurations: int = N_LEARNED) -> list[int]:
+    weights = np.array(
+        [
+            (1 if case.stored.task == task else OTHER_TASK)
+            * (1 if case.size == size else OTHER_SIZE)
+            for case in cases
+        ]
+    )
+    costs = np.average(
+        [case.stored.seconds / np.median(case.stored.seconds) for case in cases], 0, weights
+    )
+    # A small table has time for the whole portfolio, and there only the order matters.
+    costs = costs + FIXED_COST * (1 if size == "large" else 4)
+    chosen = [0]  # the pilot
+    while len(chosen) < n_configurations:
+        worth = np.average([case.gains(chosen) for case in cases], 0, weights) / costs
+        worth[chosen] = -np.inf
+        chosen.append(int(worth.argmax()))
+    return chosen
+
+
+def check(cases: list[Case]) -> pd.DataFrame:
+    """Each third of the tables gets portfolios from the other two, against random orders."""
+    tables, rng, found = sorted({case.stored.table for case in cases}), np.random.default_rng(0), []
+    for third in range(3):
+        left_out = [case for case in cases if case.stored.table in tables[third::3]]
+        others = [case for case in cases if case.stored.table not in tables[third::3]]
+        orders = {
+            key: learn(others, *key, 16)
+            for key in {(case.stored.task, case.size) for case in left_out}
+        }
+        for case in left_out:
+            seconds = case.stored.seconds / np.median(case.stored.seconds)
+            random = [[0, *1 + rng.permutation(len(seconds) - 1)] for _ in range(8)]
+            for allowed in (4, 8, 16):
+                learned, *drawn = (
+                    np.log(
+                        case.error(
+                            order[: max(np.searchsorted(seconds[order].cumsum(), allowed), 1)]
+                        )
+                    )
+                    for order in [orders[case.stored.task, case.size], *random]
+                )
+                found.append((allowed, learned - np.mean(drawn), learned - np.log(case.error([0]))))
+    logs = pd.DataFrame(
+        found, columns=["time, in typical trials", "to a random order", "to the pilot alone"]
+    )
+    groups = logs.groupby("time, in typical trials")
+    wins = groups["to a random order"].agg(lambda each: f"{(each < 0).sum()} of {len(each)}")
+    return np.exp(groups.mean()).round(3).assign(**{"tasks won": wins}).reset_index()
+
+
+def as_toml(configurations: list[dict[str, Any]], cases: list[Case]) -> str:
+    names = [f"{each['algorithm']}_{at}" for at, each in enumerate(configurations)]
+    mean_loss = np.mean([np.log(case.judges[0].loss(case.evidence[0])) for case in cases], axis=0)
+    leaders = {configurations[at]["algorithm"]: int(at) for at in np.argsort(-mean_loss)}
+    lines = [
+        "# The configurations that open a search, as experiments/portfolio.py learned them.",
+        "# The first is quick, so that there is always a model. Last come the algorithms",
+        "# that earned no place. A hyperparameter that is left out takes its first choice.",
+        f"large_from_rows = {LARGE_FROM_ROWS}",
+    ]
+    used: set[int] = set()
+    for task in TASKS:
+        lines += ["", f"[order.{task}]"]
+        for size in SIZES:
+            order = learn(cases, task, size)
+            present = {configurations[at]["algorithm"] for at in order}
+            order += [at for algorithm, at in sorted(leaders.items()) if algorithm not in present]
+            used.update(order)
+            rows = [
+                ", ".join(json.dumps(names[at]) for at in order[first : first + 4])
+                for first in range(0, len(order), 4)
+            ]
+            lines += [f"{size} = [", *(f"    {row}," for row in rows), "]"]
+    for at in sorted(used):
+        lines += ["", f"[config.{names[at]}]"]
+        lines += [
+            f"{key} = {json.dumps('none' if value is None else value)}"
+            for key, value in configurations[at].items()
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("library", type=Path, help="the folder that library.py wrote")
+    parser.add_argument(
+        "--write", type=Path, help="learn from all tables and write it, in place of the check"
+    )
+    options = parser.parse_args()
+    configurations, stored = read_library(options.library)
+    cases = list(filter(is_informative, map(Case.of, stored)))
+    print(f"{len(configurations)} configurations, {len(cases)} tasks")
+    if options.write:
+        options.write.write_text(as_toml(configurations, cases), encoding="utf-8")
+    else:
+        print(markdown(check(cases)))
+
+
+if __name__ == "__main__":
+    main()

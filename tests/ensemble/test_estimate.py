@@ -1,0 +1,42 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from automl.ensemble.estimate import estimate_score
+from automl.metrics import MEASURES
+from automl.stopping import Deadline
+from automl.structure import Structure
+from tables import truth_of
+
+
+def estimate(predictions, truth, metric):
+    return estimate_score(predictions, truth, MEASURES[metric], 200, Deadline())
+
+
+@pytest.mark.parametrize("n_rows", [400, 40_000])
+def test_the_interval_of_a_mean_is_the_textbooks(n_rows):
+    errors = np.random.default_rng(0).random(n_rows)
+    found = estimate(errors[:, None], truth_of(np.zeros(n_rows)), "mae")
+    assert found.high - found.low == pytest.approx(2 * 1.96 * errors.std() / n_rows**0.5, rel=0.2)
+
+
+@pytest.mark.parametrize("field", ["groups", "times"])
+def test_rows_that_err_together_count_as_one(field):
+    runs = np.arange(2000) // 100
+    errors, truth = np.random.default_rng(0).random(20)[runs, None], truth_of(np.zeros(2000))
+    plain, careful = (
+        estimate(errors, each, "mae")
+        for each in (truth, replace(truth, structure=Structure(**{field: runs})))
+    )
+    assert careful.high - careful.low > 7 * (plain.high - plain.low)
+
+
+def test_a_few_rows_without_a_mistake_prove_little():
+    def lowest(n_positives):
+        labels = np.arange(1000) < n_positives
+        return estimate(
+            np.column_stack([~labels, labels]) * 1.0, truth_of(labels, 2), "roc_auc"
+        ).low
+
+    assert lowest(5) < 0.8 < 0.98 < lowest(200)

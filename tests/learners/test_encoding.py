@@ -1,0 +1,36 @@
+import numpy as np
+
+from automl.arrays import all_rows
+from automl.features.binning import Binner
+from automl.features.columns import Columns
+from automl.features.preparation import FeatureSettings
+from automl.features.shared import Features
+from automl.learners.encoding import learn_encoders
+from tables import truth_of
+
+
+def crosses_for(X, y, room=np.inf):
+    features = Features(Columns(X, np.zeros(X.shape[1], int)), Binner.fit(X), room)
+    return lambda: learn_encoders(
+        features, truth_of(y), all_rows(800), FeatureSettings(crosses=True), 0
+    )[0]
+
+
+def test_the_cross_that_matters_is_found_from_the_training_rows_alone():
+    X = np.random.default_rng(0).random((1000, 12)) + 0.5
+    y = X[:, 3] / X[:, 7]
+    found = crosses_for(X, y)()
+    assert (
+        abs(np.corrcoef(found.values[:, 0], y if found.encoder.sources[0, 0] == 3 else 1 / y)[0, 1])
+        > 0.9999
+    )
+    y[800:] = X[800:, 0]
+    np.testing.assert_array_equal(crosses_for(X, y)().values, found.values)
+
+
+def test_what_is_learned_is_kept_while_there_is_room_and_is_the_same_if_not():
+    X = np.random.default_rng(0).random((1000, 3))
+    roomy, cramped = crosses_for(X, X.prod(axis=1)), crosses_for(X, X.prod(axis=1), room=0)
+    assert roomy() is roomy()
+    assert cramped() is not cramped()
+    np.testing.assert_array_equal(cramped().values, roomy().values)

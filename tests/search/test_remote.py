@@ -1,0 +1,60 @@
+import logging
+import os
+
+import joblib
+import numpy as np
+import pytest
+
+import automl
+from automl.search import remote
+from tables import mixed, numeric, quick_fit
+
+
+def dying_once(marker):
+    """A metric that kills the first worker to use it."""
+    home = os.getpid()
+
+    def error(y, predicted):
+        if os.getpid() != home:
+            try:
+                os.close(os.open(marker, os.O_CREAT | os.O_EXCL))
+                os._exit(1)
+            except FileExistsError:
+                pass
+        return abs(y - predicted).mean()
+
+    return automl.Metric(error)
+
+
+def test_a_process_that_dies_costs_only_its_trial(tmp_path):
+    with joblib.parallel_config(backend="loky"):
+        model = quick_fit(
+            *numeric("binary"), metric=dying_once(str(tmp_path / "died")), max_trials=5, n_jobs=2
+        )
+    assert model.leaderboard()["failure"].dropna().tolist() == [
+        "RuntimeError: its worker process died"
+    ]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_cluster_gives_the_same_model_though_a_worker_dies(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    X, y = mixed("regression")
+    options = {"metric": dying_once(str(tmp_path / "died")), "max_trials": 12}
+    sends, send = [], remote.DaskRunner._send
+    monkeypatch.setattr(remote.DaskRunner, "_send", lambda runner: sends.append(1) or send(runner))
+    shape = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with (
+        distributed.LocalCluster(**shape, silence_logs=logging.CRITICAL) as cluster,
+        distributed.Client(cluster),
+        joblib.parallel_config(backend="dask"),
+    ):
+        model = quick_fit(X, y, **options)
+    assert (tmp_path / "died").exists()
+    assert len(sends) == 1
+    np.testing.assert_array_equal(model.predict(X), quick_fit(X, y, **options).predict(X))
