@@ -56,6 +56,18 @@ def errors_by_kind(case: Case) -> dict[str, float]:
     return errors
 
 
+def gain_from(
+    has: Callable[[dict[str, Any]], object], configurations: list[dict[str, Any]], case: Case
+) -> float:
+    """The log of the error with the feature, over that of as many configurations without it."""
+    lacking = [at for at, params in enumerate(configurations) if not has(params)]
+    rng = np.random.default_rng(0)
+    drawn = [rng.permutation(len(configurations))[: len(lacking)].tolist() for _ in range(6)]
+    return float(
+        np.mean([np.log(case.error(some)) for some in drawn]) - np.log(case.error(lacking))
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -63,7 +75,7 @@ def main() -> None:
     parser.add_argument("library", type=Path, help="the folder that library.py wrote")
     configurations, stored = read_library(parser.parse_args().library)
     cases = list(filter(is_informative, map(Case.of, stored)))
-    tasks, everything = [case.stored.task for case in cases], list(range(len(configurations)))
+    tasks = [case.stored.task for case in cases]
 
     def summary(logs: pd.DataFrame) -> str:
         by_task = logs.groupby(tasks).mean().T.assign(all=logs.mean(), median=logs.median())
@@ -76,17 +88,12 @@ def main() -> None:
             + summary(logs.sub(logs.pop("none"), axis=0))
         )
         without = {
-            name: [
-                np.log(
-                    case.error(everything)
-                    / case.error([at for at in everything if not has(configurations[at])])
-                )
-                for case in cases
-            ]
+            name: [gain_from(has, configurations, case) for case in cases]
             for name, has in FEATURES.items()
         }
     print(
-        "\nAll configurations, over those without a feature:\n\n" + summary(pd.DataFrame(without))
+        "\nWith a feature, over as many configurations without it:\n\n"
+        + summary(pd.DataFrame(without))
     )
 
 

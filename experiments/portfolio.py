@@ -11,6 +11,7 @@ of another kind or size count too, but for less.
 import argparse
 import json
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +25,13 @@ from protocol import METRICS, markdown
 
 LARGE_FROM_ROWS = 2000  # that one fold trains on
 N_LEARNED = 24
+N_BEFORE_REVIEW = 12  # then those that later ones have made needless lose their place
 TASKS, SIZES = list(METRICS), ["small", "large"]
 STEPS = np.array([0.0, 0.1, 0.25, 0.5, 0.9], np.float32)[:, None, None]
 OTHER_TASK, OTHER_SIZE = 0.3, 0.4
 # No single task is to decide a step, as one with a few far values or rare rows could.
 LARGEST_GAIN = 0.04
-FIXED_COST = 0.5  # of any trial, in those of a typical one: its slot in the ensemble and the file
+FIXED_COST = 1.0  # of any trial, in those of a typical one: its slot in the ensemble and the file
 ROWS = 2500
 
 
@@ -95,12 +97,21 @@ def learn(cases: list[Case], task: str, size: str, n_configurations: int = N_LEA
         [case.stored.seconds / np.median(case.stored.seconds) for case in cases], 0, weights
     )
     # A small table has time for the whole portfolio, and there only the order matters.
-    costs = costs + FIXED_COST * (1 if size == "large" else 4)
+    costs = costs + FIXED_COST * (1 if size == "large" else 2)
+
+    def worth_beside(others: list[int]) -> np.ndarray:
+        return np.average([case.gains(others) for case in cases], 0, weights) / costs
+
     chosen = [0]  # the pilot
-    while len(chosen) < n_configurations:
-        worth = np.average([case.gains(chosen) for case in cases], 0, weights) / costs
+    for step in count(2):
+        worth = worth_beside(chosen)
         worth[chosen] = -np.inf
         chosen.append(int(worth.argmax()))
+        for at in chosen[1:-1] if step == N_BEFORE_REVIEW else ():
+            if worth_beside([other for other in chosen if other != at])[at] < worth.max() / 4:
+                chosen.remove(at)
+        if len(chosen) == n_configurations:
+            break
     return chosen
 
 

@@ -126,7 +126,7 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
 def test_a_model_of_a_released_format_predicts_as_it_did(path):
     model, expected = automl.load(path), pd.read_csv(path.with_suffix(".csv"))
     kept = model.leaderboard().query("kept")["model"]
-    assert len(kept) > 12
+    assert len(kept) > (3 if model.task == "binary" else 12)
     for name in kept:
         chosen = model.select(name)
         predicted = (

@@ -82,12 +82,10 @@ def verdict_on(curve: pd.DataFrame) -> Verdict:
         return Verdict(
             "overfit",
             finding,
-            [rows, "Try more regularisation: larger leaves, shallower trees or fewer columns."],
+            [rows, "Try more regularisation: simpler models, stronger penalties or fewer columns."],
         )
     if validation > _LARGE_ERROR:
-        finding = (
-            "It errs about as much on its training rows as on new ones: bias or noise limits it."
-        )
+        finding = "Most of its error is there on its training rows too: bias or noise limits it."
         return Verdict(
             "underfit",
             finding,

@@ -93,7 +93,9 @@ def _of_values(values: Floats, column: Column) -> dict[str, Any]:
         "q25": shown(q25),
         "median": shown(median),
         "q75": shown(q75),
-        "histogram": np.bincount(places.astype(int), minlength=_N_BINS).tolist(),
+        "histogram": (
+            counts if len(counts) <= _N_BINS else np.bincount(places.astype(int))
+        ).tolist(),
     }
 
 

@@ -20,6 +20,7 @@ from automl.data.cells import (
     case_variants,
     commonest_first,
     count_keys,
+    distinct,
     factorise,
 )
 from automl.data.reading import Reader, Reading
@@ -78,12 +79,45 @@ class Column:
     def values(self, cells: Cells, reader: Reader) -> Floats:
         """As numbers, or as seconds since 1970."""
         if self.also:
-            return reader.leniently(cells, self.also, self.spelling)
+            positions, keys = distinct(cells)
+            values = self.plain_values(keys.tolist())
+            if values is None:
+                values = reader.leniently(keys, self.also, self.spelling).tolist()
+            return np.append(values, np.nan)[positions]
         if self.origin:
             cells = cells.astype(object).map(self._from_origin)
         return reader.require(
             cells, "date" if self.kind == "date" else "number", self.spelling
         ).values
+
+    def plain_values(self, cells: list[object]) -> list[float] | None:
+        """The same without a call to pandas, if no cell's spelling calls for one."""
+        values, is_date = [], "date" in (self.kind, self.also)
+        for cell in cells:
+            if (
+                cell is None
+                or cell is pd.NA
+                or cell is pd.NaT
+                or (type(cell) is float and cell != cell)
+            ):
+                values.append(np.nan)
+            elif is_date and type(cell) is pd.Timestamp and (cell.tz or not self.spelling.zone):
+                values.append(int(cell.as_unit("us").asm8.view("i8")) / 1e6)
+            elif not is_date and not self.origin and isinstance(cell, int | float):
+                values.append(float(cell))
+            elif not is_date and not self.origin and self._is_plain(cell):
+                values.append(float(str(cell)))
+            else:
+                return None
+        return values
+
+    def _is_plain(self, cell: object) -> bool:
+        return (
+            isinstance(cell, str)
+            and cell.isascii()
+            and cell.isdecimal()
+            and self.spelling.unit != "%"
+        )
 
     def _from_origin(self, cell: object) -> object:
         whole = re.fullmatch(

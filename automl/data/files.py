@@ -101,19 +101,26 @@ class TableFile:
         if detected is None:
             raise InputError(f"{path} is no text file. Excel and Parquet files need their suffix.")
         text = start.decode(detected, errors="ignore")
+        if "\0" in text:
+            raise InputError(
+                f"{path} has NUL characters. It is damaged, or its encoding is not {detected}."
+            )
         sample = text[:_CHARACTERS_TO_SNIFF].splitlines(keepends=True)[:60]
         sample = sample[:-1] if len(sample) > 2 and len(text) > _CHARACTERS_TO_SNIFF else sample
         dialect = clevercsv.Detector().detect("".join(sample), delimiters=list(",;\t|"))
         delimiter = (dialect and dialect.delimiter) or (
             "\t" if ".tsv" in path.name.lower() else ","
         )
-        rows = clevercsv.reader(io.StringIO(text, newline=""), delimiter=delimiter, quotechar='"')
+        lines = io.StringIO(text, newline="")
+        rows = clevercsv.reader(lines, delimiter=delimiter, quotechar='"')
         return detected, delimiter, max(map(len, islice(rows, ROWS_TO_PROBE)), default=0) + 1
 
     def _sheet(self, path: Path) -> pd.DataFrame:
         with CalamineWorkbook.from_path(path) as book:
             rows = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 for name in book.sheet_names
             }
         sheets = {

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from automl.arrays import Flags
+from automl.arrays import AnyArray, Flags
 from automl.data.cells import GAP_WORDS, as_text
 from automl.data.reading import Reader
 from automl.data.spelling import AmbiguousError
@@ -56,24 +56,25 @@ def find_header(cells: pd.DataFrame, header_row: int | None) -> tuple[list[str],
         name.removesuffix(".0") if figure else name
         for name, figure in zip(text[at], is_figure[at], strict=True)
     ]
-    if (
-        at + 4 < len(text)
-        and names_figures(at + 1)
-        and _is_about_columns(text[at + 1 :], is_figure[at + 2 :])
+    if at + 4 < len(text) and _is_about_columns(
+        text[at + 1 :], is_figure[at + 1 :], is_word[at + 1]
     ):
         warn(f"Row {cells.index[at + 1] + 1} holds units or a second header, and is left out.")
         return names, at + 2
     return names, at + 1
 
 
-def _is_about_columns(text: np.ndarray, is_figure: Flags) -> bool:
-    """One word among figures may be a stray cell. Several, or a row like no other, are a header."""
-    is_filled, holds_figures = text[0] != "", is_figure.mean(axis=0) > 0.5
-    recurs = (text[1:] == text[0]).any(axis=0) & is_filled
-    return not recurs.any() and ((is_filled & holds_figures).sum() > 1 or not is_filled.all())
+def _is_about_columns(text: AnyArray, is_figure: Flags, is_word: Flags) -> bool:
+    """Whether the first row is like no other: without a figure, and with words where they belong.
+
+    One word among figures may be a stray cell, unless the row also has blanks.
+    """
+    n_words = (is_word & (is_figure[1:].mean(axis=0) > 0.5)).sum()
+    recurs = (text[1:] == text[0]).any(axis=0) & is_word
+    return not is_figure[0].any() and not recurs.any() and n_words > (text[0] != "").all()
 
 
-def _require_names(header: np.ndarray, below: np.ndarray, is_figure: Flags, row: int) -> None:
+def _require_names(header: AnyArray, below: AnyArray, is_figure: Flags, row: int) -> None:
     holds_figures = np.array(
         [any(map(_NUMBER_OR_DATE.fullmatch, column[:5])) for column in below.T]
     )

@@ -110,31 +110,32 @@ class Schema:
             terms.append(_as_terms(source))
         frame = self.as_frame(source)
         reader, n_rows = Reader(frame), len(frame)
-        cells = (
-            frame.to_numpy(object).T.tolist() if n_rows <= _FEW_ROWS and _is_exact(frame) else []
-        )
+        cells = frame.to_numpy(object).T.tolist() if n_rows <= _FEW_ROWS else []
         by_name: dict[str, list[Any]] = dict(zip(frame.columns.tolist(), cells, strict=False))
 
-        def numbers_of(column: Column) -> Floats | list[float]:
+        def values_of(column: Column) -> Floats | list[float]:
             if column.kind == "text":
                 own, lengths = read_text(frame[column.name])
                 terms.append(own)
                 return lengths
-            few = by_name.get(column.name)
-            if few is not None and not column.origin and set(map(type, few)) <= {int, float, bool}:
-                return few
-            return column.values(frame[column.name], reader)
+            values = column.plain_values(by_name[column.name]) if by_name else None
+            return column.values(frame[column.name], reader) if values is None else values
 
         def codes_of(column: Column) -> Integers | list[int]:
             few = by_name.get(column.name)
-            if few is not None and set(map(type, few)) <= {str, int}:
-                return [column.code_of(category_key(cell)) for cell in few]
+            if few and all(
+                type(cell) in (str, int) or cell is np.nan or cell is pd.NA for cell in few
+            ):
+                return [
+                    column.code_of(category_key(cell)) if type(cell) in (str, int) else GAP
+                    for cell in few
+                ]
             return column.category_codes(frame[column.name])
 
         numbers = None if cells else self._plain_numbers(frame)
         if numbers is None:
-            numbers = np.array([numbers_of(column) for column in self.numbers], np.float64)
-        dates = np.array([column.values(frame[column.name], reader) for column in self.dates])
+            numbers = np.array([values_of(column) for column in self.numbers], np.float64)
+        dates = np.array([values_of(column) for column in self.dates])
         codes = np.array([codes_of(column) for column in self.categories], np.int32)
         return Table(
             numbers.reshape(len(self.numbers), n_rows),
@@ -225,11 +226,6 @@ def _as_terms(matrix: sparse.csr_array) -> sparse.csr_array:
     terms.data = np.nan_to_num(logs, posinf=710, neginf=-710).astype(np.float32)
     terms.eliminate_zeros()
     return terms
-
-
-def _is_exact(frame: pd.DataFrame) -> bool:
-    """Whether the cells keep their meaning as Python objects."""
-    return all(dtype.kind != "m" and dtype != np.float32 for dtype in set(frame.dtypes))
 
 
 def _densest(matrix: sparse.csr_array) -> tuple[pd.DataFrame, int]:

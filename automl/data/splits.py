@@ -118,6 +118,7 @@ def read_folds(
     if cv is None:
         return None
     if isinstance(cv, Integral):
+        _check_rows(len(y), with_holdout=False)
         if not 2 <= int(cv) <= len(y):
             raise InputError(f"cv must be a fold count from 2 to {len(y)}, not {cv}.")
         return int(cv)
@@ -158,7 +159,7 @@ def _require(could_split: bool, structure: Structure) -> None:
 
 def _deal(rows: Rows, truth: Truth, n_folds: int, rng: np.random.Generator) -> tuple[Fold, ...]:
     if n_folds == 1:
-        share = float(np.clip(15_000 / len(rows), 0.05, HOLDOUT_SHARE))
+        share = float(np.clip(5000 / len(rows), 0.05, 0.15))
         fold = truth.structure.hold_out(rows, truth.strata, share, rng)
         if len(truth.structure.deal(fold.validation, truth.strata, 2, rng)):
             return (fold,)

@@ -203,9 +203,8 @@ def _fit_recipe(kind: str, pool: Pool, rows: Rows, stop: Deadline) -> Recipe:
     members = np.flatnonzero(combiner.weights)
     combiner = replace(combiner, weights=combiner.weights[members])
     recipe = Recipe(tuple(names[at] for at in members), combiner, None, Decision(truth.positive))
-    if (
-        kind in ("weighted", MULTILAYER) and len(members) > 1
-    ):  # a mean of calibrated models is too timid
+    # A mean of calibrated models is too timid.
+    if kind in ("weighted", MULTILAYER) and len(members) > 1 and truth.structure.times is None:
         recipe = replace(
             recipe,
             calibration=fit_calibration(

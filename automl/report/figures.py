@@ -23,7 +23,7 @@ def _share(label: str) -> Axis:
 def search_charts(board: pd.DataFrame, metric: str, *, greater_is_better: bool) -> list[Chart]:
     scored = board.dropna(subset="score")
     # The worst trials would squeeze the good ones into a line.
-    usual = scored["score"].iloc[int(0.85 * (len(scored) - 1))]
+    usual = scored["score"].iloc[int(0.75 * (len(scored) - 1))]
     scored = (
         scored[(scored["score"] >= usual) if greater_is_better else (scored["score"] <= usual)]
         if len(scored) > 8

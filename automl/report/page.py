@@ -140,12 +140,12 @@ def _commonest_classes(confusion: pd.DataFrame) -> pd.DataFrame:
 
 
 def _effects(contents: Contents, effects: pd.DataFrame, name_of: figures.Namer) -> list[Any]:
-    """A chart for each number, and for each category a list of bars."""
+    """A chart for each number, and a list of bars for each category or switch."""
     categories, found = {column.name for column in contents.schema.categories}, list[Any]()
     for name, effect in effects.groupby("column", sort=False):
         first = effect["class"].iloc[0]
-        outcome = "mean prediction" if first is None else f"probability of {name_of(first)}"
-        if name in categories:
+        outcome = "mean prediction" if first is None else f"probability of class {name_of(first)}"
+        if name in categories or effect["value"].nunique() <= 2:
             own = effect.drop_duplicates("value").sort_values("prediction", ascending=False)
             found.append(
                 {

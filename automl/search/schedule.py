@@ -19,7 +19,7 @@ from automl.search.evaluation import Outcome, PrunedError, Task
 from automl.search.history import History
 from automl.search.problem import Problem
 from automl.search.run_folder import Record, RunFolder
-from automl.search.sizing import fit_to_means
+from automl.search.sizing import at_leisure, fit_to_means
 from automl.search.space import Space
 from automl.search.steering import Rival, choose_algorithm
 from automl.search.study import ask, create_study
@@ -190,6 +190,8 @@ class Search:
             self._has_model |= outcome is not None
             return
 
+        if 0 < number < len(strategy.openers):
+            config = at_leisure(config, self._costs, strategy.space, self._budget)
         seconds = min(self._seconds_for_trials(), _MOST_OF_BUDGET_PER_TRIAL * self._budget)
         # Until there is a model, one trial at a time must finish however long it takes.
         is_needed = not self._has_model and not self._running and not self._recorded

@@ -11,7 +11,8 @@ from automl.search.space import Space
 _FEWEST_SAMPLED_ROWS = 2000
 # The folds that a table gets if the cores have time for this many ordinary trials with them.
 _FOLDS_BY_TRIALS = {8: 40, 5: 14, 3: 12}
-_BRISK_RATE = 0.1
+_BRISK_RATE, _LEISURELY_RATE = 0.1, 0.03
+_SHARE_AT_LEISURE = 0.07  # of the budget
 _SMALLEST_SHARE = 0.15
 
 
@@ -31,6 +32,19 @@ def affordable_folds(n_rows: int, n_features: int, n_outputs: int, core_seconds:
     return 1 if n_rows * n_outputs > 20_000 else 3
 
 
+def at_leisure(config: Config, costs: Costs, space: Space, budget: float) -> Config:
+    """A booster of the portfolio learns more slowly, and a little better, if time is plentiful."""
+    rates = space.range_of(config.algorithm, "learning_rate")
+    if not costs.stops_early(config) or rates is None or budget == math.inf:
+        return config
+    rate, spare = (
+        config.learner_settings.learning_rate,
+        _SHARE_AT_LEISURE * budget / costs.seconds(config),
+    )
+    slower = max(float(f"{rate / spare**0.8:.2g}"), _LEISURELY_RATE, rates.low)
+    return config.with_settings(learning_rate=slower) if slower < rate else config
+
+
 def fit_to_means(
     config: Config,
     costs: Costs,
@@ -45,10 +59,10 @@ def fit_to_means(
     Raises:
         PrunedError: Too little would be left of it, and the run has a model without it.
     """
-    fastest = space.highest(config.algorithm, "learning_rate")
-    if costs.stops_early(config) and fastest and seconds < math.inf:
+    rates = space.range_of(config.algorithm, "learning_rate")
+    if costs.stops_early(config) and rates and seconds < math.inf:
         # Up to a brisk rate little is lost, and time is better spent on another model.
-        for limit, allowed in ((min(_BRISK_RATE, fastest), seconds / 2), (fastest, seconds)):
+        for limit, allowed in ((min(_BRISK_RATE, rates.high), seconds / 2), (rates.high, seconds)):
             rate = config.learner_settings.learning_rate
             if rate < limit and (excess := costs.seconds(config) / max(allowed, 1e-3)) > 1:
                 config = config.with_settings(

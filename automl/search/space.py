@@ -16,7 +16,7 @@ from automl.errors import InputError, listed, unknown_name
 from automl.features.preparation import FeatureSettings
 from automl.learners.registry import ALGORITHMS, Algorithm
 from automl.search.config import Config
-from automl.search.dimensions import FACTS, Dimension, read_dimension
+from automl.search.dimensions import FACTS, Dimension, Range, read_dimension
 from automl.settings import allowed_values
 
 
@@ -47,9 +47,9 @@ class Space:
                 params[name] = dimension.suggest(trial, f"{algorithm}.{name}")
         return Config.of(algorithm, _suited_to_metric(algorithm, facts) | params)
 
-    def highest(self, algorithm: str, name: str) -> float | None:
-        """The upper end of a hyperparameter that is a range."""
-        return getattr(self.dimensions.get(algorithm, {}).get(name), "high", None)
+    def range_of(self, algorithm: str, name: str) -> Range | None:
+        dimension = self.dimensions.get(algorithm, {}).get(name)
+        return dimension if isinstance(dimension, Range) else None
 
     def portfolio(self, task: str, n_rows: int) -> list[dict[str, Any]]:
         """The opening configurations as Optuna parameters, moved into this space's ranges."""
