@@ -10,8 +10,10 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +27,9 @@ FORMAT_VERSION = 2
 _DOCUMENT = "model.json"
 _LARGEST_DOCUMENT = 2**28
 _BEST_COMPRESSION = 2**15  # of Zstandard: four bytes for a block of 128 KB
+
+
+_hints_of = cache(get_type_hints)
 
 
 class DamagedError(ValueError):
@@ -134,6 +139,9 @@ class _Reader:
         items = {key: self.decode(item) for key, item in body.items()}
         if kind == "dict":
             return items
+        hints = _hints_of(self._types[kind])
+        for key, item in items.items():
+            require(_fits(item, hints[key]), f"the {key} of a {kind} has the wrong type")
         self._objects.append(self._types[kind](**items))
         return self._objects[-1]
 
@@ -160,3 +168,21 @@ class _Reader:
                 n_read == n_bytes and not stream.read(1), "an array is not the size that it says"
             )
         return array
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    """Whether a value is of the type that its field is annotated with."""
+    kind, parts = get_origin(hint) or hint, get_args(hint)
+    if kind in (Union, UnionType):
+        return any(_fits(value, part) for part in parts)
+    if kind is Literal:
+        return isinstance(value, str) and value in parts
+    if kind is tuple:
+        return type(value) is tuple and all(_fits(item, parts[0]) for item in value)
+    if kind is dict:
+        return type(value) is dict and all(_fits(item, parts[1]) for item in value.values())
+    if kind is Any or getattr(kind, "_is_protocol", False):
+        return True
+    if not isinstance(kind, type):  # one of NumPy's aliases
+        kind = np.ndarray
+    return isinstance(value, int | float if kind is float else kind)

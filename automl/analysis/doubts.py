@@ -10,7 +10,7 @@ from automl.errors import listed, warn
 from automl.metrics import Measure, Truth
 
 _MOST_CELLS = 2_000_000
-_ROWS_FOR_A_LEAK = 3000
+_ROWS_FOR_A_LEAK, _ROWS_FOR_DUPLICATES = 3000, 50_000
 _FEWEST_ROWS = 50
 _ALMOST_PERFECT = 0.97  # the share of the target's variance that one column explains
 _MANY_DUPLICATES = 0.1
@@ -19,7 +19,7 @@ _MANY_DUPLICATES = 0.1
 def doubt_leaks(data: Dataset) -> None:
     """Sorted by a column that gives the target away, each row has nearly its neighbour's target."""
     rng, truth, schema = np.random.default_rng(0), data.truth, data.schema
-    size = min(_ROWS_FOR_A_LEAK, max(_MOST_CELLS // len(schema.used), 300))
+    size = min(_ROWS_FOR_A_LEAK, max(_MOST_CELLS // 4 // len(schema.used), 300))
     rows = rng.permutation(_with_rare_classes(data.rows, truth, size, rng))
     table, target = data.table.take(rows), truth.values[rows]
     if len(truth.classes):
@@ -55,19 +55,25 @@ def doubt_leaks(data: Dataset) -> None:
 
 def doubt_duplicates(data: Dataset) -> None:
     """Beyond those that columns with few values would give by chance."""
-    rows = data.rows[: max(_MOST_CELLS // len(data.schema.used), 1000)]
+    rows = data.rows[
+        : int(np.clip(_MOST_CELLS // len(data.schema.used), 1000, _ROWS_FOR_DUPLICATES))
+    ]
     if len(rows) < _FEWEST_ROWS or data.truth.structure.groups is not None:
         return
     table, rng = data.table.take(rows), np.random.default_rng(0)
-    columns = [*table.numbers, *table.dates, *table.categories, data.truth.values[rows]]
+    columns = [table.numbers, table.dates, table.categories, data.truth.values[rows]]
     if table.terms is not None:
         columns.append(table.terms @ rng.random(table.terms.shape[1]))
-    keys = np.zeros((2, len(rows)), np.uint64)
-    for values in columns:
-        hashes = pd.util.hash_array(np.ascontiguousarray(values, np.float64))
-        keys = keys * np.uint64(1_000_003) + [hashes, np.roll(hashes, rng.integers(1, len(rows)))]
-    real, by_chance = (1 - len(pd.unique(each)) / len(rows) for each in keys)
-    if real - by_chance > _MANY_DUPLICATES:
+    cells = np.vstack(columns, dtype=np.float64)
+
+    def share_repeated(cells: Floats) -> float:
+        return 1 - len({row.tobytes() for row in np.ascontiguousarray(cells.T)}) / len(rows)
+
+    real = share_repeated(cells)
+    if (
+        real > _MANY_DUPLICATES
+        and real - share_repeated(rng.permuted(cells, axis=1)) > _MANY_DUPLICATES
+    ):
         warn(
             f"{real:.0%} of the rows repeat another row exactly. Copies on both sides of a split "
             "flatter the score: drop them, or keep them together with groups."

@@ -30,6 +30,8 @@ def holds_numbers(dtype: Any) -> bool:
 
 def as_text(cells: Cells) -> Cells:
     """Without padding, and with an empty string for a missing value."""
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) in ("bytes", "mixed"):
+        cells = cells.map(str, na_action="ignore")
     return cells.astype("string[pyarrow]").str.strip().fillna("")
 
 
@@ -73,7 +75,7 @@ def count_keys(cells: Cells) -> Counter[str]:
 
 def category_key(value: object) -> str:
     """One spelling for all the ways that a category can arrive: 2, 2.0 and "2" are the same."""
-    if isinstance(value, date):
+    if isinstance(value, date | np.datetime64):
         return pd.Timestamp(value).isoformat(" ").removesuffix(" 00:00:00")
     text = str(value).strip()
     if text.lower() in TRUTH_VALUES:

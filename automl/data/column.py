@@ -16,8 +16,10 @@ import pandas as pd
 from automl.arrays import Floats, Integers
 from automl.data.cells import (
     MOST_CHARACTERS,
+    TRUTH_VALUES,
     Cells,
     case_variants,
+    category_key,
     commonest_first,
     count_keys,
     distinct,
@@ -33,10 +35,11 @@ Kind: TypeAlias = Literal["number", "category", "date", "text", "ignore"]
 GAP = 0  # a category's code for a missing value; its levels follow, and then "any other"
 _FEW_VALUES = 8
 _FEWEST_ROWS_FOR_AN_ID = 20
-_KEYS_TO_PROBE = 500
+_KEYS_TO_PROBE, _ROWS_TO_PROBE = 500, 20_000
+_PLAIN_AMOUNT = re.compile(r"-?\d+\.?\d*( ?%)?")
 _ID_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|ids|uuid|guid|key|index|idx|rownames?|row|no|nr|num|number)\W*$"
-    r"|^id[\W_]|^unnamed: 0$)|[a-z](?:Id|ID|Key|No|Number)$|[编序]号"
+    r"(?i:(?:^|[\W_])(?:id|ids|uuid|guid|key|idx|rownames?|row|no|nr|num|number)\W*$"
+    r"|^id[\W_]|^unnamed: 0$|^index$)|[a-z](?:Id|ID|Key|No|Number)$|[编序]号"
 )
 _TIME_NAME = re.compile(
     r"(?i)^[tx]$|time|day|week|month|year|hour|step|period|epoch|age|rank|^\d+$"
@@ -167,12 +170,17 @@ def _ordered_column(cells: Cells, reading: Reading, *, may_be_id: bool) -> Colum
     if cells.dtype.kind in "iu" and cells.notna().any() and int(cells.min()) > 2**53:
         origin = int(cells.min())
         values = (cells - origin).to_numpy(np.float64, na_value=np.nan)
-    gap_share = float(np.isnan(values).mean())
-    if gap_share == 1 or (values == values[0]).all():
+    probe = values[:: len(values) // _ROWS_TO_PROBE + 1]  # which spares a tall column two passes
+    gap_share = float(np.isnan(probe).mean())
+    if _is_constant(probe) and _is_constant(values):
         return Column(name, "ignore", why_ignored="constant")
     if may_be_id and reading.kind == "number" and _is_row_id(name, values):
         return Column(name, "ignore", why_ignored="a row id")
     return Column(name, reading.kind, spelling=reading.spelling, origin=origin, gap_share=gap_share)
+
+
+def _is_constant(values: Floats) -> bool:
+    return bool((np.isnan(values) if np.isnan(values[0]) else values == values[0]).all())
 
 
 def _is_row_id(name: str, values: Floats) -> bool:
@@ -181,7 +189,11 @@ def _is_row_id(name: str, values: Floats) -> bool:
         return False
     if is_named_like_an_id(name):
         return len(np.unique(values)) > 0.99 * len(values) and _are_whole(values)
-    return not _TIME_NAME.search(name) and bool((np.diff(values) == 1).all())
+    return (
+        not _TIME_NAME.search(name)
+        and values[1] == values[0] + 1
+        and bool((np.diff(values) == 1).all())
+    )
 
 
 def _are_whole(values: Floats) -> bool:
@@ -233,8 +245,12 @@ def _is_prose(counts: Counter[str]) -> bool:
 
 
 def _loose(key: str) -> str:
-    """A code such as 02134 loses its zeros on the way through a number."""
-    return (key.lstrip("0") or "0") if key.isdecimal() else key.casefold()
+    """What a key becomes on the way through a number: 02134 loses its zeros, and 5% is 0.05."""
+    if key.isdecimal():
+        return key.lstrip("0") or "0"
+    if key in TRUTH_VALUES or _PLAIN_AMOUNT.fullmatch(key):
+        return category_key(float(TRUTH_VALUES.get(key, key.replace("%", "e-2").replace(" ", ""))))
+    return key.casefold()
 
 
 def _digest(key: str) -> str:

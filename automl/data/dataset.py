@@ -104,6 +104,9 @@ def read_training_data(
         return _typed([parts], schema, target)
     if not isinstance(validation, tuple | list) or len(validation) != 2:
         raise InputError("validation must be a pair (X_val, y_val), where y_val may name a column.")
+    for role in ("groups", "time_order"):
+        if getattr(roles, role) is not None and getattr(roles.names(), role) is None:
+            warn(f"The validation rows cannot be checked against {role}, unless it names a column.")
     judges = _separate(validation[0], roles.names()._replace(y=validation[1]))
     return _typed([parts, judges], schema, target)
 

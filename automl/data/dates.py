@@ -30,11 +30,12 @@ _FORMS = [
         rf"{_DAY}[- /]?{_MONTH},?[- /]?{_YEAR}",
         rf"{_MONTH}[- ]{_DAY},?[- ]{_YEAR}",
         rf"{_MONTH}[- ](?P<y>\d{{4}})",
+        r"(?P<y>(?:19|20)\d\d)[- ]?q(?P<quarter>[1-4])",
         r"(?P<y>(?:19|20)\d\d)[-/](?P<m>0[1-9]|1[012])",
         r"(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)(?:\.0)?",
     )
 ]
-_FIRST_YEAR_OF_LAST_CENTURY = 69  # as in POSIX
+_FIRST_YEAR_OF_LAST_CENTURY = 50
 
 
 def read_dates(cells: Cells, order: str, zone: str = "") -> Floats:
@@ -66,7 +67,9 @@ def date_readings(cells: Cells) -> dict[str, Floats]:
     readings = {order: read_dates(cells, order) for order in ("dmy", "mdy", "ymd")}
     unread = {order: np.isnan(values).sum() for order, values in readings.items()}
     best = [order for order in readings if unread[order] == min(unread.values())]
-    if best[0] != "ymd":  # a short year rarely comes first, nor a month before a point
+    if best[0] != "ymd" and marks != {
+        "-"
+    }:  # else a year is hardly first, nor a month before a point
         best = best[:1] if marks == {"."} else [order for order in best if order != "ymd"]
     return {order: readings[order] for order in best}
 
@@ -93,6 +96,8 @@ def _as_iso(cell: str, order: str) -> str:
     year = int(parts["y"])
     if len(parts["y"]) <= 2:
         year += 1900 if year >= _FIRST_YEAR_OF_LAST_CENTURY else 2000
+    if "quarter" in parts:
+        parts["m"] = str(3 * int(parts["quarter"]) - 2)
     month = _MONTHS.index(parts["name"][:3]) + 1 if "name" in parts else int(parts["m"])
     hour = int(parts.get("hour", 0))
     if "half" in parts:

@@ -33,7 +33,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 _PARQUET, _EXCEL = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_ENCODINGS += ["cp1250", "cp1251", "gb18030", "big5hkscs", "cp932", "cp949"]
+_ENCODINGS += ["cp1251", "gb18030", "big5hkscs", "cp932", "cp949"]
 _BYTES_TO_PROBE = 4_000_000
 _CHARACTERS_TO_SNIFF = 30_000
 _ALL = 10**12
@@ -83,7 +83,8 @@ class TableFile:
                     ) as pieces,
                 ):
                     yield from self._tidied(
-                        pieces, replace(origin, may_group_by_points=delimiter == ";")
+                        _with_quotes_checked(pieces, path, encoding, delimiter),
+                        replace(origin, may_group_by_points=delimiter == ";"),
                     )
 
     def _dialect(self, path: Path) -> tuple[str, str, int]:
@@ -149,9 +150,9 @@ class TableFile:
         is_named = np.array(header) != ""
         has_values = np.array([(as_text(column) != "").any() for _, column in cells.items()])
         is_column = has_values if self.header_row == 0 else is_named.copy()
-        # A column without a name is real if it is inside the table or is well filled.
+        # A column without a name is real if it is inside the table.
         is_inside = np.arange(len(header)) < np.flatnonzero(is_named).max()
-        is_column |= has_values & (is_inside | (cells.notna().mean().to_numpy() > 0.9))
+        is_column |= has_values & is_inside
         names = [header[at] or f"column_{at + 1}" for at in np.flatnonzero(is_column)]
 
         def named(cells: pd.DataFrame) -> pd.DataFrame:
@@ -159,7 +160,7 @@ class TableFile:
                 if len(rows := beyond.index[as_text(beyond) != ""]):
                     raise InputError(
                         f"Row {rows[0] + 1} of {self.path} has more cells than the header. "
-                        "A cell that holds the separator must be in double quotes."
+                        "Every column needs a name, and a cell with the separator needs quotes."
                     )
             return without_repeated_headers(
                 origin.mark(cells.loc[:, is_column].set_axis(names, axis=1))
@@ -232,6 +233,33 @@ def typed_column(cells: Cells, reader: Reader) -> tuple[Cells, Reading | None]:
     if is_complete and (known.abs() < 2**53).all() and (known % 1 == 0).all():
         return values.astype(np.int64), reading
     return values, reading
+
+
+def _with_quotes_checked(
+    pieces: Iterator[pd.DataFrame], path: Path, encoding: str, delimiter: str
+) -> Iterator[pd.DataFrame]:
+    """pandas lets a stray quote swallow all rows up to the next, even one inside a cell."""
+    is_checked = False
+    for piece in pieces:
+        if not is_checked and any(
+            cells.str.contains("\n", regex=False).any() for _, cells in piece.items()
+        ):
+            with _open(path) as file:
+                lines = io.TextIOWrapper(file, encoding, newline="")
+                rows, start = (
+                    csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True),
+                    0,
+                )
+                while not is_checked:
+                    try:
+                        start = rows.line_num + 1
+                        is_checked = next(rows, None) is None
+                    except csv.Error as cause:
+                        if rows.line_num > start and "expected after" in str(cause):
+                            raise InputError(
+                                f"Line {start} of {path} opens a quote that it does not close."
+                            ) from None
+        yield piece
 
 
 def _as_typed_in(cell: object) -> object:

@@ -74,7 +74,10 @@ def take_column(source: Source, given: Any, role: str) -> tuple[Source, Cells]:
 
     cells = _as_cells(given, role)
     if len(cells) != source.shape[0]:
-        raise InputError(f"X has {source.shape[0]} rows but the {role} has {len(cells)}.")
+        raise InputError(
+            f"X has {source.shape[0]} rows but the {role} has {len(cells)}. "
+            "Give a value per row, or the name of one column."
+        )
     check_alignment(source, given, role)
     name = str(cells.name)
     if isinstance(source, pd.DataFrame) and name in source and source[name].equals(cells):
@@ -130,7 +133,8 @@ def _from_cells(X: Any) -> pd.DataFrame:
     cells = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
     if cells.ndim != 2:
         raise InputError(
-            f"X must be a table of rows and columns, but it has {cells.ndim} dimensions. "
+            f"X must be a table of rows and columns, but this {type(X).__name__} has "
+            f"{cells.ndim} dimensions. "
             "Reshape your data, or pass one row as a dict."
         )
     return pd.DataFrame(cells, columns=getattr(X, "columns", None), copy=False)

@@ -14,10 +14,11 @@ from automl.errors import InputError, listed, warn
 ROWS_TO_PROBE = 200
 _MOST_ROWS_ABOVE = 30
 _MOST_ROWS_BELOW = 10
+_FEWEST_ROWS_TO_TELL = 10  # among fewer, a sum or the name Total may be chance
 _NUMBER_OR_DATE = re.compile(r"[-+(]?\W{0,3}\d[\d\W]*(?:[eE][-+]?\d+|T[\d\W]+Z?)?")
 _TOTAL = re.compile(
     r"(?i)(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt\w*|average|mean"
-    r"|[合总總小共][计計]|итого)\b.{0,20}"
+    r"|[合总總小共][计計]|итого)(?: *[:.(].{0,20}| \d+| all)?"
 )
 _NOTE = re.compile(
     r"(?i)[*#(©]|(?:sources?|notes?|generated|exported|printed|end of|\d+ rows)\b|注"
@@ -49,8 +50,9 @@ def find_header(cells: pd.DataFrame, header_row: int | None) -> tuple[list[str],
         own = is_word[row, holds_figures]
         return bool(own.sum() > len(own) / 2 and not is_figure[row].any())
 
-    while at + 2 < len(text) and n_filled[at + 1] > n_filled[at] and names_figures(at + 1):
-        at += 1  # what came before was a caption, or headings over groups of columns
+    for row in range(at + 1, min(len(text) - 1, _MOST_ROWS_ABOVE)):
+        if n_filled[row] > n_filled[at:row].max() and names_figures(row):
+            at = row  # what came before were captions, or headings over groups of columns
     _require_names(text[at], text[at + 1 :], is_figure[at], int(cells.index[at]))
     names = [
         name.removesuffix(".0") if figure else name
@@ -67,11 +69,12 @@ def find_header(cells: pd.DataFrame, header_row: int | None) -> tuple[list[str],
 def _is_about_columns(text: AnyArray, is_figure: Flags, is_word: Flags) -> bool:
     """Whether the first row is like no other: without a figure, and with words where they belong.
 
-    One word among figures may be a stray cell, unless the row also has blanks.
+    One word among figures may be a stray cell, unless the row has nothing else.
     """
     n_words = (is_word & (is_figure[1:].mean(axis=0) > 0.5)).sum()
+    is_alone = n_words == is_word.sum() == 1 and (text[0] == "").any()
     recurs = (text[1:] == text[0]).any(axis=0) & is_word
-    return not is_figure[0].any() and not recurs.any() and n_words > (text[0] != "").all()
+    return not is_figure[0].any() and not recurs.any() and bool(n_words > 1 or is_alone)
 
 
 def _require_names(header: AnyArray, below: AnyArray, is_figure: Flags, row: int) -> None:
@@ -125,13 +128,14 @@ def _closing_row(cells: pd.DataFrame) -> str:
         _TOTAL.fullmatch(last[at]) and not (as_text(cells.iloc[:-1, at]) == last[at]).any()
         for at in words[:2]
     )
+    is_long = len(cells) > _FEWEST_ROWS_TO_TELL
     if is_labelled and (
-        is_sparser or (len(words) == 1 and first.str.fullmatch(_NUMBER_OR_DATE.pattern).all())
+        is_sparser or is_long or first.str.fullmatch(_NUMBER_OR_DATE.pattern).all()
     ):
         return "totals"
-    if is_labelled or not words:
+    if is_labelled or (not words and (is_sparser or is_long)):
         sums = [_is_sum(cells, at) for at in filled[:30] if at not in words]
-        if sum(sums) >= (1 if is_labelled or is_sparser else max(2, len(sums) / 2)):
+        if sum(sums) >= (1 if is_labelled else max(2 - is_sparser, len(sums) / 2)):
             return "totals"
     return ""
 

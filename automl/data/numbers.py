@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
@@ -32,7 +33,8 @@ class Amounts:
             cells = pd.to_timedelta(cells).dt.total_seconds()
         is_given = np.full(len(cells), holds_numbers(cells.dtype))
         if cells.dtype == object:
-            is_given = np.array([isinstance(cell, int | float | np.number) for cell in cells], bool)
+            cells = pd.Series([_as_number(cell) for cell in cells], dtype=object)
+            is_given = np.array([isinstance(cell, float) for cell in cells], bool)
         self._values[is_given] = cells[is_given].to_numpy(np.float64, na_value=np.nan)
         self.has_given = bool(np.isfinite(self._values).any())
 
@@ -92,10 +94,19 @@ class Amounts:
         return _take_apart(self._text.filter(self._is_other))
 
 
+def _as_number(cell: object) -> object:
+    if isinstance(cell, timedelta | np.timedelta64):
+        return pd.Timedelta(cell) / pd.Timedelta(seconds=1)
+    if isinstance(cell, int):
+        return float(str(int(cell)))  # which, unlike float, takes any size
+    return float(cell) if isinstance(cell, np.integer | np.floating) else cell
+
+
 def _take_apart(text: pa.Array) -> pa.StructArray:
     text = pc.utf8_normalize(text, "NFKC")  # wide digits, and spaces that do not break
     for lookalike, plain in _LOOKALIKES.items():
         text = pc.replace_substring(text, lookalike, plain)
+    text = pc.replace_substring_regex(text, r"^(\p{Sc}) *-$", r"\10")  # an accountant's zero
     parts = pc.extract_regex(pc.utf8_ltrim(text, "'"), _PARTS)
     return parts.combine_chunks() if isinstance(parts, pa.ChunkedArray) else parts
 

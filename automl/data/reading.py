@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -18,7 +18,7 @@ from automl.data.spelling import UNKNOWN, AmbiguousError, Origin, Spelling
 from automl.errors import InputError, quoted
 
 # Leading zeros, or more digits than a float holds: these are codes, not amounts.
-_CODE = r"'?0\d+|'?\d{16,}|\+?0\d[\d ]+|\+\d[\d ]{9,}"
+_CODE = r"'?0\d[\d.]*|'?\d{16,}|\+?0\d[\d ]+|\+\d[\d ]{9,}"
 _CELLS_TO_PROBE = 200
 _MOSTLY = 0.8
 _ADVICE = {
@@ -48,6 +48,8 @@ class Reader:
         if kind is None:
             return None
         reading = self._read(cells, kind, UNKNOWN)
+        if not reading.unread.any():
+            return reading
         n_read = np.count_nonzero(~np.isnan(reading.values))
         return reading if n_read >= _MOSTLY * (n_read + reading.unread.sum()) else None
 
@@ -77,10 +79,7 @@ class Reader:
         self, cells: Cells, kind: Literal["number", "date"], spelling: Spelling
     ) -> Floats:
         """NaN for a cell that does not fit, for a column that is also read as categories."""
-        settled = replace(
-            spelling, decimal=spelling.decimal or ".", date_order=spelling.date_order or "dmy"
-        )
-        return self._read(cells, kind, settled).values
+        return self._read(cells, kind, spelling).values
 
     def row_number(self, cells: Cells, position: int) -> int:
         """Counted from 1. The cells of a file know the rows that they came from."""
@@ -107,9 +106,11 @@ class Reader:
             )
         units, unit = amounts.units, known.unit
         if len(written := units[(units != "") & ~np.isnan(values)]):
+            is_rare = len(written) < np.isfinite(values).sum() / 2  # as in the house number 12 A
             unit = unit or (
                 "" if known.decimal and "%" in written else pd.Series(written).mode()[0]
             )
+            unit = known.unit if is_rare and unit.isalpha() else unit
             values[(units != "") & (units != unit)] = np.nan
         if unit == "%":  # without its sign, 15 could be a share or a percentage
             values[amounts.is_written & (units == "") & (np.abs(values) > 1)] = np.nan
@@ -144,7 +145,8 @@ class Reader:
         if not differs.any():
             return "", values
         example = cells.iloc[differs.argmax()]
-        if kind == "number" and "," not in str(example) and not self.origin.may_group_by_points:
+        is_english = "," not in str(example) or re.search(r"[$£¥₹]", str(example))
+        if kind == "number" and is_english and not self.origin.may_group_by_points:
             way = elsewhere() or "."
         elif not (way := elsewhere()) or way not in readings:
             raise AmbiguousError(
@@ -208,5 +210,9 @@ def _unread(cells: Cells, values: Floats) -> Flags:
 
 
 def _zone_of(cells: Cells) -> str:
-    zone = cells.dt.tz if cells.dtype.kind == "M" else None
+    if cells.dtype.kind != "M":
+        last = as_text(cells.dropna().iloc[-1:])
+        offset = re.search(r":\d\d[\d.]* ?([-+]\d\d):?(\d\d)$", "".join(last))
+        return f"UTC{offset[1]}:{offset[2]}" if offset else ""
+    zone = cells.dt.tz
     return getattr(zone, "key", None) or (str(zone) if str(zone).startswith("UTC") else "")

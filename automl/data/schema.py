@@ -145,7 +145,21 @@ class Schema:
         )
 
     def doubt_novelty(self, table: Table) -> None:
-        """Warn of columns with many more gaps or unseen categories than they had at fit."""
+        """Warn of unreadable cells, and of many more gaps or unseen categories than at fit."""
+        for column, codes in zip(self.categories, table.categories, strict=True):
+            if column.also:
+                owners, values = (
+                    (self.dates, table.dates)
+                    if column.also == "date"
+                    else (self.numbers, table.numbers)
+                )
+                is_lost = np.isnan(values[owners.index(column)]) & (codes > len(column.levels))
+                if is_lost.any():
+                    warn(
+                        f"Column {column.name!r} has {is_lost.sum()} cells that are neither known "
+                        f"categories nor {column.also}s as spelt at fit, "
+                        f"first in row {is_lost.argmax() + 1}."
+                    )
         if table.n_rows < _FEWEST_ROWS_TO_DOUBT:
             return
         others = np.array([len(column.levels) + 1 for column in self.categories])[:, None]

@@ -62,8 +62,8 @@ class Target:
         ):
             cells = probe  # it is plainly a regression, and a key per row would be slow
         positions, keys = factorise(cells)
-        known = cells[np.array(keys, dtype=object)[positions] != ""].infer_objects()
-        if variants := case_variants(count_keys(known)):
+        known = cells[np.array([key != "" for key in keys])[positions]].infer_objects()
+        if variants := {} if holds_numbers(known.dtype) else case_variants(count_keys(known)):
             warn(f"Labels of {name!r} that differ only in letter case count as one class.")
             known = known.map(lambda label: variants.get(category_key(label), label))
         n_distinct = len(set(keys) - {"", *variants})
@@ -168,6 +168,8 @@ def _looks_continuous(known: Cells, n_distinct: int, reader: Reader) -> bool:
 def _classes(known: Cells) -> AnyArray:
     """One label for each category key, in the type that the labels came in."""
     labels = np.array(known.drop_duplicates().to_numpy())
+    if len({type(label) for label in labels}) == 1 and labels.dtype == object:
+        labels = np.array([str(label) for label in labels], object)  # such as intervals
     if labels.dtype == object and not all(isinstance(label, str) for label in labels):
         raise InputError(
             f"The target {known.name!r} mixes types, as in {listed(labels[:5])}. "

@@ -32,6 +32,7 @@ WINDOW = 8
 _MOST_OF_BUDGET_PER_TRIAL = 0.4
 _LEAST_OF_BUDGET_PER_TRIAL = 0.01
 _MOST_OF_BUDGET_FOR_ENSEMBLES = 0.2
+_SECONDS_FOR_A_REAL_MODEL = 0.4
 _FAILURES_TO_GIVE_UP = 20
 _SKIPS_TO_GIVE_UP = 5
 _SECONDS_BETWEEN_REPORTS = 0.1
@@ -195,6 +196,8 @@ class Search:
         seconds = min(self._seconds_for_trials(), _MOST_OF_BUDGET_PER_TRIAL * self._budget)
         # Until there is a model, one trial at a time must finish however long it takes.
         is_needed = not self._has_model and not self._running and not self._recorded
+        if is_needed:
+            seconds = max(seconds, _SECONDS_FOR_A_REAL_MODEL)
         try:
             sized = fit_to_means(
                 config,

@@ -47,6 +47,7 @@ SAVED = {
     "a title": f"Sales, by region\nExported today\n\n{PLAIN}".encode(),
     "a padded title": f"Sales,,,,,,,\nPeriod:,2024,,,,,,\n,,,,,,,\n{PLAIN}".encode(),
     "headings over the header": f"where,,,what,how,when,more,\n{PLAIN}".encode(),
+    "captions": f"Report:,Sales,by,all,regions\nDate:,2024-01-01\n\n{PLAIN}".encode(),
     "blank rows": PLAIN.replace("\n", "\n\n,,,,,,,\n").encode(),
     "closing commas": PLAIN.replace("\n", ",,\n").encode(),
     "the header again": PLAIN.replace("00501", PLAIN.splitlines()[0] + "\n00501").encode(),
@@ -102,7 +103,19 @@ def test_closing_rows_are_left_out_and_named(tmp_path, below, what):
 
 def test_a_row_that_only_looks_like_a_total_stays(tmp_path):
     assert len(read(tmp_path, "firm,litres\nShell,10\nEsso,20\nAral,15\nTotal,12\n")) == 4
-    assert len(read(tmp_path, "a,b\n1,5\n2,7\n3,4\n")) == 3
+    assert len(read(tmp_path, "a,b\n1000,1\n2000,1\n3000,2\n")) == 3
+    assert (
+        len(read(tmp_path, "film,year,score\n" + "Up,2009,8\n" * 20 + "Total Recall,1990,\n")) == 21
+    )
+
+
+def test_several_closing_rows_all_go(tmp_path):
+    with pytest.warns(automl.DataWarning, match="holds totals"):
+        assert len(read(tmp_path, "name,a\n" + "x,1\ny,2\n" * 10 + "Total,30\nAverage,1.5\n")) == 20
+
+
+def test_a_line_break_inside_quotes_is_text(tmp_path):
+    assert read(tmp_path, 'a,b\n"x,1\ny,2",3\nz,4\n')["a"].tolist() == ["x,1\ny,2", "z"]
 
 
 def test_a_row_of_units_is_left_out(tmp_path):
@@ -179,6 +192,8 @@ def test_the_header_can_be_named_or_absent(tmp_path):
         (b"a,b\n1,2\n3,4\n5,6,7\n8,9\n", "Row 4 of .* more cells than the header"),
         (b"a,b\n" + b"1,2\n" * 300 + b"1,2,3,4,5\n", "more cells|line 302"),
         (b'a,b\n1,"2\n3,4\n', "Cannot read"),
+        (b'a,b\nw,0\n"x,1\ny,2\n"z,3\nw,4\n', "Line 3 of .* opens a quote"),
+        (b"a\tb\nr1\t1\t2\nr2\t3\t4\nr3\t5\t6\n", "more cells than the header"),
         (bytes(range(256)) * 9, "no text file"),
     ],
 )

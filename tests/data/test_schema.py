@@ -175,3 +175,35 @@ def test_a_number_finds_the_code_that_has_lost_its_zeros():
         schema.read(pd.DataFrame({"zip": cells})) for cells in ([2134, 7], ["02134", "7"])
     )
     assert found.categories.tolist() == exact.categories.tolist() == [[2, 3]]
+
+
+def test_a_category_is_found_after_a_trip_through_numbers():
+    schema = Schema.infer(pd.DataFrame({"it": ["5%", "1.10", "True", "B", "C", "D", "E"] * 2}))
+    found, exact = (
+        schema.read(pd.DataFrame({"it": cells})) for cells in ([0.05, 1.1, 1], ["5%", "1.10", True])
+    )
+    assert found.categories.tolist() == exact.categories.tolist() == [[2, 1, 7]]
+
+
+def test_a_new_stray_cell_is_reported_at_predict():
+    with pytest.warns(automl.DataWarning):
+        schema = Schema.infer(
+            pd.DataFrame({"it": [*(f"{n}.5" for n in range(50)), "none yet", "none yet"]})
+        )
+    schema.doubt_novelty(schema.read(as_frame({"it": "none yet"})))
+    with pytest.warns(automl.DataWarning, match="1 cells that are neither"):
+        schema.doubt_novelty(schema.read(as_frame({"it": "4,5"})))
+
+
+def test_a_duration_in_a_dict_and_an_offset_in_text():
+    frame = pd.DataFrame(
+        {
+            "wait": pd.to_timedelta([1, 2], "D"),
+            "at": ["2023-01-05T09:00+09:00", "2023-01-06T09:00+09:00"],
+        }
+    )
+    table = Schema.infer(frame).read(as_frame({"wait": frame.wait[1], "at": "2023-01-05 09:00"}))
+    assert (table.numbers.item(), table.dates.item()) == (
+        2 * 86_400,
+        pd.Timestamp("2023-01-05").timestamp(),
+    )
