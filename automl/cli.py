@@ -1,9 +1,10 @@
 """The `automl` command."""
 
+import copy
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -137,13 +138,14 @@ def fit(
     model.save(model_path)
     write_csv([for_export(model.leaderboard())], board_path)
     _print_leaderboard(model, model.leaderboard())
-    if model.stop_reason == "interrupted":
-        automl.load(model_path).report(report_path, verbose=False)  # without the slow analyses
-        print(f"Interrupted. Wrote {model_path}; the same command resumes.")
-        raise typer.Exit(_INTERRUPTED)
-    report_path.unlink(missing_ok=True)  # an earlier run's must not pass for this one's
-    model.report(report_path, verbose=verbose)
-    print(f"Wrote {_MODEL_FILE}, {_BOARD_FILE} and {_REPORT_FILE} to {out}.")
+    if model.stop_reason != "interrupted":
+        with suppress(KeyboardInterrupt):
+            model.report(report_path, verbose=verbose)
+            print(f"Wrote {_MODEL_FILE}, {_BOARD_FILE} and {_REPORT_FILE} to {out}.")
+            return
+    copy.copy(model).report(report_path, verbose=False)  # a copy has no rows to analyse
+    print(f"Interrupted. Wrote {model_path}; the same command resumes.")
+    raise typer.Exit(_INTERRUPTED)
 
 
 @app.command()

@@ -110,7 +110,10 @@ class Model:
     def decide(self, probabilities: Floats) -> AnyArray:
         """The labels that `predict` gives for these results of `predict_proba`."""
         self._require(self.task != "regression", "Labels are for classes")
-        labels: AnyArray = self._contents.target.classes[self._decision.labels(probabilities)]
+        classes, probabilities = self._contents.target.classes, np.asarray(probabilities, float)
+        if probabilities.shape[1:] != classes.shape:
+            raise InputError(f"probabilities needs a row of {len(classes)} for each prediction.")
+        labels: AnyArray = classes[self._decision.labels(probabilities)]
         return labels
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
@@ -193,7 +196,7 @@ class Model:
     def select(self, name: str) -> Model:
         """A model that predicts with another kept entry of the leaderboard."""
         results = self._contents.results
-        if name not in results.recipes:
+        if not isinstance(name, str) or name not in results.recipes:
             raise unknown_name("or discarded model", name, results.recipes)
         return Model(replace(self._contents, results=replace(results, selected=name)), self._run)
 

@@ -56,6 +56,8 @@ class Options:
         for name, allowed in _ALLOWED.items():
             if (value := getattr(self, name)) is not None:
                 allowed.check(name, value)
+        if self.max_latency_ms and self.ensemble == "multilayer":
+            raise InputError("max_latency_ms cannot thin a second layer. Choose another ensemble.")
 
     @property
     def budget(self) -> float:

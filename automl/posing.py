@@ -142,7 +142,11 @@ def _plan(
 ) -> SplitPlan:
     is_blending, share = options.ensemble == "blending", 0.0
     if is_blending or scale.has_second_layer:
-        share = HOLDOUT_SHARE if is_blending else min(_ROWS_TO_JUDGE_A_LAYER / len(data.rows), 0.1)
+        share = (
+            HOLDOUT_SHARE
+            if is_blending
+            else min(_ROWS_TO_JUDGE_A_LAYER / len(data.rows), HOLDOUT_SHARE)
+        )
     return plan_splits(
         data.rows,
         data.truth,

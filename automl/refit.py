@@ -46,9 +46,7 @@ def refit(
     before, target, source = contents.circumstances, contents.target, as_source(X)
     given = {name: value for name, value in given.items() if value is not None}
     if lacking := [
-        name
-        for name, value in before.given.items()
-        if value == "" and name not in given and name != "sample_weight"
+        name for name, value in before.given.items() if value == "" and name not in given
     ]:
         raise InputError(
             f"The first fit was given {listed(lacking)}, which refit needs for the new rows too."
@@ -81,7 +79,7 @@ def refit(
             source,
             options.roles,
             task="regression" if target.task == "regression" else "classification",
-            positive_class=target.classes[target.positive] if target.task == "binary" else None,
+            positive_class=target.classes[target.positive] if target.positive != 1 else None,
             like=contents.schema,
         )
         return run(data, options, Deadline(), display, warnings)

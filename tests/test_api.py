@@ -277,6 +277,7 @@ X, y = mixed("binary", 40)
         ({"time_budget": 0}, "time_budget must be a number above 0"),
         ({"max_trials": 1.5}, "max_trials must be a whole number"),
         ({"n_jobs": 0}, "n_jobs must be"),
+        ({"max_latency_ms": 9, "ensemble": "multilayer"}, "cannot thin"),
         ({"max_latency_ms": -1}, "max_latency_ms must be"),
         ({"groups": [1] * 40}, "too few groups"),
         ({"groups": [None, *range(39)]}, "groups has no value in row 1"),

@@ -7,12 +7,14 @@ import secrets
 import signal
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import cloudpickle
+import joblib
 from joblib.externals import loky
 from threadpoolctl import threadpool_limits
 
@@ -22,10 +24,15 @@ from automl.search.problem import Problem
 from automl.stopping import StopSignal
 
 _SECONDS_BETWEEN_POLLS = 0.2
+_SECONDS_TO_MISS_WORKERS = 5
 
 # In a worker: the problem of the latest run, by its token.
 _opened: dict[str, Problem] = {}
 _opening = threading.Lock()
+
+
+class WorkerLostError(Exception):
+    """It may be no fault of the trial, which a resumed run therefore tries again."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +61,17 @@ def evaluate_parcel(
     problem = parcel.open()
     if sent_at:  # on the same machine, what the start of the process took is known
         task = replace(task, seconds=task.seconds - (time.time() - sent_at))
-    return bytes(cloudpickle.dumps(evaluate(problem, task, cancel)))
+    try:
+        return bytes(cloudpickle.dumps(evaluate(problem, task, cancel)))
+    except Exception as cause:
+        return bytes(cloudpickle.dumps(cause))
 
 
 def unpack(packed: bytes) -> Outcome:
-    outcome: Outcome = pickle.loads(packed)
-    return outcome
+    result: Outcome | Exception = pickle.loads(packed)
+    if isinstance(result, Exception):
+        raise result
+    return result
 
 
 class ProcessRunner:
@@ -89,7 +101,7 @@ class ProcessRunner:
         except BrokenExecutor:
             with self._changing:
                 self._processes.pop(driver, None)
-            raise RuntimeError("its worker process died") from None
+            raise WorkerLostError("its worker process died") from None
 
     def stop(self) -> None:
         with self._changing:
@@ -99,41 +111,72 @@ class ProcessRunner:
 
 
 class DaskRunner:
-    """The scheduler gives a dead worker's trial to another, and a new worker the table."""
+    """The scheduler gives a dead worker's trial to another, and a new worker the table.
 
-    def __init__(self, client: Any, parcel: Parcel) -> None:
-        from distributed import Event
+    If the whole cluster is lost, `instead` runs the trials, as many at once as there are cores here.
+    """
 
-        self._client, self._parcel = client, parcel
-        self._cancel = Event(f"automl-{parcel.token}", client)
-        self._sending = threading.Lock()
+    def __init__(self, client: Any, parcel: Parcel, instead: Callable[[Task], Outcome]) -> None:
+        self._client, self._parcel, self._instead = client, parcel, instead
+        self._sending, self._cores = threading.Lock(), threading.Semaphore(joblib.cpu_count())
         self._futures: set[Any] = set()
+        self._sent: Any = None
+        self._is_stopped = False
+        self.why_lost = "" if client.nthreads() else "it has no workers"
         self.seconds_compiling = max(client.run(warm_up, bool).values(), default=0.0)
-        self._sent = self._send()
 
     def run(self, task: Task) -> Outcome:
+        from distributed import KilledWorker
+
+        try:
+            packed = None if self.why_lost else self._on_cluster(task)
+        except KilledWorker:  # it would kill this process too
+            raise WorkerLostError("it killed the workers that tried it") from None
+        except Exception as cause:  # a trial's own errors come packed, so this is the cluster's
+            if self._is_stopped:
+                raise PrunedError("the search ended first") from None
+            packed, self.why_lost = None, str(cause) or type(cause).__name__
+        if packed is not None:
+            return unpack(packed)
+        with self._cores:
+            return self._instead(task)
+
+    def stop(self) -> None:
+        from distributed import Event
+
+        self._is_stopped = True
+        with suppress(Exception):  # the cluster may be gone, and the models are here
+            if self._sent is not None and not self.why_lost:
+                Event(self._parcel.token, self._client).set()
+                self._client.cancel([*self._futures, self._sent])
+
+    def _on_cluster(self, task: Task) -> bytes:
         with self._sending:
-            if self._sent.status != "finished":  # every worker that had it has died
+            if self._sent is None or self._sent.status != "finished":  # no live worker has it
                 self._sent = self._send()
-        signal = _Polled(self._cancel.name)
+        cancel = _Polled(self._parcel.token)
         future = self._client.submit(
-            _evaluate_packed, self._sent, cloudpickle.dumps(task), signal, pure=False
+            _evaluate_packed, self._sent, cloudpickle.dumps(task), cancel, pure=False
         )
         self._futures.add(future)
         try:
-            return unpack(future.result())
+            while True:
+                try:
+                    return bytes(future.result(_SECONDS_TO_MISS_WORKERS))
+                except TimeoutError:
+                    if not self._client.nthreads():
+                        raise RuntimeError("it has no workers") from None
         except CancelledError:
-            raise RuntimeError("the cluster dropped it") from None
+            if self._is_stopped or not self._client.nthreads():
+                raise
+            return self._on_cluster(task)  # the table went with the only worker that had it
         finally:
             self._futures.discard(future)
 
-    def stop(self) -> None:
-        with suppress(OSError, RuntimeError):  # the cluster may be gone, and the models are here
-            self._cancel.set()
-            self._client.cancel([*self._futures, self._sent])
-
     def _send(self) -> Any:
-        return self._client.scatter([self._parcel], broadcast=True, hash=False)[0]
+        return self._client.scatter(
+            [self._parcel], broadcast=True, hash=False, timeout=_SECONDS_TO_MISS_WORKERS
+        )[0]
 
 
 def _evaluate_packed(parcel: Parcel, task: bytes, cancel: StopSignal) -> bytes:

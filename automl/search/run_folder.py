@@ -1,7 +1,7 @@
 """The folder that keeps a run, so that the same call can resume it.
 
 run.json       what the run is of, and what it decided before the first trial
-trials.jsonl   a line per finished trial, appended after its model is safe
+trials.jsonl   a line per finished trial, appended after its model is safe; the latest counts
 models/        the models that are still of use, with their predictions
 study.log      the Optuna study, for optuna-dashboard; made again from the lines on every start
 """
@@ -10,10 +10,9 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +46,7 @@ class Record:
     asked: dict[str, Any]  # its parameters in the study
     state: str  # the name of an Optuna state
     value: float | None  # what the sampler is told
+    is_evicted: bool = False  # its model is gone on purpose
 
 
 class _AlreadyLocked:
@@ -97,9 +97,10 @@ class RunFolder:
     def begin(self, problem: Problem, decided: dict[str, Any]) -> None:
         """Called once all input has been checked: only now is an earlier run replaced."""
         with self._surviving_a_full_disk():
-            if self._overwrite and (self._path / MANIFEST).exists():
+            if self._overwrite:
                 (self._path / _TRIALS).unlink(missing_ok=True)
-                shutil.rmtree(self._path / _MODELS, ignore_errors=True)
+                for model in (self._path / _MODELS).glob(_model_name("*")):
+                    model.unlink()
             manifest = {
                 "format_version": archive.FORMAT_VERSION,
                 "identity": self._identity,
@@ -120,22 +121,20 @@ class RunFolder:
         with self._surviving_a_full_disk():
             if outcome:
                 archive.write(outcome, self._model_path(record.number), _TYPES)
-            with (self._path / _TRIALS).open("a", encoding="utf-8") as file:
-                file.write(
-                    f"\n{json.dumps(asdict(record))}"
-                )  # a line of its own, even after half of one
-                file.flush()
-                os.fsync(file.fileno())
+            self._append(record)
 
     def load(self, number: int) -> Outcome | None:
-        """None if the model was evicted, or its file is damaged."""
+        """None if the file is gone or damaged."""
         with suppress(Exception):
             outcome: Outcome = archive.read(self._model_path(number), _TYPES)
             return outcome
         return None
 
     def evict(self, number: int) -> None:
-        self._model_path(number).unlink(missing_ok=True)
+        with self._surviving_a_full_disk():
+            self._model_path(number).unlink(missing_ok=True)
+            if number in self.records:
+                self._append(replace(self.records[number], is_evicted=True))
 
     def show(self, trial: optuna.trial.FrozenTrial) -> None:
         study, self._study = self._study, None  # after a failed write, the log is left as it is
@@ -144,15 +143,20 @@ class RunFolder:
                 study.add_trial(trial)
                 self._study = study
 
+    def _append(self, record: Record) -> None:
+        with (self._path / _TRIALS).open("a", encoding="utf-8") as file:
+            file.write(f"\n{json.dumps(asdict(record))}")  # on its own line, even after half of one
+            file.flush()
+            os.fsync(file.fileno())
+        self.records[record.number] = record
+
     def _model_path(self, number: int) -> Path:
-        return self._path / _MODELS / f"{number}.zip"
+        return self._path / _MODELS / _model_name(number)
 
     def _read_manifest(self) -> dict[str, Any]:
         remedy = "Choose another folder, or pass --overwrite (overwrite=True) to replace it."
         if not (self._path / MANIFEST).exists():
-            if taken := [
-                name for name in (_TRIALS, _MODELS, _STUDY) if (self._path / name).exists()
-            ]:
+            if taken := [name for name in (_TRIALS, _STUDY) if (self._path / name).exists()]:
                 raise InputError(
                     f"{self._path / taken[0]} is in the way, and is no run's. {remedy}"
                 )
@@ -196,3 +200,7 @@ class RunFolder:
                     str(cause),
                 )
             self._has_warned = True
+
+
+def _model_name(number: int | str) -> str:
+    return f"trial-{number}.automl"

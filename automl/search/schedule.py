@@ -18,6 +18,7 @@ from automl.search.costs import Costs
 from automl.search.evaluation import Outcome, PrunedError, Task
 from automl.search.history import History
 from automl.search.problem import Problem
+from automl.search.remote import WorkerLostError
 from automl.search.run_folder import Record, RunFolder
 from automl.search.sizing import at_leisure, fit_to_means
 from automl.search.space import Space
@@ -89,7 +90,7 @@ class Search:
         try:
             self._loop(workers, report)
         except KeyboardInterrupt:
-            if not self._has_model:
+            if not self._has_model or self._recorded:  # half a replay is less than the run had
                 raise
             self.stop_reason = "interrupted"
         for trial, config, _ in self._running.values():
@@ -181,21 +182,14 @@ class Search:
             reseed = None if strategy.sampler else number
             trial, config = ask(self.study, strategy.space, self._problem, fixed, reseed=reseed)
         self._n_started += 1
-        if record and self._folder:
-            outcome = self._folder.load(number) if record.state == "COMPLETE" else None
-            self._finished[number] = (
-                record,
-                Config.of(config.algorithm, record.entry.params),
-                outcome,
-            )
-            self._has_model |= outcome is not None
+        if record and self._replay(record, config):
             return
 
         if 0 < number < len(strategy.openers):
             config = at_leisure(config, self._costs, strategy.space, self._budget)
         seconds = min(self._seconds_for_trials(), _MOST_OF_BUDGET_PER_TRIAL * self._budget)
         # Until there is a model, one trial at a time must finish however long it takes.
-        is_needed = not self._has_model and not self._running and not self._recorded
+        is_needed = not self._has_model and not self._running
         if is_needed:
             seconds = max(seconds, _SECONDS_FOR_A_REAL_MODEL)
         try:
@@ -215,6 +209,20 @@ class Search:
         task = Task(sized, number, seconds, not is_needed, self._rival(config))
         future = workers.submit(task, urgent=is_needed and self._has_clock)
         self._running[future] = _Running(trial, sized, self._costs.n_bytes(sized))
+
+    def _replay(self, record: Record, config: Config) -> bool:
+        """Whether a recorded trial can stand as it is. One whose model was lost cannot."""
+        has_model = record.state == "COMPLETE" and not record.is_evicted
+        outcome = self._folder.load(record.number) if has_model and self._folder else None
+        if has_model and outcome is None:
+            return False
+        self._finished[record.number] = (
+            record,
+            Config.of(config.algorithm, record.entry.params),
+            outcome,
+        )
+        self._has_model |= has_model
+        return True
 
     def _next_parameters(self) -> dict[str, Any]:
         """The portfolio's, and after those an algorithm that the blend has use for."""
@@ -269,7 +277,7 @@ class Search:
         )
         record = Record(trial.number, entry, trial.params, state, value)
         self._finished[trial.number] = record, config, outcome
-        if self._folder and keep:
+        if self._folder and keep and not isinstance(result, WorkerLostError):
             self._folder.save(record, outcome)
 
     def _absorb(self, up_to: float) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self
 import joblib
 from joblib.parallel import get_active_backend
 
+from automl.errors import warn
 from automl.search.evaluation import Outcome, Task, evaluate
 from automl.search.problem import Problem
 from automl.search.remote import DaskRunner, Parcel, ProcessRunner, evaluate_parcel, unpack
@@ -43,7 +44,7 @@ class Workers:
         self._runner: Runner
         self.seconds_compiling = 0.0
         if _is_dask(backend):
-            self._runner = cluster = DaskRunner(backend.client, Parcel.of(problem))
+            self._runner = cluster = DaskRunner(backend.client, Parcel.of(problem), self._here.run)
             self.seconds_compiling = cluster.seconds_compiling
         elif n_slots == 1 or type(backend).__name__ in ("ThreadingBackend", "SequentialBackend"):
             self._runner = self._here
@@ -69,6 +70,8 @@ class Workers:
         self._runner.stop()
         still_busy = wait(self._unfinished, _SECONDS_TO_WIND_DOWN).not_done
         self._drivers.shutdown(wait=not still_busy)
+        if isinstance(self._runner, DaskRunner) and self._runner.why_lost:
+            warn("The cluster was lost, and the trials went on here.", f"({self._runner.why_lost})")
 
 
 class _JoblibRunner:

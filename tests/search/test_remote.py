@@ -1,5 +1,6 @@
 import logging
 import os
+import time
 
 import joblib
 import numpy as np
@@ -32,7 +33,7 @@ def test_a_process_that_dies_costs_only_its_trial(tmp_path):
             *numeric("binary"), metric=dying_once(str(tmp_path / "died")), max_trials=5, n_jobs=2
         )
     assert model.leaderboard()["failure"].dropna().tolist() == [
-        "RuntimeError: its worker process died"
+        "WorkerLostError: its worker process died"
     ]
 
 
@@ -51,10 +52,14 @@ def test_a_cluster_gives_the_same_model_though_a_worker_dies(tmp_path, monkeypat
     }
     with (
         distributed.LocalCluster(**shape, silence_logs=logging.CRITICAL) as cluster,
-        distributed.Client(cluster),
+        distributed.Client(cluster) as client,
         joblib.parallel_config(backend="dask"),
     ):
         model = quick_fit(X, y, **options)
+        assert len(sends) == 1
+        cluster.scale(0)
+        while client.nthreads():
+            time.sleep(0.05)
+        with pytest.warns(automl.DataWarning, match="The cluster was lost"):
+            np.testing.assert_array_equal(quick_fit(X, y, **options).predict(X), model.predict(X))
     assert (tmp_path / "died").exists()
-    assert len(sends) == 1
-    np.testing.assert_array_equal(model.predict(X), quick_fit(X, y, **options).predict(X))

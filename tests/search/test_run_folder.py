@@ -116,4 +116,16 @@ def test_evicted_models_leave_the_disk_too(tmp_path, monkeypatch):
     model = quick_fit(*numeric("binary"), run_dir=tmp_path, **ONLY_GBDT)
     best = model.leaderboard().query("model != algorithm")["model"].iloc[0]
     assert len(files := [path.stem for path in (tmp_path / "models").iterdir()]) == 3
-    assert best.removeprefix("gbdt_") in files
+    assert best.replace("gbdt_", "trial-") in files
+
+
+def test_a_damaged_model_is_fitted_again_and_the_users_files_are_never_touched(tmp_path):
+    (X, y), mine = numeric("binary"), tmp_path / "models" / "1.zip"
+    expected = quick_fit(X, y, run_dir=tmp_path).predict_proba(X)
+    mine.write_text("mine")
+    (tmp_path / "models" / "trial-0.automl").write_text("damaged")
+    for overwrite in (False, True):
+        np.testing.assert_array_equal(
+            quick_fit(X, y, run_dir=tmp_path, overwrite=overwrite).predict_proba(X), expected
+        )
+    assert mine.read_text() == "mine"
