@@ -113,7 +113,7 @@ class ProcessRunner:
 class DaskRunner:
     """The scheduler gives a dead worker's trial to another, and a new worker the table.
 
-    If the whole cluster is lost, `instead` runs the trials, as many at once as there are cores here.
+    If the whole cluster is lost, `instead` runs the trials here, as many at once as cores.
     """
 
     def __init__(self, client: Any, parcel: Parcel, instead: Callable[[Task], Outcome]) -> None:

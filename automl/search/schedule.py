@@ -30,7 +30,7 @@ from automl.stopping import Deadline
 # Without a clock, trial i is sampled knowing exactly the trials up to i - WINDOW, however many
 # workers there are. So at most this many run at once.
 WINDOW = 8
-_MOST_OF_BUDGET_PER_TRIAL = 0.4
+_MOST_OF_BUDGET_PER_TRIAL, _MOST_OF_BUDGET_IF_UNUSED = 0.4, 0.1
 _LEAST_OF_BUDGET_PER_TRIAL = 0.01
 _MOST_OF_BUDGET_FOR_ENSEMBLES = 0.2
 _SECONDS_FOR_A_REAL_MODEL = 0.4
@@ -187,7 +187,7 @@ class Search:
 
         if 0 < number < len(strategy.openers):
             config = at_leisure(config, self._costs, strategy.space, self._budget)
-        seconds = min(self._seconds_for_trials(), _MOST_OF_BUDGET_PER_TRIAL * self._budget)
+        seconds = min(self._seconds_for_trials(), self._share_for(config) * self._budget)
         # Until there is a model, one trial at a time must finish however long it takes.
         is_needed = not self._has_model and not self._running
         if is_needed:
@@ -234,6 +234,17 @@ class Search:
         seconds = {name: self._costs.typical_seconds(name) for name in strategy.space.dimensions}
         rng = np.random.default_rng([self._problem.seed, self._n_started])
         return {"algorithm": choose_algorithm(history.shares_by_algorithm(), seconds, rng)}
+
+    def _share_for(self, config: Config) -> float:
+        """Of the budget: less for an algorithm that the blend has had little use for."""
+        entries = self.history.entries
+        if not self.history.n_kept:
+            return _MOST_OF_BUDGET_PER_TRIAL
+        is_new = all(entry.algorithm != config.algorithm for entry in entries)
+        use = 0.3 if is_new else self.history.shares_by_algorithm().get(config.algorithm, 0.0)
+        return float(
+            np.interp(use, [0, 0.6], [_MOST_OF_BUDGET_IF_UNUSED, _MOST_OF_BUDGET_PER_TRIAL])
+        )
 
     def _rival(self, config: Config) -> Rival | None:
         """An algorithm's first model is finished whatever its promise, unless time is short."""
