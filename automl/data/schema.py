@@ -87,10 +87,9 @@ class Schema:
 
     @cached_property
     def numbers(self) -> list[Column]:
-        """Those that give a number. A text gives its length."""
-        return [
-            each for each in self.used if each.kind in ("number", "text") or each.also == "number"
-        ]
+        """Those that give a number, categories first. A text gives its length."""
+        both = [each for each in self.used if each.also == "number"]
+        return both + [each for each in self.used if each.kind in ("number", "text")]
 
     @cached_property
     def dates(self) -> list[Column]:

@@ -9,7 +9,8 @@ from automl.ensemble.combiners import Combiner, Linear, as_log_odds
 from automl.ensemble.evidence import Judge
 
 # The rise in loss, as a share, that would be worth paying for all of the prediction time.
-_PRICE_OF_TIME = 0.004
+# Between two classes, most of the loss is noise that no member can remove.
+_PRICE_OF_TIME, _PRICE_FOR_TWO_CLASSES = 0.003, 0.0008
 
 
 def lightened(
@@ -39,7 +40,8 @@ def lightened(
         return float(judge.loss(mean))
 
     loss = loss_without(None)
-    price = _PRICE_OF_TIME * loss / costs[members].sum()
+    share = _PRICE_FOR_TWO_CLASSES if predictions.shape[2] == 2 else _PRICE_OF_TIME
+    price = share * loss / costs[members].sum()
     for at in sorted(members, key=lambda at: weights[at] / costs[at])[:-1]:
         if (without := loss_without(at)) - loss < price * costs[at] or costs[
             weights > 0

@@ -12,7 +12,7 @@ from automl.data.schema import Schema, Table
 
 # Up to here, splits on one category at a time are enough to tell a column's levels apart.
 FEW_LEVELS = 8
-_ROWS_TO_PROBE = 10_000
+_CELLS_TO_PROBE = 1_000_000
 _DAY = 86_400
 _A_THURSDAY = 3  # the first of January 1970, where Monday is 0
 
@@ -31,7 +31,12 @@ class Columns(NamedTuple):
 
     def count_codes(self) -> Integers:
         """For each number that may be a code, being whole and often repeated, its levels."""
-        sample = np.sort(self.matrix[:: len(self.matrix) // _ROWS_TO_PROBE + 1].T, axis=1)
+        sample = np.sort(
+            self.matrix[
+                :: min(self.matrix.size // _CELLS_TO_PROBE, len(self.matrix) // 2000) + 1
+            ].T,
+            axis=1,
+        )
         counts = 1 + (sample[:, 1:] > sample[:, :-1]).sum(axis=1)
         is_code = ~(sample > np.floor(sample)).any(axis=1) & (counts > 2)
         is_code[: self.first_number] = False
@@ -50,7 +55,8 @@ def numeric_columns(schema: Schema, table: Table) -> Columns:
     matrix = np.concatenate([*codes, table.numbers, *dates], dtype=np.float64).T
     n_levels = np.zeros(matrix.shape[1], np.int64)
     n_levels[: len(codes[0])] = counts[counts > 0]
-    return Columns(matrix, n_levels, len(codes[0]) + len(codes[1]), table.terms)
+    n_also = sum(column.also == "number" for column in schema.categories)
+    return Columns(matrix, n_levels, len(codes[0]) + len(codes[1]) + n_also, table.terms)
 
 
 def _date_parts(seconds: Floats) -> Floats:

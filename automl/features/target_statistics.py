@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -18,6 +17,7 @@ from automl.arrays import AnyArray, Floats, Integers, Rows, Singles
 from automl.features.binning import Binner
 from automl.features.columns import FEW_LEVELS, Columns
 from automl.features.levels import LevelTable, level_keys
+from automl.features.pairs import choose_pairs
 from automl.features.signals import target_signals
 from automl.jit import kernel
 from automl.metrics import Truth
@@ -26,7 +26,7 @@ Sources: TypeAlias = Literal["categories", "codes", "pairs", "pairs_with_codes"]
 
 _PRIOR_WEIGHT = 2.0  # in rows
 _MOST_CLASSES = 8
-_MOST_SOURCES = 36
+_MOST_SOURCES, _MOST_CANDIDATES = 30, 100
 _MOST_CELLS = 2_000_000  # in the features of all pairs, or of all codes
 # Few bins, because finer steps in a noisy mean only invite overfitting.
 _N_BINS = 32
@@ -49,35 +49,30 @@ class TargetStatistics:
         return self.values.take(found.T, axis=0).reshape(found.shape[1], len(self.binner.n_codes))
 
 
-def choose_sources(columns: Columns, which: Sources, n_signals: int) -> Integers:
-    """Single columns with many levels, or pairs of those with the most."""
-    most = min(_MOST_SOURCES, max(_MOST_CELLS // (len(columns.matrix) * n_signals), 2))
+def _choose_sources(columns: Columns, which: Sources, rows: Rows, signals: Floats) -> Integers:
+    """Single columns with many levels, or the pairs that promise most."""
+    most = min(_MOST_SOURCES, max(_MOST_CELLS // (len(columns.matrix) * signals.shape[1]), 2))
     n_levels = columns.n_levels
-    if which != "categories" and which != "pairs":
+    if "codes" in which:
         n_levels = columns.count_codes() + (n_levels if which == "pairs_with_codes" else 0)
     richest = np.argsort(-n_levels, kind="stable")[: np.count_nonzero(n_levels)]
-    if which == "categories":
-        sources = [(column, column) for column in np.flatnonzero(n_levels > FEW_LEVELS)]
-    elif which == "codes":
-        sources = [(column, column) for column in richest[:most] if n_levels[column] > FEW_LEVELS]
-    else:
-        ranks = sorted(combinations(range(min(len(richest), most + 1)), 2), key=max)
-        sources = [(richest[first], richest[second]) for first, second in ranks[:most]]
-    return np.array(sources, np.int64).reshape(-1, 2)
+    if "pairs" in which:
+        return choose_pairs(columns.matrix, richest[:_MOST_CANDIDATES], rows, signals, most)
+    singles = richest[n_levels[richest] > FEW_LEVELS][: most if which == "codes" else None]
+    return np.repeat(np.sort(singles), 2).reshape(-1, 2)
 
 
 def fit_target_statistics(
     columns: Columns, which: Sources, truth: Truth, rows: Rows, rng: np.random.Generator
 ) -> tuple[TargetStatistics, Singles] | None:
     """Learn from `rows`. Also returns the features of the whole table, safe for training."""
-    n_signals = min(len(truth.classes), _MOST_CLASSES) if len(truth.classes) > 2 else 1
-    if not len(sources := choose_sources(columns, which, n_signals)):
-        return None
     groups, times = truth.structure.groups, truth.structure.times
     rows = rng.permutation(rows) if times is None else rows[np.argsort(times[rows], kind="stable")]
     moments = np.arange(len(rows)) if times is None else times[rows].astype(np.int64)
     known = truth.take(rows)
     signals = target_signals(known, _MOST_CLASSES)
+    if not len(sources := _choose_sources(columns, which, rows, signals)):
+        return None
     amounts = np.column_stack([signals * known.weights[:, None], known.weights])
 
     features = np.empty((len(sources), len(columns.matrix), amounts.shape[1]), np.float32)

@@ -235,7 +235,7 @@ class Costs:
             self._problem.features.columns.n_levels,
             min(self._width, 8),
         )
-        most = min(36, 2_000_000 // (len(self._problem.truth.values) * n_signals) + 2)
+        most = min(30, 2_000_000 // (len(self._problem.truth.values) * n_signals) + 2)
         n_sources = (n_levels > FEW_LEVELS).sum() * (
             steps.target_statistics or steps.category_pairs
         )

@@ -20,7 +20,7 @@ from automl.search.history import History
 from automl.search.problem import Problem
 from automl.search.remote import WorkerLostError
 from automl.search.run_folder import Record, RunFolder
-from automl.search.sizing import at_leisure, fit_to_means
+from automl.search.sizing import fit_to_means, scaled_to_table
 from automl.search.space import Space
 from automl.search.steering import Rival, choose_algorithm
 from automl.search.study import ask, create_study
@@ -186,7 +186,7 @@ class Search:
             return
 
         if 0 < number < len(strategy.openers):
-            config = at_leisure(config, self._costs, strategy.space, self._budget)
+            config = scaled_to_table(config, self._costs, strategy.space, self._budget)
         seconds = min(self._seconds_for_trials(), self._share_for(config) * self._budget)
         # Until there is a model, one trial at a time must finish however long it takes.
         is_needed = not self._has_model and not self._running

@@ -13,6 +13,7 @@ _FEWEST_SAMPLED_ROWS = 2000
 _FOLDS_BY_TRIALS = {8: 40, 5: 14, 3: 12}
 _BRISK_RATE, _LEISURELY_RATE = 0.1, 0.03
 _SHARE_AT_LEISURE = 0.07  # of the budget
+_MODEST_ROWS = 25_000
 _SMALLEST_SHARE = 0.15
 
 
@@ -32,10 +33,20 @@ def affordable_folds(n_rows: int, n_features: int, n_outputs: int, core_seconds:
     return 1 if n_rows * n_outputs > 20_000 else 3
 
 
-def at_leisure(config: Config, costs: Costs, space: Space, budget: float) -> Config:
-    """A booster of the portfolio learns more slowly, and a little better, if time is plentiful."""
-    rates = space.range_of(config.algorithm, "learning_rate")
-    if not costs.stops_early(config) or rates is None or budget == math.inf:
+def scaled_to_table(config: Config, costs: Costs, space: Space, budget: float) -> Config:
+    """A booster of the portfolio, which was learned on tables of modest size.
+
+    It gets larger trees for many more rows, and learns more slowly if time is plentiful.
+    """
+    if not costs.stops_early(config):
+        return config
+    rates, leaves = (
+        space.range_of(config.algorithm, name) for name in ("learning_rate", "max_leaf_nodes")
+    )
+    if leaves and (growth := costs.n_training_rows / _MODEST_ROWS) > 1:
+        larger = round(config.learner_settings.max_leaf_nodes * growth**0.5)
+        config = config.with_settings(max_leaf_nodes=min(larger, leaves.high))
+    if rates is None or budget == math.inf:
         return config
     rate, spare = (
         config.learner_settings.learning_rate,

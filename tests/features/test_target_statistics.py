@@ -67,3 +67,11 @@ def test_whole_numbers_that_repeat_can_be_levels():
     statistics, values = fit(columns, truth_of(y), all_rows(500), "codes")
     assert statistics.sources.tolist() == [[0, 0]]
     assert np.corrcoef(values[500:, 0], y[500:])[0, 1] > 0.99
+
+
+def test_the_pair_that_acts_together_comes_first_though_neither_acts_alone():
+    rng = np.random.default_rng(0)
+    matrix = rng.integers(1, 5, size=(2000, 12)).astype(float)
+    y = 3 * matrix[:, 0] + (matrix[:, 7] + matrix[:, 9]) % 2 + rng.normal(size=2000)
+    statistics, _ = fit(Columns(matrix, np.full(12, 4), 12), truth_of(y), all_rows(2000), "pairs")
+    assert set(statistics.sources[0]) == {7, 9}
