@@ -273,9 +273,8 @@ def _predictions(
     model: automl.Model, rows: pd.DataFrame, keep: list[str], coverage: float | None
 ) -> pd.DataFrame:
     kept = []
-    for name in (
-        name for given in keep for name in ([given] if given in rows else given.split(","))
-    ):
+    names = [name for given in keep for name in ([given] if given in rows else given.split(","))]
+    for name in names:
         if (found := find_name(name, rows.columns.tolist())) is None:
             raise unknown_name("column to keep", name, rows.columns)
         kept.append(found)

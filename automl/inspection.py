@@ -27,6 +27,7 @@ from automl.search.config import Config
 from automl.search.fitting import fit_split
 from automl.search.problem import Problem
 from automl.stopping import Deadline
+from automl.structure import PLAIN
 
 _SECONDS = {"stand-ins": 2.0, "importance": 3.5, "effects": 1.0, "interactions": 1.5, "curve": 3.0}
 _N_TOP_COLUMNS, _N_PAIRED_COLUMNS = 6, 7
@@ -90,13 +91,10 @@ class Inspection:
     def _unseen_predictions(self) -> tuple[Floats, Truth]:
         data = self.data
         if self.given or self.run is None:
-            return self.contents.predict_selected(data.table.take(data.rows)), data.truth.take(
-                data.rows
-            )
-        rows = self.run.problem.plan.judged
-        return self.run.unseen_predictions[self.contents.results.selected][rows], data.truth.take(
-            rows
-        )
+            predictions = self.contents.predict_selected(data.table.take(data.rows))
+            return predictions, data.truth.take(data.rows)
+        rows, name = self.run.problem.plan.judged, self.contents.results.selected
+        return self.run.unseen_predictions[name][rows], data.truth.take(rows)
 
     def _profile(self) -> pd.DataFrame:
         source, schema = self.data.source, self.contents.schema
@@ -126,58 +124,43 @@ class Inspection:
 
     def _without_fold(self, problem: Problem, number: int, deadline: Deadline) -> Predict:
         """A member that was fitted on all rows, as forests are, gets a stand-in that was not."""
-        results, plan = self.contents.results, problem.plan
-        if results.second_layer:  # its first layer has no model without these rows to offer it
-            names = [
-                name
-                for name in results.recipes
-                if not any(each.startswith(PREFIX) for each in results.members_of([name]))
-            ]
-            results = replace(
-                results, selected=results.selected if results.selected in names else names[0]
-            )
+        results, folds = self.contents.results, problem.plan.folds
         members = {name: results.members[name] for name in results.members_of([results.selected])}
+        was_refitted = problem.plan.refit is not None
         lacking = [
             name
             for name, each in members.items()
-            if len(each.pipelines) != len(plan.folds)
-            or plan.refit is not None
-            or (len(each.pipelines) == 1 < len(plan.folds))
+            if was_refitted or len(each.pipelines) != len(folds)
         ]
         for name, member in members.items():
-            if name in lacking:
+            if name not in lacking:
+                pipeline = member.pipelines[number]
+            elif name.startswith(PREFIX):  # it stays: its inputs, at least, have not seen the rows
+                continue
+            else:
                 stop = deadline.share(1 / (len(lacking) - lacking.index(name)))
                 with threadpool_limits(1):
-                    pipeline = fit_split(
-                        problem, self.configs[name], plan.folds[number], (number, 0), stop
-                    ).pipeline
-            else:
-                pipeline = member.pipelines[number]
+                    fit = fit_split(problem, self.configs[name], folds[number], (number, 0), stop)
+                pipeline = fit.pipeline
             members[name] = replace(member, pipelines=(pipeline,))
         return replace(self.contents, results=replace(results, members=members)).predict_selected
 
     def _learning_curve(self) -> pd.DataFrame:
         """Of the member with most weight, but no forest, which fits its own rows by design."""
-        results, data, rng = self.contents.results, self.data, np.random.default_rng(0)
-        shares = results.recipes[results.selected].shares
-        name = max(
-            (name for name in self.configs if not name.startswith(PREFIX)),
-            key=lambda name: (
-                not hasattr(self.configs[name].learner_settings, "bootstrap"),
-                shares.get(name, 0),
-            ),
-        )
-        if self.run and not self.given:
-            problem = self.run.problem
-        else:
-            data = data.take(
-                data.truth.structure.sample(
-                    data.rows, data.truth.strata, _MOST_ROWS_FOR_A_CURVE, rng
-                )
-            )
-            plan = plan_splits(data.rows, data.truth, 5, rng)
-            problem = Problem(
-                self.contents.features(data.table), data.truth, plan, self.importance_measure, 0
-            )
+        shares = self.contents.results.recipes[self.contents.results.selected].shares
+
+        def fitness(name: str) -> tuple[bool, bool, float]:
+            is_forest = hasattr(self.configs[name].learner_settings, "bootstrap")
+            return not name.startswith(PREFIX), not is_forest, shares.get(name, 0)
+
+        name = max(self.configs, key=fitness)
+        problem = self.run.problem if self.run and not self.given else self._problem_of_given_rows()
         with threadpool_limits(1):
             return learning_curve(problem, self.configs[name], _SECONDS["curve"]).assign(model=name)
+
+    def _problem_of_given_rows(self) -> Problem:
+        data, rng = self.data, np.random.default_rng(0)
+        data = data.take(PLAIN.sample(data.rows, data.truth.strata, _MOST_ROWS_FOR_A_CURVE, rng))
+        plan = plan_splits(data.rows, data.truth, 5, rng)
+        features = self.contents.features(data.table)
+        return Problem(features, data.truth, plan, self.importance_measure, 0)

@@ -47,11 +47,9 @@ class Truth:
         return self.values if len(self.classes) else np.broadcast_to(0.0, len(self.values))
 
     def take(self, rows: Integers) -> Truth:
-        values, weights, structure = (
-            self.values[rows],
-            self.weights[rows],
-            self.structure.take(rows),
-        )
+        values = self.values[rows]
+        weights = self.weights[rows]
+        structure = self.structure.take(rows)
         return Truth(values, weights, self.classes, self.positive, self.n_columns, structure)
 
     def best_guess(self) -> Floats:

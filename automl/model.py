@@ -18,6 +18,7 @@ from automl.contents import Contents
 from automl.data.dataset import Dataset, Roles, read_test_data
 from automl.data.files import FilePath
 from automl.data.frames import as_source
+from automl.data.novelty import doubt_novelty
 from automl.data.schema import Table
 from automl.data.target import Task
 from automl.data.writing import check_writable, replacing
@@ -118,10 +119,8 @@ class Model:
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """(rows, 2) limits between which this share of the true values is expected."""
-        quantiles, size = (
-            self._contents.results.assessments[self.name].residual_quantiles,
-            self._contents.error_size,
-        )
+        quantiles = self._contents.results.assessments[self.name].residual_quantiles
+        size = self._contents.error_size
         self._require(quantiles is not None, "Intervals are for regression")
         _COVERAGE.check("coverage", coverage)
         assert quantiles is not None
@@ -135,10 +134,8 @@ class Model:
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
         """Every metric of the task on these rows, the one that was searched for first."""
         data = self._test_data(X, y, sample_weight)
-        truth, predictions = (
-            data.truth.take(data.rows),
-            self._contents.predict_selected(data.table)[data.rows],
-        )
+        truth = data.truth.take(data.rows)
+        predictions = self._contents.predict_selected(data.table)[data.rows]
         measures = [self._measure, *measures_for(regression=self.task == "regression")]
         return {
             each.name: self._decision.score(each, truth, predictions) for each in measures if each
@@ -275,7 +272,7 @@ class Model:
 
     def _read(self, X: Any) -> Table:
         table = self._contents.schema.read(as_source(X))
-        self._contents.schema.doubt_novelty(table)
+        doubt_novelty(self._contents.schema, table)
         return table
 
     def _test_data(self, X: Any, y: Any, sample_weight: Any = None) -> Dataset:
@@ -292,11 +289,10 @@ class Model:
         board = leaderboard(results, greater_is_better=self._contents.greater_is_better)
         if data and (measure := self._measure):
             truth, table = data.truth.take(data.rows), data.table.take(data.rows)
+            by_model = self._contents.predict(table, list(results.recipes))
             scores = {
                 name: results.recipes[name].decision.score(measure, truth, predictions)
-                for name, predictions in self._contents.predict(
-                    table, list(results.recipes)
-                ).items()
+                for name, predictions in by_model.items()
             }
             board.insert(3, "test_score", board["model"].map(scores))
         return board

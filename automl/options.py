@@ -68,14 +68,16 @@ class Options:
         """Those that say how rows are weighed and split, as far as a model file can hold them."""
         options = self.roles._asdict() | {"cv": self.cv}
         return {
-            name: value
-            if isinstance(value, str)
-            else int(value)
-            if isinstance(value, Integral)
-            else ""
+            name: _as_stored(value)
             for name, value in options.items()
             if value is not None and name != "y"
         }
+
+
+def _as_stored(value: object) -> str | int:
+    if isinstance(value, Integral):
+        return int(value)
+    return value if isinstance(value, str) else ""
 
 
 def implied_task(metric: str | Metric | None) -> str | None:

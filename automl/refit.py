@@ -23,9 +23,8 @@ def configs_of(contents: Contents, known: dict[str, Config]) -> dict[str, Config
     results = contents.results
     entries = {entry.model: entry for entry in results.entries}
     members = results.members_of([results.selected])
-    if unknown := {entries[name].algorithm for name in members if name not in known} - set(
-        ALGORITHMS
-    ):
+    needed = {entries[name].algorithm for name in members if name not in known}
+    if unknown := needed - set(ALGORITHMS):
         raise InputError(f"Register {listed(sorted(unknown))} first.")
     return {
         name: known.get(name) or Config.of(entries[name].algorithm, entries[name].params)
@@ -45,17 +44,13 @@ def refit(
     """`given` has what the caller passed. The rest is as in the first fit."""
     before, target, source = contents.circumstances, contents.target, as_source(X)
     given = {name: value for name, value in given.items() if value is not None}
-    if lacking := [
-        name for name, value in before.given.items() if value == "" and name not in given
-    ]:
+    # What was given as values, and not by a column's name, is remembered only as "".
+    remembered = {name: value for name, value in before.given.items() if value != ""}
+    if lacking := [name for name in before.given if name not in remembered | given]:
         raise InputError(
             f"The first fit was given {listed(lacking)}, which refit needs for the new rows too."
         )
-    given = (
-        {"y": target.name}
-        | {name: value for name, value in before.given.items() if value != ""}
-        | given
-    )
+    given = {"y": target.name} | remembered | given
     cv, selected = given.pop("cv", None), contents.results.selected
     layers = [
         [each for name, each in configs.items() if name.startswith(PREFIX) == is_upper]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -31,11 +31,12 @@ from automl.report.summary import COMPILING, describe_choice, describe_problem, 
 from automl.search.config import Config
 from automl.search.finale import Finale, finish
 from automl.search.history import History
-from automl.search.latency import Latency, milliseconds_for
+from automl.search.latency import Latency
 from automl.search.layers import Upper, pose_second_layer, second_layer_strategy
 from automl.search.problem import Problem
 from automl.search.run_folder import RunFolder, open_run_folder
-from automl.search.schedule import Search, Strategy
+from automl.search.schedule import Search
+from automl.search.strategy import Strategy
 from automl.search.workers import Workers, count_slots
 from automl.stopping import Deadline
 
@@ -62,85 +63,50 @@ def run(
     data: Dataset, options: Options, deadline: Deadline, display: Display, warnings: list[str]
 ) -> tuple[Contents, Run]:
     """`warnings` is the list that `warn` is filling."""
-    measure, n_rows = (
-        choose_measure(options.metric, data.target),
-        data.table.n_rows - data.n_validation,
-    )
+    measure = choose_measure(options.metric, data.target)
+    n_rows = data.table.n_rows - data.n_validation
     kinds = kinds_to_build(options.ensemble, measure, len(data.target.classes))
     memory, n_slots = MemoryBudget.for_table(size_of(data.table)), count_slots(options.n_jobs)
+    stages = _Stages(options, deadline, display, memory, n_slots)
     # Trials supply the parallelism, and sums in BLAS would depend on its number of threads.
-    with ExitStack() as stack, threadpool_limits(1):
-        folder = None
-        if options.run_dir is not None:
-            identity = identify(data, options, measure)
-            folder = stack.enter_context(
-                open_run_folder(Path(options.run_dir), identity, overwrite=options.overwrite)
-            )
+    with _run_folder(data, options, measure) as folder, threadpool_limits(1):
         earlier = folder.decided if folder else {}
         scale = (
             Scale(*earlier["scale"]) if earlier else choose_scale(data, options, memory, n_slots)
         )
-        deadline.postpone(
-            warm_up(lambda: display.say(COMPILING), exact=options.space.may_split_exactly)
-        )
+        stages.compile()
         data, rows, problem = pose_problem(data, options, measure, scale, memory)
-        for line in describe_problem(data, measure, problem.plan):
-            display.say(line)
-        _doubt_data(data, problem, deadline)
-        seconds_preparing = deadline.seconds_spent
-
-        first_budget = earlier.get("budget", options.budget)
-        if folder:
-            folder.begin(problem, {"scale": scale, "budget": first_budget})
-            if folder.records:
-                display.say(f"Resuming after {len(folder.records)} trials.")
-        stages = _Stages(options, deadline, display, memory, n_slots)
-        strategy = _strategy(problem, options, may_end_early=options.budget <= first_budget)
-        search = stages.search(
-            problem, strategy, _SHARE_FOR_FIRST_LAYER if scale.has_second_layer else 1.0, folder
-        )
+        stages.introduce(data, problem)
+        search = stages.first_layer(problem, scale, folder)
         upper = stages.second_layer(problem, search) if scale.has_second_layer else None
         finale, error_size = stages.conclude(data, problem, search.history, upper, kinds)
+    stages.sum_up(problem, finale, search.history)
 
-    results, judged = finale.results, problem.plan.judged
-    doubt_skill(finale.unseen[results.selected][judged], data.truth.take(judged), measure)
-    _warn_of_ending(stages.was_interrupted, options.budget, deadline, seconds_preparing)
-    display.say(
-        f"Selected {describe_choice(results, measure.name)}. Trials: {search.history.n_trials}."
-    )
-    circumstances = Circumstances(
-        n_rows=len(data.rows),
-        class_counts=tuple(np.bincount(data.truth.labels[data.rows]).tolist())
-        if len(data.truth.classes)
-        else (),
-        baseline=_baseline(problem),
-        validation=describe_validation(data, problem.plan),
-        warnings=tuple(dict.fromkeys(warnings)),
-        stop_reason="interrupted" if stages.was_interrupted else search.stop_reason,
-        seconds=deadline.seconds_spent,
-        given=options.given,
-        column_types={str(name): kind for name, kind in options.column_types.items()},
-        max_latency_ms=options.max_latency_ms,
-        seed=scale.seed,
-        n_jobs=int(options.n_jobs or 1),
-    )
-    assert problem.features.binner is not None
+    columns, binner = problem.features.columns, problem.features.binner
+    assert binner is not None
     contents = Contents(
         data.schema,
         data.target,
-        problem.features.binner,
-        results,
+        binner,
+        finale.results,
         error_size,
         measure.name,
         measure.greater_is_better,
-        circumstances,
+        stages.circumstances(data, problem, search, warnings),
     )
     configs = search.history.configs | (upper.history.configs if upper else {})
     # Without its caches, which would stay in memory for as long as the model.
-    problem = replace(
-        problem, features=Features(problem.features.columns, problem.features.binner, room=0)
-    )
+    problem = replace(problem, features=Features(columns, binner, room=0))
     return contents, Run(measure, search.study, finale.unseen, configs, data, rows, n_rows, problem)
+
+
+def _run_folder(
+    data: Dataset, options: Options, measure: Measure
+) -> AbstractContextManager[RunFolder | None]:
+    if options.run_dir is None:
+        return nullcontext()
+    identity = identify(data, options, measure)
+    return open_run_folder(Path(options.run_dir), identity, overwrite=options.overwrite)
 
 
 @dataclass
@@ -151,8 +117,103 @@ class _Stages:
     memory: MemoryBudget
     n_slots: int
     was_interrupted: bool = False
+    seconds_preparing: float = 0.0
 
-    def search(
+    def compile(self) -> None:
+        exact = self.options.space.may_split_exactly
+        self.deadline.postpone(warm_up(lambda: self.display.say(COMPILING), exact=exact))
+
+    def introduce(self, data: Dataset, problem: Problem) -> None:
+        for line in describe_problem(data, problem.measure, problem.plan):
+            self.display.say(line)
+        doubt_leaks(data)
+        doubt_duplicates(data)
+        if data.truth.structure.is_plain and not problem.plan.is_given:
+            doubt_random_folds(data, problem, self.deadline.share(_SHARE_FOR_DOUBTS))
+        self.seconds_preparing = self.deadline.seconds_spent
+
+    def first_layer(self, problem: Problem, scale: Scale, folder: RunFolder | None) -> Search:
+        budget = first_budget = self.options.budget
+        if folder:
+            first_budget = folder.decided.get("budget", budget)
+            folder.begin(problem, {"scale": scale, "budget": first_budget})
+            if folder.records:
+                self.display.say(f"Resuming after {len(folder.records)} trials.")
+        strategy = _strategy(problem, self.options, may_end_early=budget <= first_budget)
+        share = _SHARE_FOR_FIRST_LAYER if scale.has_second_layer else 1.0
+        return self._search(problem, strategy, share, folder)
+
+    def second_layer(self, problem: Problem, below: Search) -> Upper | None:
+        if self.was_interrupted:
+            return None
+        try:
+            layer, posed = pose_second_layer(problem, below.history, self.memory)
+            strategy = second_layer_strategy(posed, self.options.recipe and self.options.recipe[1])
+            return Upper(layer, posed, self._search(posed, strategy, 1.0, prefix=PREFIX).history)
+        except KeyboardInterrupt:
+            self.was_interrupted = True
+        except Exception as cause:
+            warn(f"The second layer failed, and the model does without it: {cause}")
+        return None
+
+    def conclude(
+        self,
+        data: Dataset,
+        problem: Problem,
+        history: History,
+        upper: Upper | None,
+        kinds: list[str],
+    ) -> tuple[Finale, ErrorSize | None]:
+        deadline = Deadline(_SECONDS_AFTER_INTERRUPT) if self.was_interrupted else self.deadline
+        try:
+            limit = self.options.max_latency_ms
+            latency = None if limit is None else Latency.measure(limit, data, problem)
+            finale = finish(problem, history, upper, kinds, deadline.share(0.9), latency)
+            if len(data.truth.classes):
+                return finale, None
+            return _with_intervals(finale, problem, deadline)
+        except KeyboardInterrupt:
+            if self.was_interrupted:
+                raise
+            self.was_interrupted = True
+            return self.conclude(data, problem, history, upper, kinds)
+
+    def sum_up(self, problem: Problem, finale: Finale, history: History) -> None:
+        results, judged, measure = finale.results, problem.plan.judged, problem.measure
+        doubt_skill(finale.unseen[results.selected][judged], problem.truth.take(judged), measure)
+        budget, deadline = self.options.budget, self.deadline
+        if self.was_interrupted:
+            warn("The search was interrupted. This is the best model so far.")
+        elif -deadline.seconds_left > max(1.0, 0.05 * budget):
+            warn(
+                f"The fit took {deadline.seconds_spent:.1f} s of a budget of {budget:g} s. "
+                f"Reading and preparing the table took {self.seconds_preparing:.1f} s, "
+                "and one model is always finished."
+            )
+        choice = describe_choice(results, measure.name)
+        self.display.say(f"Selected {choice}. Trials: {history.n_trials}.")
+
+    def circumstances(
+        self, data: Dataset, problem: Problem, search: Search, warnings: list[str]
+    ) -> Circumstances:
+        truth, options = data.truth, self.options
+        class_counts = np.bincount(truth.labels[data.rows]).tolist() if len(truth.classes) else []
+        return Circumstances(
+            n_rows=len(data.rows),
+            class_counts=tuple(class_counts),
+            baseline=_baseline(problem),
+            validation=describe_validation(data, problem.plan),
+            warnings=tuple(dict.fromkeys(warnings)),
+            stop_reason="interrupted" if self.was_interrupted else search.stop_reason,
+            seconds=self.deadline.seconds_spent,
+            given=options.given,
+            column_types={str(name): kind for name, kind in options.column_types.items()},
+            max_latency_ms=options.max_latency_ms,
+            seed=problem.seed,
+            n_jobs=int(options.n_jobs or 1),
+        )
+
+    def _search(
         self,
         problem: Problem,
         strategy: Strategy,
@@ -173,62 +234,14 @@ class _Stages:
         self.was_interrupted |= search.stop_reason == "interrupted"
         return search
 
-    def second_layer(self, problem: Problem, below: Search) -> Upper | None:
-        if self.was_interrupted:
-            return None
-        try:
-            layer, posed = pose_second_layer(problem, below.history, self.memory)
-            strategy = second_layer_strategy(posed, self.options.recipe and self.options.recipe[1])
-            return Upper(layer, posed, self.search(posed, strategy, 1.0, prefix=PREFIX).history)
-        except KeyboardInterrupt:
-            self.was_interrupted = True
-        except Exception as cause:
-            warn(f"The second layer failed, and the model does without it: {cause}")
-        return None
-
-    def conclude(
-        self,
-        data: Dataset,
-        problem: Problem,
-        history: History,
-        upper: Upper | None,
-        kinds: list[str],
-    ) -> tuple[Finale, ErrorSize | None]:
-        deadline = Deadline(_SECONDS_AFTER_INTERRUPT) if self.was_interrupted else self.deadline
-        try:
-            latency = None
-            if (limit := self.options.max_latency_ms) is not None:
-                latency = Latency(limit, *milliseconds_for(data, problem))
-            finale = finish(problem, history, upper, kinds, deadline.share(0.9), latency)
-            return (
-                (finale, None)
-                if len(data.truth.classes)
-                else _with_intervals(finale, problem, deadline)
-            )
-        except KeyboardInterrupt:
-            if self.was_interrupted:
-                raise
-            self.was_interrupted = True
-            return self.conclude(data, problem, history, upper, kinds)
-
 
 def _strategy(problem: Problem, options: Options, *, may_end_early: bool) -> Strategy:
     space = options.space.for_task(problem.facts["task"])
     if options.recipe:
         return Strategy.repeating(options.recipe[0], space)
-    openers = (
-        space.portfolio(problem.task, len(problem.plan.folds[-1].training))
-        if options.portfolio
-        else []
-    )
+    n_rows = len(problem.plan.folds[-1].training)
+    openers = space.portfolio(problem.task, n_rows) if options.portfolio else []
     return Strategy(space, openers, options.sampler, options.max_trials, may_end_early)
-
-
-def _doubt_data(data: Dataset, problem: Problem, deadline: Deadline) -> None:
-    doubt_leaks(data)
-    doubt_duplicates(data)
-    if data.truth.structure.is_plain and not problem.plan.is_given:
-        doubt_random_folds(data, problem, deadline.share(_SHARE_FOR_DOUBTS))
 
 
 def _with_intervals(
@@ -257,15 +270,3 @@ def _baseline(problem: Problem) -> float:
         return fit_decision(guess, truth, measure).score(measure, truth, guess)
     except Exception:  # a user's metric may refuse a constant prediction
         return np.nan
-
-
-def _warn_of_ending(
-    was_interrupted: bool, budget: float, deadline: Deadline, seconds_preparing: float
-) -> None:
-    if was_interrupted:
-        warn("The search was interrupted. This is the best model so far.")
-    elif -deadline.seconds_left > max(1.0, 0.05 * budget):
-        warn(
-            f"The fit took {deadline.seconds_spent:.1f} s of a budget of {budget:g} s. Reading and "
-            f"preparing the table took {seconds_preparing:.1f} s, and one model is always finished."
-        )

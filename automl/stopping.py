@@ -17,17 +17,17 @@ class Deadline:
     """A moment on this process's clock. Without `seconds` it never comes."""
 
     def __init__(self, seconds: float = math.inf, parent: StopSignal | None = None) -> None:
-        self._start = time.monotonic()
+        self._start = time.perf_counter()
         self._end = self._start + seconds
         self._parent = parent
 
     @property
     def seconds_left(self) -> float:
-        return self._end - time.monotonic()
+        return self._end - time.perf_counter()
 
     @property
     def seconds_spent(self) -> float:
-        return time.monotonic() - self._start
+        return time.perf_counter() - self._start
 
     def is_set(self) -> bool:
         return self.seconds_left <= 0 or (self._parent is not None and self._parent.is_set())

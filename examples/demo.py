@@ -16,4 +16,5 @@ model = automl.fit(X_train, y_train, time_budget=10)
 board = model.leaderboard(X_test, y_test).query("kept")
 columns = ["model", "score", "test_score", "validated_by", "weight", "selected"]
 print(board[columns].round(4).to_string(index=False))
+print(f"Expected log loss: {model.expected_score}")
 print(f"Accuracy on {len(X_test)} unseen rows: {model.evaluate(X_test, y_test)['accuracy']:.1%}")

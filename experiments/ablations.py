@@ -5,7 +5,6 @@
 The first variant is what the others are compared with.
 """
 
-import argparse
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +14,7 @@ import optuna
 import pandas as pd
 
 import automl
-from protocol import METRICS, add_table_options, chosen_tables, markdown
+from protocol import METRICS, add_table_options, chosen_tables, markdown, parser_for
 
 VARIANTS: dict[str, Callable[[], dict[str, Any]]] = {
     "default": dict,
@@ -27,9 +26,7 @@ VARIANTS: dict[str, Callable[[], dict[str, Any]]] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = parser_for(__doc__)
     add_table_options(parser)
     parser.add_argument("--budget", type=float, default=10)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))

@@ -6,7 +6,6 @@ The folder holds manifest.csv, with the columns name, task and target, and a Par
 per name. Results are saved after each fit, and the same command continues where it was stopped.
 """
 
-import argparse
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -15,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 
 from contenders import CONTENDERS
-from protocol import Table, add_table_options, chosen_tables, geometric_mean, markdown
+from protocol import Table, add_table_options, chosen_tables, geometric_mean, markdown, parser_for
 
 KEY = ["table", "contender", "budget"]
 
@@ -70,9 +69,7 @@ def report(results: pd.DataFrame) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = parser_for(__doc__)
     add_table_options(parser)
     parser.add_argument("--contenders", nargs="*", choices=CONTENDERS, default=["automl"])
     parser.add_argument("--budget", type=int, default=60, help="seconds per fit")

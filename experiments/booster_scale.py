@@ -6,7 +6,6 @@ Memory is how far a fit raises the peak above the loaded table and libraries. It
 /proc, so this script needs Linux.
 """
 
-import argparse
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -19,7 +18,7 @@ from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from matchups import Setting, booster
-from protocol import markdown
+from protocol import markdown, parser_for
 
 TEST_ROWS = 100_000
 
@@ -64,9 +63,7 @@ def measure(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     n_rows = parser.parse_args().rows
     runs: list[Any] = [

@@ -5,7 +5,6 @@
 Every figure is an error on the inner holdout, as a geometric mean over the tasks.
 """
 
-import argparse
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from automl.ensemble.selection import Pool, build_ensemble, choose_ensemble, kin
 from automl.stopping import Deadline
 from library import read_library
 from portfolio import Case, is_informative
-from protocol import markdown
+from protocol import markdown, parser_for
 
 POOL_SIZE = 30
 FEATURES: dict[str, Callable[[dict[str, Any]], object]] = {
@@ -38,10 +37,8 @@ def errors_by_kind(case: Case) -> dict[str, float]:
     drawn = rng.permutation(len(stored.seconds))[:POOL_SIZE]
     drawn = drawn[np.argsort(case.judges[0].loss(case.evidence[0][drawn]))]
     predictions = {str(at): stored.out_of_fold[at].astype(float) for at in drawn}
-    pool, rows = (
-        Pool(predictions, stored.truth, measure, np.ones(len(drawn))),
-        all_rows(len(stored.truth.values)),
-    )
+    pool = Pool(predictions, stored.truth, measure, np.ones(len(drawn)))
+    rows = all_rows(len(stored.truth.values))
     folds = stored.truth.structure.deal(rows, stored.truth.strata, 5, rng)
     kinds = kinds_to_build("auto", measure, len(stored.truth.classes))
     built = {kind: build_ensemble(kind, pool, rows, folds, Deadline()) for kind in kinds}
@@ -69,9 +66,7 @@ def gain_from(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument("library", type=Path, help="the folder that library.py wrote")
     configurations, stored = read_library(parser.parse_args().library)
     cases = list(filter(is_informative, map(Case.of, stored)))

@@ -6,7 +6,6 @@ The true score of a model is its score on 30,000 new rows from the same source. 
 labels it is an AUC of 0.5. Fits have the default options, but for the budget of the larger tables.
 """
 
-import argparse
 import warnings
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import automl
-from protocol import markdown
+from protocol import markdown, parser_for
 
 
 class Source(NamedTuple):
@@ -46,64 +45,46 @@ def simulate(
         options[source.structure] = run if source.structure == "groups" else np.arange(n_rows)
     if source.kind == "values":
         return X, signal + rng.gamma(2, 0.6, n_rows), options
-    noisy = 1.3 * signal + rng.logistic(size=n_rows)
-    return (
-        X,
-        np.digitize(
-            noisy, {"binary": [0.7], "rare": [4.6], "multiclass": [-1.5, 0, 1.5]}[source.kind]
-        ),
-        options,
-    )
+    cuts = {"binary": [0.7], "rare": [4.6], "multiclass": [-1.5, 0, 1.5]}[source.kind]
+    return X, np.digitize(1.3 * signal + rng.logistic(size=n_rows), cuts), options
+
+
+def with_shuffled_labels(seed: int) -> float:
+    X, y, _ = simulate(SOURCES["two classes"], 300, rng := np.random.default_rng(seed))
+    model = automl.fit(X, rng.permutation(y), metric="roc_auc", random_state=seed, verbose=False)
+    return model.expected_score.value
+
+
+def against_the_truth(source: Source, seed: int, budget: float) -> dict[str, float]:
+    X, y, options = simulate(source, source.n_rows, rng := np.random.default_rng(seed))
+    options |= {"metric": source.metric, "time_budget": budget, "random_state": seed}
+    model = automl.fit(X, y, **options, verbose=False)
+    X_new, y_new, _ = simulate(source, 30_000, rng)
+    true, expected = model.evaluate(X_new, y_new)[source.metric], model.expected_score
+    return {
+        "covered": expected.low <= true <= expected.high,
+        "expected": expected.value,
+        "true": true,
+        "width": expected.high - expected.low,
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--budget", type=float, default=2, help="seconds, for the coverage runs")
     parser.add_argument("--only", choices=["shuffled", "coverage"])
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     if options.only != "coverage":
-        values = []
-        for seed in range(options.seeds):
-            X, y, _ = simulate(SOURCES["two classes"], 300, rng := np.random.default_rng(seed))
-            model = automl.fit(
-                X, rng.permutation(y), metric="roc_auc", random_state=seed, verbose=False
-            )
-            values.append(model.expected_score.value)
-        print(
-            f"Shuffled labels: mean expected AUC {np.mean(values):.3f} "
-            f"± {np.std(values) / len(values) ** 0.5:.3f}\n"
-        )
+        values = pd.Series(map(with_shuffled_labels, range(options.seeds)))
+        print(f"Shuffled labels: mean expected AUC {values.mean():.3f} ± {values.sem():.3f}\n")
     if options.only != "shuffled":
-        found = []
-        for name, source in SOURCES.items():
-            for seed in range(options.seeds):
-                X, y, structure = simulate(
-                    source, source.n_rows, rng := np.random.default_rng(seed)
-                )
-                shared = {
-                    "metric": source.metric,
-                    "time_budget": options.budget,
-                    "random_state": seed,
-                }
-                model = automl.fit(X, y, **shared, **structure, verbose=False)
-                true, expected = (
-                    model.evaluate(*simulate(source, 30_000, rng)[:2])[source.metric],
-                    model.expected_score,
-                )
-                found.append(
-                    (
-                        name,
-                        expected.low <= true <= expected.high,
-                        expected.value,
-                        true,
-                        expected.high - expected.low,
-                    )
-                )
-        runs = pd.DataFrame(found, columns=["table", "covered", "expected", "true", "width"])
+        runs = pd.DataFrame(
+            {"table": name} | against_the_truth(source, seed, options.budget)
+            for name, source in SOURCES.items()
+            for seed in range(options.seeds)
+        )
         print(markdown(runs.groupby("table", sort=False).mean().round(3).reset_index()))
         print(f"\nCovered {runs['covered'].sum()} of {len(runs)}.")
 

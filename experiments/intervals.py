@@ -3,20 +3,17 @@
 python experiments/intervals.py TABLES [--budget 10]
 """
 
-import argparse
 import warnings
 
 import numpy as np
 import pandas as pd
 
 import automl
-from protocol import add_table_options, chosen_tables, markdown
+from protocol import add_table_options, chosen_tables, markdown, parser_for
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = parser_for(__doc__)
     add_table_options(parser)
     parser.add_argument("--budget", type=float, default=10)
     options, found = parser.parse_args(), {}
@@ -32,10 +29,8 @@ def main() -> None:
                 verbose=False,
             )
             low, high = model.predict_interval(split.X_test, 0.9).T
-            is_covered, is_wide = (
-                split.y_test.between(low, high),
-                high - low > np.median(high - low),
-            )
+            is_covered = split.y_test.between(low, high)
+            is_wide = high - low > np.median(high - low)
             found[table.name] = [
                 is_covered.mean(),
                 is_covered[~is_wide].mean(),

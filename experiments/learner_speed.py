@@ -7,7 +7,6 @@ first peer, whose objective is the same as ours. Contenders take turns, each wit
 as long as a matchup's seconds allow; a time is the quickest turn's, and an error the mean.
 """
 
-import argparse
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -34,6 +33,7 @@ from protocol import (
     chosen_tables,
     geometric_mean,
     markdown,
+    parser_for,
 )
 
 MOST_TURNS = 20
@@ -67,10 +67,8 @@ def predictions_of(model: Any, X: np.ndarray, setting: Setting) -> np.ndarray:
         return predict(X, thread_count=setting.n_threads)
     if isinstance(model, AdaBoostClassifier):  # scikit-learn divides the votes by their total
         votes = model.pipeline_.predictor
-        total_say, n_classes = (
-            votes.trees.values[votes.trees.leaf_starts[:-1]].sum(),
-            len(votes.base),
-        )
+        total_say = votes.trees.values[votes.trees.leaf_starts[:-1]].sum()
+        n_classes = len(votes.base)
         return softmax(np.log(predict(X) + 1e-300) / total_say * n_classes / (n_classes - 1) ** 2)
     return predict(X)
 
@@ -124,9 +122,7 @@ def summary(by_table: pd.DataFrame) -> pd.DataFrame:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = parser_for(__doc__)
     add_table_options(parser)
     parser.add_argument("--learners", nargs="+", choices=MATCHUPS, default=list(MATCHUPS))
     parser.add_argument("--threads", type=int, default=1)

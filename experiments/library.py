@@ -7,7 +7,6 @@ training rows of the benchmark split are used; part of them is an inner holdout.
 up to three tasks: itself, a small sample of it, and a sample with another column as the target.
 """
 
-import argparse
 import json
 import pickle
 import time
@@ -35,7 +34,7 @@ from automl.search.dimensions import FACTS
 from automl.search.evaluation import Task, evaluate
 from automl.search.problem import Problem
 from automl.search.space import load_space
-from protocol import METRICS, Table, add_table_options, chosen_tables
+from protocol import METRICS, Table, add_table_options, chosen_tables, parser_for
 
 MOST_ROWS, SAMPLE_ROWS, OTHER_TARGET_ROWS, MOST_HOLDOUT_ROWS = 8000, 700, 2000, 3000
 SECONDS_PER_FIT = 3.5
@@ -181,9 +180,7 @@ def _stored(saved: dict[str, Any]) -> Stored:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = parser_for(__doc__)
     add_table_options(parser)
     parser.add_argument("--out", type=Path, required=True, help="a folder; finished tasks are kept")
     options = parser.parse_args()
@@ -200,11 +197,9 @@ def main() -> None:
             with threadpool_limits(1):
                 fits = (delayed(fit_one)(problem, params) for params in configurations)
                 predictions, seconds = zip(*Parallel(-1, prefer="threads")(fits), strict=True)
-            rows, holdout, stacked = (
-                problem.plan.scored,
-                problem.plan.holdout,
-                np.stack(predictions),
-            )
+            rows = problem.plan.scored
+            holdout = problem.plan.holdout
+            stacked = np.stack(predictions)
             truths = problem.truth.take(rows), problem.truth.take(holdout)
             by_rows = stacked[:, rows], stacked[:, holdout]
             stored = Stored(table.name, kind, task, *truths, *by_rows, np.array(seconds))

@@ -8,7 +8,6 @@ predictions, and their gain is the mean of that on those rows and that on the in
 of another kind or size count too, but for less.
 """
 
-import argparse
 import json
 from dataclasses import dataclass
 from itertools import count
@@ -21,7 +20,7 @@ import pandas as pd
 from automl.ensemble.evidence import Judge
 from automl.metrics import MEASURES
 from library import Stored, read_library
-from protocol import METRICS, markdown
+from protocol import METRICS, markdown, parser_for
 
 LARGE_FROM_ROWS = 2000  # that one fold trains on
 N_LEARNED = 24
@@ -179,9 +178,7 @@ def as_toml(configurations: list[dict[str, Any]], cases: list[Case]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument("library", type=Path, help="the folder that library.py wrote")
     parser.add_argument(
         "--write", type=Path, help="learn from all tables and write it, in place of the check"

@@ -54,6 +54,12 @@ class Table:
         return Split(self.task, X, X_test, y, y_test)
 
 
+def parser_for(description: str) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawTextHelpFormatter
+    )
+
+
 def add_table_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", type=Path, help="a folder with manifest.csv and the tables")
     parser.add_argument("--tables", help="names, separated by commas (default: all)")

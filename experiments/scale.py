@@ -3,7 +3,6 @@
 python experiments/scale.py rows | shapes | cores | deadlines
 """
 
-import argparse
 import multiprocessing
 import threading
 import time
@@ -20,7 +19,7 @@ from scipy import sparse
 import automl
 from automl.learners.registry import ALGORITHMS
 from automl.learners.warmup import warm_up
-from protocol import markdown
+from protocol import markdown, parser_for
 
 MEGABYTE = 2**20
 
@@ -128,9 +127,7 @@ def deadlines() -> list[dict[str, Any]]:
 
 def main() -> None:
     parts = {each.__name__: each for each in (rows, shapes, cores, deadlines)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     warm_up(lambda: print("Compiling."))
     for name in parser.parse_args().parts:

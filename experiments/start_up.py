@@ -3,7 +3,6 @@
 python experiments/start_up.py TABLES --tables adult,protein --budget 60
 """
 
-import argparse
 import os
 import statistics
 import subprocess
@@ -13,7 +12,7 @@ import time
 from pathlib import Path
 
 import automl
-from protocol import METRICS, add_table_options, chosen_tables
+from protocol import METRICS, add_table_options, chosen_tables, parser_for
 
 PREDICT_ONE_ROW = "import sys, automl; automl.load(sys.argv[1]).predict(sys.argv[2])"
 
@@ -26,9 +25,7 @@ def seconds_for(*arguments: str | Path, cache: Path) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = parser_for(__doc__)
     add_table_options(parser)
     parser.add_argument("--budget", type=float, default=60, help="seconds per fit")
     options = parser.parse_args()

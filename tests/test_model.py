@@ -28,7 +28,7 @@ def test_the_leaderboard_has_single_models_beside_ensembles(fitted):
     assert board["weight"].sum() == pytest.approx(1)
     assert board.query("selected")["model"].tolist() == [model.name]
     assert (board.dropna(subset="score")[["fit_seconds", "predict_ms"]] > 0).all(axis=None)
-    assert set(board["validated_by"]) == {"cv", "oob"}
+    assert set(board.dropna(subset="score")["validated_by"]) == {"cv", "oob"}
 
 
 def test_every_score_can_be_recomputed(fitted):

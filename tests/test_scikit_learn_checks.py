@@ -50,7 +50,7 @@ def expected_failures(name):
     return {}
 
 
-@pytest.mark.filterwarnings("default")
+@pytest.mark.filterwarnings("default", "ignore::automl.DataWarning")
 @pytest.mark.parametrize("estimator", list(every_estimator()), ids=lambda each: type(each).__name__)
 def test_it_passes(estimator):
     expected = expected_failures(type(estimator).__name__)

@@ -170,11 +170,9 @@ def test_a_declared_size_is_checked_before_memory_is_taken(saved):
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.automl")), ids=lambda path: path.stem)
 def test_a_forged_file_is_refused_or_predicts_within_its_arrays(path, tmp_path):
     """This also runs with bounds checks on, where a kernel that overreads raises IndexError."""
-    rng, rows, n_refused = (
-        np.random.default_rng(0),
-        pd.concat([pd.read_csv(path.with_suffix(".csv"))] * 11),
-        0,
-    )
+    rng = np.random.default_rng(0)
+    rows = pd.concat([pd.read_csv(path.with_suffix(".csv"))] * 11)
+    n_refused = 0
     for _ in range(N_FORGERIES):
         document, entries = taken_apart(path)
         places = list(places_in(document["contents"]))

@@ -55,9 +55,8 @@ def doubt_leaks(data: Dataset) -> None:
 
 def doubt_duplicates(data: Dataset) -> None:
     """Beyond those that columns with few values would give by chance."""
-    rows = data.rows[
-        : int(np.clip(_MOST_CELLS // len(data.schema.used), 1000, _ROWS_FOR_DUPLICATES))
-    ]
+    n_rows = int(np.clip(_MOST_CELLS // len(data.schema.used), 1000, _ROWS_FOR_DUPLICATES))
+    rows = data.rows[:n_rows]
     if len(rows) < _FEWEST_ROWS or data.truth.structure.groups is not None:
         return
     table, rng = data.table.take(rows), np.random.default_rng(0)
@@ -85,9 +84,8 @@ def doubt_skill(predictions: Floats, truth: Truth, measure: Measure) -> None:
     guess = np.broadcast_to(truth.best_guess(), predictions.shape)
     gains = judge.losses(judge.evidence(guess)) - judge.losses(judge.evidence(predictions))
     # Votes are poor probabilities, and can still be right.
-    hits = (predictions.argmax(axis=1) == truth.values) - 1.0 * (
-        guess.argmax(axis=1) == truth.values
-    )
+    hits = 1.0 * (predictions.argmax(axis=1) == truth.values)
+    hits -= guess.argmax(axis=1) == truth.values
     if not any(is_clearly_above_zero(each, truth.weights, 1.5) for each in (gains, hits)):
         warn(
             "The model is not clearly better than guessing the average. The columns may say "

@@ -15,6 +15,7 @@ from automl.data.column import Column
 from automl.data.schema import Schema, Table
 from automl.data.text import N_TERMS
 from automl.metrics import Truth
+from automl.structure import PLAIN
 
 Predict = Callable[[Table], Floats]
 
@@ -44,7 +45,7 @@ class HeldOut:
         """A sample that can be predicted this often in the time. Rows repeat if there are few."""
         size = int(np.clip(seconds / (n_passes * self.seconds_per_row), fewest, most))
         rows, rng = np.arange(self.table.n_rows, dtype=np.uint32), np.random.default_rng(0)
-        rows = type(self.truth.structure)().sample(rows, self.truth.strata, size, rng)
+        rows = PLAIN.sample(rows, self.truth.strata, size, rng)
         return np.tile(rows, int(np.clip(size // len(rows), 1, 5)))
 
     def predict(

@@ -58,14 +58,10 @@ def _suspects(data: Dataset) -> Iterator[tuple[str, str, Structure]]:
     schema, table = data.schema, data.table
     for column, seconds in zip(schema.dates, table.dates, strict=True):
         steps = np.diff(seconds[~np.isnan(seconds)])
-        if np.mean(np.isnan(seconds)) < 0.1 and min(
-            (steps < 0).sum(), (steps > 0).sum()
-        ) <= 0.02 * np.count_nonzero(steps):
-            yield (
-                column.name,
-                "time_order",
-                Structure(times=np.unique_inverse(np.nan_to_num(seconds))[1]),
-            )
+        is_sorted = min((steps < 0).sum(), (steps > 0).sum()) <= 0.02 * np.count_nonzero(steps)
+        if is_sorted and np.mean(np.isnan(seconds)) < 0.1:
+            times = np.unique_inverse(np.nan_to_num(seconds))[1]
+            yield column.name, "time_order", Structure(times=times)
             break
     found = []
     columns = zip(

@@ -24,18 +24,10 @@ def hyperparameter_importance(board: pd.DataFrame) -> pd.DataFrame:
             if values.map(is_number).all() and values.nunique() > 3:
                 groups = pd.qcut(values.astype(float), 3, labels=False, duplicates="drop")
             if 1 < (n_groups := groups.nunique()) < len(ranks) - 1:
-                within = np.square(ranks - ranks.groupby(groups).transform("mean")).sum() / (
-                    len(ranks) - n_groups
-                )
-                found.append(
-                    (
-                        algorithm,
-                        name,
-                        max(1 - within / ranks.var(), 0.0),
-                        values.iloc[0],
-                        len(trials),
-                    )
-                )
+                residuals = ranks - ranks.groupby(groups).transform("mean")
+                within = np.square(residuals).sum() / (len(ranks) - n_groups)
+                importance = max(1 - within / ranks.var(), 0.0)
+                found.append((algorithm, name, importance, values.iloc[0], len(trials)))
     table = pd.DataFrame(
         found, columns=["algorithm", "parameter", "importance", "best_value", "trials"]
     )

@@ -108,10 +108,8 @@ def _of_values(predicted: Floats, truth: Truth) -> dict[str, pd.DataFrame]:
     residuals = truth.values - predicted
     low, high = np.quantile(np.append(predicted, truth.values), [0.002, 0.998])
     edges = np.linspace(low, high if high > low else low + 1, _N_CELLS + 1)
-    counts, middles = (
-        np.histogram2d(predicted, truth.values, [edges, edges])[0],
-        (edges[1:] + edges[:-1]) / 2,
-    )
+    counts = np.histogram2d(predicted, truth.values, [edges, edges])[0]
+    middles = (edges[1:] + edges[:-1]) / 2
     across, up = np.nonzero(counts)
     reach = np.quantile(np.abs(residuals), 0.99) or 1.0
     sizes, bounds = np.histogram(residuals, _N_CELLS + 1, (-reach, reach))

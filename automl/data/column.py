@@ -79,6 +79,12 @@ class Column:
         positions, keys = factorise(cells)
         return np.array([self.code_of(key) for key in keys], np.int32)[positions]
 
+    def plain_codes(self, cells: list[object]) -> list[int] | None:
+        """The same without a call to pandas, if the cells are text, whole numbers or gaps."""
+        if not all(type(cell) in (str, int) or _is_missing(cell) for cell in cells):
+            return None
+        return [GAP if _is_missing(cell) else self.code_of(category_key(cell)) for cell in cells]
+
     def values(self, cells: Cells, reader: Reader) -> Floats:
         """As numbers, or as seconds since 1970."""
         if self.also:
@@ -97,12 +103,7 @@ class Column:
         """The same without a call to pandas, if no cell's spelling calls for one."""
         values, is_date = [], "date" in (self.kind, self.also)
         for cell in cells:
-            if (
-                cell is None
-                or cell is pd.NA
-                or cell is pd.NaT
-                or (type(cell) is float and cell != cell)
-            ):
+            if _is_missing(cell):
                 values.append(np.nan)
             elif is_date and type(cell) is pd.Timestamp and (cell.tz or not self.spelling.zone):
                 values.append(int(cell.as_unit("us").asm8.view("i8")) / 1e6)
@@ -177,6 +178,10 @@ def _ordered_column(cells: Cells, reading: Reading, *, may_be_id: bool) -> Colum
     if may_be_id and reading.kind == "number" and _is_row_id(name, values):
         return Column(name, "ignore", why_ignored="a row id")
     return Column(name, reading.kind, spelling=reading.spelling, origin=origin, gap_share=gap_share)
+
+
+def _is_missing(cell: object) -> bool:
+    return cell is None or cell is pd.NA or cell is pd.NaT or (type(cell) is float and cell != cell)
 
 
 def _is_constant(values: Floats) -> bool:

@@ -136,10 +136,9 @@ def _separate(X: Any, roles: Roles) -> _Parts:
         reading = reader.guess(cells)
         kind = reading.kind if reading else "date"
         times = reader.require(cells, kind).values
-        if cells.dtype.kind in "iu":  # nanoseconds have more digits than a float
-            times = (cells - cells.min()).to_numpy(np.float64, na_value=np.nan) + float(
-                cells.min()
-            ) * (abs(cells.min()) < 2**53)
+        if cells.dtype.kind in "iu" and np.abs(times[~np.isnan(times)]).max(initial=0) >= 2**53:
+            # Nanoseconds have more digits than a float, and only their order matters.
+            times = (cells - cells.min()).to_numpy(np.float64, na_value=np.nan)
         _require_filled(cells, np.isnan(times), "time_order", reader)
         if kind == "date" and without.shape != source.shape:
             time_column = str(cells.name)

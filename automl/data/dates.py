@@ -78,9 +78,8 @@ def _seconds(moments: Cells, zone: str) -> Floats:
     if zone and moments.dt.tz is None:
         is_summer = np.ones(len(moments), bool)  # in the hour that comes twice
         moments = moments.dt.tz_localize(zone, ambiguous=is_summer, nonexistent="shift_forward")
-    seconds: Floats = (
-        moments.to_numpy("datetime64[us]") - np.datetime64(0, "us")
-    ) / np.timedelta64(1, "s")
+    since_1970 = moments.to_numpy("datetime64[us]") - np.datetime64(0, "us")
+    seconds: Floats = since_1970 / np.timedelta64(1, "s")
     return seconds
 
 

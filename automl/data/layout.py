@@ -1,6 +1,9 @@
 """Finding the table in a sheet of cells: its header, and the rows around it that are no data."""
 
 import re
+from collections.abc import Iterable, Iterator
+from itertools import repeat
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +11,7 @@ import pandas as pd
 from automl.arrays import AnyArray, Flags
 from automl.data.cells import GAP_WORDS, as_text
 from automl.data.reading import Reader
-from automl.data.spelling import AmbiguousError
+from automl.data.spelling import AmbiguousError, Origin
 from automl.errors import InputError, listed, warn
 
 ROWS_TO_PROBE = 200
@@ -25,7 +28,51 @@ _NOTE = re.compile(
 )
 
 
-def find_header(cells: pd.DataFrame, header_row: int | None) -> tuple[list[str], int]:
+def find_table(
+    pieces: Iterator[pd.DataFrame], header_row: int | None, origin: Origin, path: Path
+) -> Iterator[pd.DataFrame]:
+    """Under their names, without blank rows, and without what stands above and below."""
+    filled = filter(len, (piece[~_rows_of(piece, repeat(""))] for piece in pieces))
+    if (cells := next(filled, pd.DataFrame())).empty:
+        raise InputError(f"{path} is empty.")
+    header, start = _find_header(cells, header_row)
+    cells, is_named = cells.iloc[start:], np.array(header) != ""
+    has_values = np.array([(as_text(column) != "").any() for _, column in cells.items()])
+    # A column without a name is real if it is inside the table.
+    is_inside = np.arange(len(header)) <= np.flatnonzero(is_named).max()
+    is_column = has_values if header_row == 0 else is_named | (has_values & is_inside)
+    names = [header[at] or f"column_{at + 1}" for at in np.flatnonzero(is_column)]
+
+    def named(cells: pd.DataFrame) -> pd.DataFrame:
+        if len(too_long := cells.index[~_rows_of(cells.loc[:, ~is_column], repeat(""))]):
+            raise InputError(
+                f"Row {too_long[0] + 1} of {path} has more cells than the header. "
+                "Every column needs a name, and a cell with the separator needs quotes."
+            )
+        cells = origin.mark(cells.loc[:, is_column].set_axis(names, axis=1))
+        could_be_data = len(names) == 1 or names[0].isdecimal()
+        return cells if could_be_data else cells[~_rows_of(cells, names)]
+
+    for following in filled:
+        if len(following) < ROWS_TO_PROBE:  # totals are told from the rows before them
+            cells = pd.concat([cells, following])
+        else:
+            yield named(cells)
+            cells = following
+    yield _without_closing_rows(named(cells))
+
+
+def _rows_of(cells: pd.DataFrame, texts: Iterable[str]) -> Flags:
+    """Which rows hold just these texts. Each column looks only at the rows that still might."""
+    matches = np.ones(len(cells), bool)
+    for position, text in zip(range(cells.shape[1]), texts, strict=False):
+        matches[matches] = as_text(cells.iloc[matches, position]) == text
+        if not matches.any():
+            break
+    return matches
+
+
+def _find_header(cells: pd.DataFrame, header_row: int | None) -> tuple[list[str], int]:
     """The names, empty where there is none, and the position of the first row of data."""
     text = np.array([as_text(column) for _, column in cells.iloc[:ROWS_TO_PROBE].items()], object).T
     if header_row == 0:
@@ -93,16 +140,7 @@ def _require_names(header: AnyArray, below: AnyArray, is_figure: Flags, row: int
         )
 
 
-def without_repeated_headers(cells: pd.DataFrame) -> pd.DataFrame:
-    is_header = np.ones(len(cells), bool)
-    for position in range(cells.shape[1]):
-        is_header[is_header] = as_text(cells.iloc[is_header, position]) == cells.columns[position]
-        if not is_header.any():
-            return cells
-    return cells[~is_header] if cells.shape[1] > 1 and not cells.columns[0].isdecimal() else cells
-
-
-def without_closing_rows(cells: pd.DataFrame) -> pd.DataFrame:
+def _without_closing_rows(cells: pd.DataFrame) -> pd.DataFrame:
     """Totals and footnotes under the table, of which the user is told."""
     for _ in range(_MOST_ROWS_BELOW):
         if len(cells) < 3 or not (what := _closing_row(cells)):

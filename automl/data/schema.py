@@ -12,18 +12,15 @@ import pandas as pd
 from scipy import sparse
 
 from automl.arrays import Floats, Integers
-from automl.data.cells import category_key, holds_numbers
-from automl.data.column import GAP, Column, Kind, infer_column
+from automl.data.cells import holds_numbers
+from automl.data.column import Column, Kind, infer_column
 from automl.data.frames import Source, as_frame, find_name
 from automl.data.reading import Reader
+from automl.data.sparse import as_sparse, as_terms, dense_columns, densest_columns
 from automl.data.text import read_text
-from automl.errors import InputError, listed, unknown_name, warn
+from automl.errors import InputError, listed, unknown_name
 
 _FEW_ROWS = 16  # up to here, plain Python is quicker than a pandas call per column
-_FEWEST_ROWS_TO_DOUBT = 20
-_SURPRISING_SHARE = 0.25
-_MOST_DENSE_CELLS = 20_000_000  # from a sparse matrix
-_FEWEST_DENSE_COLUMNS, _MOST_DENSE_COLUMNS = 20, 2000
 
 
 class Table(NamedTuple):
@@ -55,7 +52,8 @@ class Schema:
         column_types: Mapping[str, str] | None = None,
         time_column: str | None = None,
     ) -> Schema:
-        frame, sparse_width = (source, 0) if isinstance(source, pd.DataFrame) else _densest(source)
+        frame = source if isinstance(source, pd.DataFrame) else densest_columns(source)
+        sparse_width = source.shape[1] if source.shape != frame.shape else 0
         declared, reader = _declared_kinds(frame, column_types), Reader(frame)
         columns = [
             infer_column(cells, declared.get(str(name)), reader) for name, cells in frame.items()
@@ -105,8 +103,8 @@ class Schema:
     def read(self, source: Source) -> Table:
         terms = []
         if self.sparse_width:
-            source = self._as_sparse(source)
-            terms.append(_as_terms(source))
+            source = as_sparse(source, self.sparse_width)
+            terms.append(as_terms(source))
         frame = self.as_frame(source)
         reader, n_rows = Reader(frame), len(frame)
         cells = frame.to_numpy(object).T.tolist() if n_rows <= _FEW_ROWS else []
@@ -121,15 +119,8 @@ class Schema:
             return column.values(frame[column.name], reader) if values is None else values
 
         def codes_of(column: Column) -> Integers | list[int]:
-            few = by_name.get(column.name)
-            if few and all(
-                type(cell) in (str, int) or cell is np.nan or cell is pd.NA for cell in few
-            ):
-                return [
-                    column.code_of(category_key(cell)) if type(cell) in (str, int) else GAP
-                    for cell in few
-                ]
-            return column.category_codes(frame[column.name])
+            codes = column.plain_codes(by_name[column.name]) if by_name else None
+            return column.category_codes(frame[column.name]) if codes is None else codes
 
         numbers = None if cells else self._plain_numbers(frame)
         if numbers is None:
@@ -143,49 +134,12 @@ class Schema:
             sparse.hstack(terms, "csr") if len(terms) > 1 else next(iter(terms), None),
         )
 
-    def doubt_novelty(self, table: Table) -> None:
-        """Warn of unreadable cells, and of many more gaps or unseen categories than at fit."""
-        for column, codes in zip(self.categories, table.categories, strict=True):
-            if column.also:
-                owners, values = (
-                    (self.dates, table.dates)
-                    if column.also == "date"
-                    else (self.numbers, table.numbers)
-                )
-                is_lost = np.isnan(values[owners.index(column)]) & (codes > len(column.levels))
-                if is_lost.any():
-                    warn(
-                        f"Column {column.name!r} has {is_lost.sum()} cells that are neither known "
-                        f"categories nor {column.also}s as spelt at fit, "
-                        f"first in row {is_lost.argmax() + 1}."
-                    )
-        if table.n_rows < _FEWEST_ROWS_TO_DOUBT:
-            return
-        others = np.array([len(column.levels) + 1 for column in self.categories])[:, None]
-        findings = [
-            ("gaps", self.numbers, np.isnan(table.numbers), "gap_share"),
-            ("gaps", self.dates, np.isnan(table.dates), "gap_share"),
-            ("gaps", self.categories, table.categories == GAP, "gap_share"),
-            ("unseen categories", self.categories, table.categories == others, "other_share"),
-        ]
-        for what, columns, is_odd, at_fit in findings:
-            for column, share in zip(columns, is_odd.mean(axis=1).tolist(), strict=True):
-                usual = getattr(column, at_fit)
-                noise = 3 * (usual * (1 - usual) / table.n_rows) ** 0.5
-                if share > usual + noise + _SURPRISING_SHARE and not (
-                    column.also and columns is not self.categories
-                ):
-                    warn(
-                        f"Column {column.name!r} has {what} in {share:.0%} of the rows, "
-                        f"against about {usual:.0%} at fit."
-                    )
-
     def as_frame(self, source: Source) -> pd.DataFrame:
         if self.sparse_width:
-            return _dense(self._as_sparse(source), [int(column.name) for column in self.columns])
-        return self._with_our_names(
-            source if isinstance(source, pd.DataFrame) else as_frame(source)
-        )
+            positions = [int(column.name) for column in self.columns]
+            return dense_columns(as_sparse(source, self.sparse_width), positions)
+        frame = source if isinstance(source, pd.DataFrame) else as_frame(source)
+        return self._with_our_names(frame)
 
     def _with_our_names(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Columns match by name or, if either side has no names, by position."""
@@ -217,43 +171,6 @@ class Schema:
         if all(isinstance(dtype, np.dtype) for dtype in dtypes):
             return cells.to_numpy(np.float32 if dtypes == {np.dtype("f4")} else np.float64).T
         return cells.to_numpy(np.float64, na_value=np.nan).T
-
-    def _as_sparse(self, source: Source) -> sparse.csr_array:
-        if source.shape[1] != self.sparse_width:
-            raise InputError(
-                f"X has {source.shape[1]} columns, but the model was fitted on {self.sparse_width}."
-            )
-        if isinstance(source, pd.DataFrame):
-            names = [str(position) for position in range(self.sparse_width)]
-            source = (source[names] if set(names) == set(source.columns) else source).to_numpy(
-                np.float64
-            )
-        return sparse.csr_array(source)
-
-
-def _as_terms(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Logarithms keep a few huge counts from ruling a linear model."""
-    terms = matrix.astype(np.float64)
-    terms.sum_duplicates()
-    logs = np.sign(terms.data) * np.log1p(np.abs(terms.data))
-    terms.data = np.nan_to_num(logs, posinf=710, neginf=-710).astype(np.float32)
-    terms.eliminate_zeros()
-    return terms
-
-
-def _densest(matrix: sparse.csr_array) -> tuple[pd.DataFrame, int]:
-    n_rows, n_columns = matrix.shape
-    n_dense = int(np.clip(_MOST_DENSE_CELLS // n_rows, _FEWEST_DENSE_COLUMNS, _MOST_DENSE_COLUMNS))
-    if n_columns <= n_dense:
-        return _dense(matrix, list(range(n_columns))), 0
-    counts = np.bincount(matrix.indices, minlength=n_columns)
-    return _dense(
-        matrix, sorted(np.argsort(-counts, kind="stable")[: min(n_dense, 300)].tolist())
-    ), n_columns
-
-
-def _dense(matrix: sparse.csr_array, columns: list[int]) -> pd.DataFrame:
-    return pd.DataFrame(matrix[:, columns].toarray(), columns=list(map(str, columns)), copy=False)
 
 
 def _are_positions(names: list[str]) -> bool:

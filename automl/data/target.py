@@ -76,23 +76,7 @@ class Target:
             spelling = reader.require(known if written is None else written, "number").spelling
             return Target(name, "regression", np.empty(0), spelling=spelling)
 
-        if task is None and n_distinct == 3 and (gap := _GAP_LABELS.intersection(keys)):
-            raise InputError(
-                f"The target {name!r} has two classes and {listed(gap)}. If that marks a missing "
-                "value, empty those cells; if it is a class, set the task to multiclass."
-            )
-        if task == "binary" and n_distinct > 2:
-            raise InputError(f"The task is binary, but {name!r} has {n_distinct} classes.")
-        if n_distinct > _MOST_INFERRED_CLASSES and n_distinct > len(known) / 2:
-            raise InputError(
-                f"The target {name!r} has {n_distinct} different values in {len(known)} rows, "
-                f"such as {listed(keys[:3])}: too many for classes. If they are amounts, "
-                "make them plain numbers and the task regression."
-            )
-        if n_distinct > MOST_CLASSES:
-            raise InputError(
-                f"The target {name!r} has {n_distinct:,} classes; the limit is {MOST_CLASSES:,}."
-            )
+        _check_classes(name, task, keys, n_distinct, len(known))
         classes = _classes(known)
         task_found: Task = "binary" if len(classes) == 2 else "multiclass"
         reading = None if written is None or written is cells else reader.guess(written)
@@ -131,6 +115,28 @@ class Target:
                 f"It knows {listed(self.classes.tolist())}."
             )
         return np.array([index_of[key] for key in keys], np.float64)[positions]
+
+
+def _check_classes(
+    name: str, task: str | None, keys: list[str], n_classes: int, n_rows: int
+) -> None:
+    if task is None and n_classes == 3 and (gap := _GAP_LABELS.intersection(keys)):
+        raise InputError(
+            f"The target {name!r} has two classes and {listed(gap)}. If that marks a missing "
+            "value, empty those cells; if it is a class, set the task to multiclass."
+        )
+    if task == "binary" and n_classes > 2:
+        raise InputError(f"The task is binary, but {name!r} has {n_classes} classes.")
+    if n_classes > _MOST_INFERRED_CLASSES and n_classes > n_rows / 2:
+        raise InputError(
+            f"The target {name!r} has {n_classes} different values in {n_rows} rows, "
+            f"such as {listed(keys[:3])}: too many for classes. If they are amounts, "
+            "make them plain numbers and the task regression."
+        )
+    if n_classes > MOST_CLASSES:
+        raise InputError(
+            f"The target {name!r} has {n_classes:,} classes; the limit is {MOST_CLASSES:,}."
+        )
 
 
 def read_weights(given: Any, n_rows: int) -> Floats:

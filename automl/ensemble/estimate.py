@@ -52,10 +52,8 @@ def estimate_score(
 class _Units:
     def __init__(self, unit_of: Integers) -> None:
         self.sizes = np.bincount(unit_of)
-        self._rows, self._starts = (
-            np.argsort(unit_of, kind="stable"),
-            self.sizes.cumsum() - self.sizes,
-        )
+        self._rows = np.argsort(unit_of, kind="stable")
+        self._starts = self.sizes.cumsum() - self.sizes
 
     def rows_of(self, units: Integers) -> Integers:
         sizes = self.sizes[units]
@@ -88,30 +86,34 @@ def _reach(
         rows = units.rows_of(rng.integers(n_units, size=n_drawn))
         plain = doubting = _score(measure, truth.take(rows), predictions[rows])
         if len(truth.classes) and n_drawn == n_units:
-            # A few rows without a mistake do not show that there are none. So, as in the interval
-            # of Agresti and Coull, rows are added whose prediction was meant for some other row.
-            added = np.array(
-                [
-                    rng.choice(np.flatnonzero(truth.values == label))
-                    for label in rng.choice(np.flatnonzero(counts), 2)
-                ]
-            )
-            misled = np.append(rows, rng.integers(len(predictions), size=2))
-            doubting = _score(measure, truth.take(np.append(rows, added)), predictions[misled])
+            doubting = _score_with_mistakes(measure, truth, predictions, rows, rng)
         if np.isfinite(plain + doubting):
             scores.append((plain, doubting))
     if len(scores) < 2 or n_units < 2:
         return np.inf, np.inf
     shifts = np.array(scores) - value
-    factor = stdtrit(max(min(n_units, n_rare, len(scores)) - 1, 1), 0.975) * np.sqrt(
-        n_drawn / (n_units - 1)
-    )
+    degrees_of_freedom = max(min(n_units, n_rare, len(scores)) - 1, 1)
+    factor = stdtrit(degrees_of_freedom, 0.975) * np.sqrt(n_drawn / (n_units - 1))
     # Each side has the spread of its own half of the draws, but no less than that of all.
     below, above = (
         np.sqrt(np.maximum(2 * np.square(half).mean(axis=0), shifts.var(axis=0))).max()
         for half in (shifts.clip(max=0), shifts.clip(min=0))
     )
     return float(factor * below), float(factor * above)
+
+
+def _score_with_mistakes(
+    measure: Measure, truth: Truth, predictions: Floats, rows: Integers, rng: np.random.Generator
+) -> float:
+    """A few rows without a mistake do not show that there are none.
+
+    So, as in the interval of Agresti and Coull, two rows are added. Each gets a prediction that was
+    meant for some other row.
+    """
+    labels = rng.choice(np.unique(truth.labels), 2)
+    added = [rng.choice(np.flatnonzero(truth.labels == label)) for label in labels]
+    misled = np.append(rows, rng.integers(len(predictions), size=2))
+    return _score(measure, truth.take(np.append(rows, added)), predictions[misled])
 
 
 def _score(measure: Measure, truth: Truth, predictions: Floats) -> float:

@@ -21,14 +21,8 @@ def lightened(
     members: list[int] = np.flatnonzero(weights).tolist()
     is_linear = isinstance(combiner, Linear)
     is_softmax = is_linear and predictions.shape[2] > 1
-    inputs = {
-        at: as_log_odds(predictions[at])
-        if is_softmax
-        else predictions[at]
-        if is_linear
-        else judge.evidence(predictions[at])
-        for at in members
-    }
+    as_input = as_log_odds if is_softmax else np.asarray if is_linear else judge.evidence
+    inputs = {at: as_input(predictions[at]) for at in members}
     whole, total = weights.sum(), sum(weights[at] * inputs[at] for at in members)
 
     def loss_without(at: int | None) -> float:
@@ -43,8 +37,7 @@ def lightened(
     share = _PRICE_FOR_TWO_CLASSES if predictions.shape[2] == 2 else _PRICE_OF_TIME
     price = share * loss / costs[members].sum()
     for at in sorted(members, key=lambda at: weights[at] / costs[at])[:-1]:
-        if (without := loss_without(at)) - loss < price * costs[at] or costs[
-            weights > 0
-        ].sum() > limit:
+        without, is_too_slow = loss_without(at), costs[weights > 0].sum() > limit
+        if is_too_slow or without - loss < price * costs[at]:
             total, loss, weights[at] = total - weights[at] * inputs[at], without, 0
     return replace(combiner, weights=weights * (whole / weights.sum() if is_linear else 1))

@@ -20,12 +20,13 @@ from automl.ensemble.meta_learner import fit_meta_learner
 from automl.errors import InputError, unknown_name
 from automl.metrics import Measure, Truth
 from automl.stopping import Deadline, StopSignal
-from automl.structure import Fold
+from automl.structure import PLAIN, Fold
 
 Method: TypeAlias = Callable[[Floats, Truth, Measure, StopSignal], Combiner]
 
 SINGLE, MULTILAYER = "none", "multilayer"
 _MOST_STACKED = 20
+_BEST_IN_A_HURRY = 4
 # A few dozen weights are settled long before this many predictions per member, or in all.
 _MOST_CELLS, _MOST_CELLS_IN_ALL, _FEWEST_ROWS = 120_000, 4_000_000, 2000
 
@@ -34,15 +35,11 @@ def _fit_stack(predictions: Floats, truth: Truth, measure: Measure, stop: StopSi
     """On those that greedy weights have use for, and the best others."""
     judge = Judge(truth, measure)
     evidence = judge.evidence(predictions)
-    by_loss, is_used = (
-        np.argsort(judge.loss(evidence), kind="stable"),
-        judge.greedy_counts(evidence, _MOST_STACKED) > 0,
-    )
+    by_loss = np.argsort(judge.loss(evidence), kind="stable")
+    is_used = judge.greedy_counts(evidence, _MOST_STACKED) > 0
     chosen = by_loss[np.sort(np.argsort(~is_used[by_loss], kind="stable")[:_MOST_STACKED])]
-    stack, weights = (
-        fit_meta_learner(predictions[chosen], truth, measure, stop),
-        np.zeros(len(predictions)),
-    )
+    stack = fit_meta_learner(predictions[chosen], truth, measure, stop)
+    weights = np.zeros(len(predictions))
     weights[chosen] = stack.weights
     return replace(stack, weights=weights)
 
@@ -128,10 +125,9 @@ def kinds_to_build(ensemble: str, measure: Measure, n_classes: int) -> list[str]
 
 def expected_seconds(n_members: int, n_cells: int, measure: Measure) -> float:
     """About how long all kinds take, for members that each predict this many numbers."""
-    per_cell = (
-        min(n_cells, _MOST_CELLS) * 1.2e-5 + min(n_cells * n_members, _MOST_CELLS_IN_ALL) * 2e-7
-    )
-    return (0.5 + per_cell) * (1 if measure.is_built_in else 3)
+    seconds = 1.2e-5 * min(n_cells, _MOST_CELLS)
+    seconds += 2e-7 * min(n_cells * n_members, _MOST_CELLS_IN_ALL)
+    return (0.5 + seconds) * (1 if measure.is_built_in else 3)
 
 
 def build_ensemble(
@@ -142,12 +138,9 @@ def build_ensemble(
     recipe = _fit_recipe(kind, pool, teaching, deadline.share(2 / (len(folds) + 2)))
     predictions, as_scored = [], []
     for number, (training, validation) in enumerate(folds):
-        is_same = np.array_equal(training, teaching)
-        own = (
-            recipe
-            if is_same
-            else _fit_recipe(kind, pool, training, deadline.share(1 / (len(folds) - number)))
-        )
+        own = recipe
+        if not np.array_equal(training, teaching):
+            own = _fit_recipe(kind, pool, training, deadline.share(1 / (len(folds) - number)))
         predictions.append(own.combine(pool.predictions[name][validation] for name in own.members))
         as_scored.append(own.decision.as_scored(measure, predictions[-1]))
     rows, order = np.unique(np.concatenate([fold.validation for fold in folds]), return_index=True)
@@ -162,56 +155,51 @@ def choose_ensemble(ensembles: list[Ensemble], truth: Truth, measure: Measure) -
     best, *others = ensembles
     judge = Judge(truth.take(best.rows), measure)
 
-    def losses(ensemble: Ensemble) -> Floats:
-        if measure.needs == "label" and "hard_voting" in (ensemble.kind, best.kind, other.kind):
-            return 1 - judge.evidence(ensemble.as_scored)
-        return judge.losses(judge.evidence(ensemble.predictions))
-
     for other in others:
-        if measure.as_error(other.score) < measure.as_error(best.score) and (
-            not voting.has_stand_in(measure)
-            or is_clearly_above_zero(losses(best) - losses(other), judge.truth.weights, 1.5)
-        ):
+        is_better = measure.as_error(other.score) < measure.as_error(best.score)
+        if is_better and (not voting.has_stand_in(measure) or _clearly_beats(other, best, judge)):
             best = other
     return best
 
 
+def _clearly_beats(challenger: Ensemble, holder: Ensemble, judge: Judge) -> bool:
+    pair = challenger, holder
+    if any(each.kind == "hard_voting" for each in pair):  # votes are poor probabilities
+        own, theirs = (1 - judge.evidence(each.as_scored) for each in pair)
+    else:
+        own, theirs = (judge.losses(judge.evidence(each.predictions)) for each in pair)
+    return is_clearly_above_zero(theirs - own, judge.truth.weights, 1.5)
+
+
 def _fit_recipe(kind: str, pool: Pool, rows: Rows, stop: Deadline) -> Recipe:
-    names, measure, all_rows = list(pool.predictions), pool.measure, rows
-    if stop.is_set():  # there is time only for the best few
-        names = names[:4]
-    n_outputs = pool.predictions[names[0]].shape[1]
-    size = max(min(_MOST_CELLS, _MOST_CELLS_IN_ALL // len(names)) // n_outputs, _FEWEST_ROWS) // (
-        1 + 3 * stop.is_set()
-    )
-    rows = type(pool.truth.structure)().sample(
-        rows, pool.truth.strata, size, np.random.default_rng(0)
-    )
-    truth, predictions = (
-        pool.truth.take(rows),
-        np.stack([pool.predictions[name][rows] for name in names]),
-    )
+    measure = pool.measure
+    names, sample = _affordable(pool, rows, is_hurried=stop.is_set())
+    truth, costs = pool.truth.take(sample), pool.costs[: len(names)]
+    predictions = np.stack([pool.predictions[name][sample] for name in names])
 
     combiner = KINDS[kind](predictions, truth, measure, stop)
-    is_vote = kind.endswith("voting")
-    if (voting.has_stand_in(measure) and not is_vote) or pool.costs[: len(names)] @ (
-        combiner.weights > 0
-    ) > pool.limit:
-        combiner = lightened(
-            combiner, predictions, Judge(truth, measure), pool.costs[: len(names)], pool.limit
-        )
+    is_too_slow = costs @ (combiner.weights > 0) > pool.limit
+    if is_too_slow or (voting.has_stand_in(measure) and not kind.endswith("voting")):
+        combiner = lightened(combiner, predictions, Judge(truth, measure), costs, pool.limit)
     members = np.flatnonzero(combiner.weights)
     combiner = replace(combiner, weights=combiner.weights[members])
-    recipe = Recipe(tuple(names[at] for at in members), combiner, None, Decision(truth.positive))
-    # A mean of calibrated models is too timid.
+
+    calibration = None
     if kind in ("weighted", MULTILAYER) and len(members) > 1 and truth.structure.times is None:
-        recipe = replace(
-            recipe,
-            calibration=fit_calibration(
-                combiner.combine(predictions[members]), truth, measure, stop
-            ),
-        )
+        # A mean of calibrated models is too timid.
+        calibration = fit_calibration(combiner.combine(predictions[members]), truth, measure, stop)
+    chosen = tuple(names[at] for at in members)
+    recipe = Recipe(chosen, combiner, calibration, Decision(truth.positive))
     if measure.needs != "label" or kind == "hard_voting":
         return recipe
-    combined = recipe.combine(pool.predictions[name][all_rows] for name in recipe.members)
-    return replace(recipe, decision=fit_decision(combined, pool.truth.take(all_rows), measure))
+    combined = recipe.combine(pool.predictions[name][rows] for name in chosen)
+    return replace(recipe, decision=fit_decision(combined, pool.truth.take(rows), measure))
+
+
+def _affordable(pool: Pool, rows: Rows, *, is_hurried: bool) -> tuple[list[str], Rows]:
+    """The members and the rows to fit a recipe on."""
+    names = list(pool.predictions)[: _BEST_IN_A_HURRY if is_hurried else None]
+    n_cells = min(_MOST_CELLS, _MOST_CELLS_IN_ALL // len(names))
+    n_rows = max(n_cells // pool.predictions[names[0]].shape[1], _FEWEST_ROWS)
+    size = n_rows // 4 if is_hurried else n_rows
+    return names, PLAIN.sample(rows, pool.truth.strata, size, np.random.default_rng(0))

@@ -31,12 +31,8 @@ class Columns(NamedTuple):
 
     def count_codes(self) -> Integers:
         """For each number that may be a code, being whole and often repeated, its levels."""
-        sample = np.sort(
-            self.matrix[
-                :: min(self.matrix.size // _CELLS_TO_PROBE, len(self.matrix) // 2000) + 1
-            ].T,
-            axis=1,
-        )
+        step = min(self.matrix.size // _CELLS_TO_PROBE, len(self.matrix) // 2000) + 1
+        sample = np.sort(self.matrix[::step].T, axis=1)
         counts = 1 + (sample[:, 1:] > sample[:, :-1]).sum(axis=1)
         is_code = ~(sample > np.floor(sample)).any(axis=1) & (counts > 2)
         is_code[: self.first_number] = False

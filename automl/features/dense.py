@@ -55,10 +55,8 @@ class Filler:
         if _is_tame(values):
             fills = column_means(values)
         else:
-            fills, has_gaps = (
-                values.clip(-_LARGEST, _LARGEST).mean(axis=0),
-                np.isnan(values).any(axis=0),
-            )
+            fills = values.clip(-_LARGEST, _LARGEST).mean(axis=0)
+            has_gaps = np.isnan(values).any(axis=0)
             is_unbounded: Any = np.isinf(values).any(axis=0)
             for column in np.flatnonzero(has_gaps | is_unbounded):
                 finite = values[np.isfinite(values[:, column]), column].clip(-_LARGEST, _LARGEST)

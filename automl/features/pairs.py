@@ -21,9 +21,8 @@ def choose_pairs(
     rows, residuals = rows[-_MOST_ROWS:], np.array(signals[-_MOST_ROWS:].T)
     values = matrix[np.ix_(rows, candidates)]
     levels = [_levels(values, at, at) for at in range(len(candidates))]
-    strongest = np.argsort([-_gain(each, residuals) for each in levels], kind="stable")[
-        :_MOST_COLUMNS
-    ]
+    by_gain = np.argsort([-_gain(each, residuals) for each in levels], kind="stable")
+    strongest = by_gain[:_MOST_COLUMNS]
     for own in (levels[at] for at in strongest):
         if len(rows) >= _ROWS_PER_LEVEL * (own.max() + 1):
             residuals -= [

@@ -27,11 +27,10 @@ class GBDTLinearSettings(GBDTSettings):
 
 
 def fit_gbdt_linear(training: Training, settings: GBDTLinearSettings) -> Fitted:
-    # With one tree for all classes, there are not as many leaves again for every class.
-    if (
-        len(training.part_starts) > 1
-    ):  # those rows are to be scored, and stopping would flatter them
+    if len(training.part_starts) > 1:
+        # Those rows are to be scored, and stopping would flatter them.
         training = replace(training, validation_rows=training.rows[:0])
+    # With one tree for all classes, there are not as many leaves again for every class.
     booster = fit_gbdt(training, settings, vector_leaves=True)
     assert isinstance(booster.predictor, TreeSum)
     trees = booster.predictor.trees

@@ -19,16 +19,13 @@ class Loss(NamedTuple):
 
 def log_loss(labels: Floats, n_outputs: int, weights: Floats) -> Loss:
     """With one output, that is the log odds of class 1; with more, a softmax."""
-    shares, true_cells = (
-        weights / weights.sum(),
-        labels.astype(np.intp) * len(labels) + np.arange(len(labels)),
-    )
+    shares = weights / weights.sum()
+    true_cells = labels.astype(np.intp) * len(labels) + np.arange(len(labels))
 
     def logistic(scores: Floats) -> tuple[float, Floats]:
         odds = np.exp(scores.clip(max=700))
-        return float((np.log1p(odds) - labels * scores)[0] @ shares), (
-            odds / (1 + odds) - labels
-        ) * shares
+        losses, slopes = np.log1p(odds) - labels * scores, odds / (1 + odds) - labels
+        return float(losses[0] @ shares), slopes * shares
 
     def softmax(scores: Floats) -> tuple[float, Floats]:
         scores -= scores.max(axis=0)

@@ -52,9 +52,8 @@ def fit_svm(training: Training, settings: SVMSettings) -> Fitted:
     if settings.kernel == "linear":
         return _calibrated(training, settings, rng)
     variance = float(take(training.inputs, training.rows).var(axis=0).sum()) or 1.0
-    gamma = settings.gamma_factor * (
-        1 / variance if isinstance(settings.gamma, str) else settings.gamma
-    )
+    gamma = 1 / variance if isinstance(settings.gamma, str) else settings.gamma
+    gamma *= settings.gamma_factor
     shape = training.inputs.shape[1], settings.n_components
     frequencies = rng.normal(0, np.sqrt(2 * gamma), shape).astype(np.float32)
     phases = rng.uniform(0, 2 * np.pi, settings.n_components)

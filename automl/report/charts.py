@@ -83,10 +83,8 @@ class Chart:
     def points(self, series: Series) -> Iterable[tuple[float, float, float, str]]:
         """Across, down, size and note of each point that is on the chart."""
         across, down = self.across.place(series.x), 100 - self.up.place(series.y)
-        sizes, notes = (
-            np.broadcast_to(series.sizes, len(across)),
-            series.notes or [""] * len(across),
-        )
+        sizes = np.broadcast_to(series.sizes, len(across))
+        notes = series.notes or [""] * len(across)
         points = zip(across, down.round(2), sizes, notes, strict=True)
         return [
             point for point in points if -0.5 <= point[0] <= 100.5 and -0.5 <= point[1] <= 100.5

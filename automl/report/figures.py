@@ -23,17 +23,12 @@ def _share(label: str) -> Axis:
 def search_charts(board: pd.DataFrame, metric: str, *, greater_is_better: bool) -> list[Chart]:
     scored = board.dropna(subset="score")
     # The worst trials would squeeze the good ones into a line.
-    usual = scored["score"].iloc[int(0.75 * (len(scored) - 1))]
-    scored = (
-        scored[(scored["score"] >= usual) if greater_is_better else (scored["score"] <= usual)]
-        if len(scored) > 8
-        else scored
-    )
+    if len(scored) > 8:
+        usual = scored["score"].iloc[int(0.75 * (len(scored) - 1))]
+        scored = scored[scored["score"] >= usual if greater_is_better else scored["score"] <= usual]
     is_trial = scored["model"] != scored["algorithm"]
-    trials, ensembles = (
-        scored[is_trial].sort_values("finished_at"),
-        scored[~is_trial & ~scored["selected"]],
-    )
+    trials = scored[is_trial].sort_values("finished_at")
+    ensembles = scored[~is_trial & ~scored["selected"]]
 
     def dots(models: pd.DataFrame, across: str, style: str, name: str, size: float = 3.5) -> Series:
         notes = [
@@ -95,57 +90,49 @@ def class_charts(tables: Tables, name_of: Namer, threshold: float) -> list[Chart
         ]
 
     which = "" if is_binary else " Each class against the rest; the hardest are named."
-    calibration = tables["calibration"]
-    reach = (
-        0.0,
-        min(1.0, 1.1 * float(calibration[["predicted", "observed"]].to_numpy().max()) + 1e-6),
+    roc = Chart(
+        "ROC curve",
+        "Guessing follows the diagonal." + which,
+        _share("false positive rate"),
+        _share("recall"),
+        [_DIAGONAL, *lines("false_positive_rate", "recall", [0])],
     )
-    points = calibration["predicted"], calibration["observed"]
-    charts = [
-        Chart(
-            "ROC curve",
-            "Guessing follows the diagonal." + which,
-            _share("false positive rate"),
-            _share("recall"),
-            [_DIAGONAL, *lines("false_positive_rate", "recall", [0])],
-        ),
-        Chart(
-            "Precision and recall",
-            "Finding more of a class costs precision." + which,
-            _share("recall"),
-            _share("precision"),
-            lines("recall", "precision", []),
-        ),
-        Chart(
-            "Calibration",
-            "On the diagonal, a probability means what it says."
-            + ("" if is_binary else " For the likeliest class."),
-            Axis("predicted probability", reach),
-            Axis("observed share", reach),
-            [
-                Series("line", reach, reach, "guide"),
-                Series("line", *points),
-                Series("dots", *points),
-            ],
-        ),
+    precision = Chart(
+        "Precision and recall",
+        "Finding more of a class costs precision." + which,
+        _share("recall"),
+        _share("precision"),
+        lines("recall", "precision", []),
+    )
+    charts = [roc, precision, _calibration_chart(tables["calibration"], is_binary=is_binary)]
+    return [*charts, _threshold_chart(tables["thresholds"], threshold)] if is_binary else charts
+
+
+def _calibration_chart(table: pd.DataFrame, *, is_binary: bool) -> Chart:
+    points = table["predicted"], table["observed"]
+    reach = 0.0, min(1.0, 1.1 * float(np.max(points)) + 1e-6)
+    which = "" if is_binary else " For the likeliest class."
+    return Chart(
+        "Calibration",
+        "On the diagonal, a probability means what it says." + which,
+        Axis("predicted probability", reach),
+        Axis("observed share", reach),
+        [Series("line", reach, reach, "guide"), Series("line", *points), Series("dots", *points)],
+    )
+
+
+def _threshold_chart(table: pd.DataFrame, threshold: float) -> Chart:
+    rates = [
+        Series("line", table["threshold"], table[name], colour, name)
+        for name, colour in zip(("f1", "precision", "recall"), _COLOURS, strict=True)
     ]
-    if is_binary:
-        table = tables["thresholds"]
-        rates = [
-            Series("line", table["threshold"], table[name], colour, name)
-            for name, colour in zip(("f1", "precision", "recall"), _COLOURS, strict=True)
-        ]
-        marker = Series("line", [threshold, threshold], [0, 1], "guide")
-        charts.append(
-            Chart(
-                "The threshold",
-                f"The model uses {threshold:.3g}; with_threshold changes it.",
-                _share("threshold"),
-                _share("score"),
-                [marker, *rates],
-            )
-        )
-    return charts
+    return Chart(
+        "The threshold",
+        f"The model uses {threshold:.3g}; with_threshold changes it.",
+        _share("threshold"),
+        _share("score"),
+        [Series("line", [threshold, threshold], [0, 1], "guide"), *rates],
+    )
 
 
 def value_charts(tables: Tables) -> list[Chart]:

@@ -86,20 +86,16 @@ def render_card(contents: Contents, board: pd.DataFrame) -> str:
 
 
 def _answer(contents: Contents, board: pd.DataFrame) -> dict[str, Any]:
-    results, about, classes = (
-        contents.results,
-        contents.circumstances,
-        contents.target.classes.tolist(),
-    )
+    results = contents.results
+    about = contents.circumstances
+    classes = contents.target.classes.tolist()
     counts = dict(zip(classes, [*about.class_counts, *[0] * len(classes)], strict=False))
     names = {
         label: str(label) if count >= FEWEST_ROWS_TO_NAME else f"rare class {at + 1}"
         for at, (label, count) in enumerate(counts.items())
     }
-    expected, members = (
-        results.assessments[results.selected].expected_score,
-        board[board["weight"] > 0],
-    )
+    expected = results.assessments[results.selected].expected_score
+    members = board[board["weight"] > 0]
     makeup = (
         members.groupby("algorithm")["weight"]
         .agg(["sum", "size"])
@@ -107,9 +103,8 @@ def _answer(contents: Contents, board: pd.DataFrame) -> dict[str, Any]:
     )
     marks = np.array([about.baseline, expected.low, expected.value, expected.high])
     finite = marks[np.isfinite(marks)]
-    places = 4 + 92 * (marks.clip(finite.min(), finite.max()) - finite.min()) / (
-        np.ptp(finite) or 1
-    )
+    shares = (marks.clip(finite.min(), finite.max()) - finite.min()) / (np.ptp(finite) or 1)
+    places = 4 + 92 * shares
     is_clear = (
         expected.low > about.baseline
         if contents.greater_is_better

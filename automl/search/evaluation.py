@@ -1,7 +1,9 @@
 """Fitting and scoring one configuration, in whichever thread or process it is sent to."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from automl.ensemble.calibration import calibrate
 from automl.ensemble.decision import Decision
 from automl.ensemble.member import Member
 from automl.learners.core import take
+from automl.learners.pipeline import Pipeline
 from automl.search.config import Config
 from automl.search.fitting import Fit, fit_split, unseen_predictions
 from automl.search.problem import Problem
@@ -22,6 +25,7 @@ _SHARE_FOR_FITTING = 0.9
 _SECONDS_OF_GRACE = 0.15
 _ROWS_TO_TIME = 256
 _FOLDS_ON_PROBATION = 2
+_COST_OF_A_REFIT = 1.5  # in folds
 _ALL_ROWS = 10**6  # in place of a fold's number
 
 
@@ -60,67 +64,93 @@ class Outcome:
 
 def evaluate(problem: Problem, task: Task, cancel: StopSignal | None = None) -> Outcome:
     """Score out of bag where the learner can and nothing would leak; else cross-validate."""
-    started, deadline = time.perf_counter(), Deadline(task.seconds, cancel)
-    plan, out_of_bag = problem.plan, scores_out_of_bag(problem, task.config)
-    splits = {_ALL_ROWS: _all_training(plan.scored)} if out_of_bag else dict(enumerate(plan.folds))
-    n_fits = len(splits) + 1.5 * (plan.refit is not None)
-
-    n_rows = len(problem.truth.values)
-    predictions, counts = np.zeros((n_rows, problem.n_outputs)), np.zeros((n_rows, 1), np.uint16)
-    pipelines, rounds, predict_ms, ran_out = [], [], 0.0, False
-    for n_done, (number, split) in enumerate(splits.items(), start=1):
-        stop = deadline.share(_SHARE_FOR_FITTING / (n_fits - n_done + 1))
-        fit = fit_split(
-            problem, task.config, split, (number, task.number), stop, out_of_bag=out_of_bag
-        )
-        ran_out |= stop.is_set()
-        _give_up_if_cancelled(cancel)
-        rows, unseen = unseen_predictions(fit, split, problem.best_guess)
-        predictions[rows] += unseen
-        counts[rows] += 1
-        pipelines.append(fit.pipeline)
-        rounds.append(fit.fitted.n_iter or 0)
-        predict_ms = predict_ms or _milliseconds_to_predict(fit)
-        settled = fit.fitted.settled
-        del fit  # its table is not to be in memory beside the next one
-        if n_done < n_fits:
-            overrun = -stop.seconds_left * (
-                n_fits - n_done
-            )  # the others will be as late as this one
-            if task.may_give_up and overrun - deadline.seconds_left > _SECONDS_OF_GRACE:
-                raise PrunedError(f"it would not fit in its {task.seconds:.1f} s")
-            if (
-                task.rival
-                and n_done <= _FOLDS_ON_PROBATION
-                and (verdict := task.rival.verdict(problem, predictions, counts[:, 0] == 1))
-            ):
-                raise PrunedError(f"hopeless after {n_done} of {len(splits)} folds", verdict[0])
-    if plan.refit is not None:
-        config, stop = task.config.with_settings(**settled), deadline.share(_SHARE_FOR_FITTING)
-        unjudged = replace(problem, plan=replace(plan, holdout=plan.holdout[:0]))
-        numbers = _ALL_ROWS, task.number
-        pipelines = [fit_split(unjudged, config, _all_training(plan.refit), numbers, stop).pipeline]
-        _give_up_if_cancelled(cancel)
-
-    predictions /= np.where(counts, counts, np.nan)
-    if not np.isfinite(predictions[plan.scored]).all():
-        raise ArithmeticError("the learner predicted values that are not finite")
-    calibration = calibrate(predictions, problem.truth, plan, problem.measure, deadline)
-    decision = problem.decide(predictions, plan.scored)
-    if not np.isfinite(score := problem.score(predictions, plan.scored, decision)):
-        raise ArithmeticError(f"{problem.measure.name} came out as {score}")
-    return Outcome(
-        Member(tuple(pipelines), calibration),
-        decision,
-        predictions,
-        score,
-        problem.spread(predictions, decision),
-        out_of_bag,
-        time.perf_counter() - started,
-        predict_ms * len(pipelines),
-        float(np.mean(rounds)),
-        ran_out,
+    plan, trial = problem.plan, _Trial(problem, task, cancel)
+    splits = (
+        {_ALL_ROWS: _all_training(plan.scored)} if trial.out_of_bag else dict(enumerate(plan.folds))
     )
+    n_fits = len(splits) + _COST_OF_A_REFIT * (plan.refit is not None)
+    for n_done, (number, split) in enumerate(splits.items(), start=1):
+        n_to_come = n_fits - n_done
+        stop = trial.deadline.share(_SHARE_FOR_FITTING / (n_to_come + 1))
+        trial.fit(number, split, stop)
+        if n_to_come and task.may_give_up:
+            overrun = -stop.seconds_left * n_to_come  # the others will be as late as this one
+            if overrun - trial.deadline.seconds_left > _SECONDS_OF_GRACE:
+                raise PrunedError(f"it would not fit in its {task.seconds:.1f} s")
+        if n_to_come and n_done <= _FOLDS_ON_PROBATION and (verdict := trial.verdict()) is not None:
+            raise PrunedError(f"hopeless after {n_done} of {len(splits)} folds", verdict)
+    if plan.refit is not None:
+        trial.refit(plan.refit)
+    return trial.outcome()
+
+
+class _Trial:
+    """What the fits of one configuration have given so far."""
+
+    def __init__(self, problem: Problem, task: Task, cancel: StopSignal | None) -> None:
+        self.deadline = Deadline(task.seconds, cancel)
+        self.out_of_bag = scores_out_of_bag(problem, task.config)
+        self._problem, self._task, self._cancel = problem, task, cancel
+        self._sums = np.zeros((len(problem.truth.values), problem.n_outputs))
+        self._counts = np.zeros((len(self._sums), 1), np.uint16)
+        self._pipelines: list[Pipeline] = []
+        self._rounds: list[int] = []
+        self._settled: Mapping[str, Any] = {}
+        self._predict_ms = 0.0
+        self._ran_out = False
+
+    def fit(self, number: int, split: Split, stop: Deadline) -> None:
+        problem, numbers = self._problem, (number, self._task.number)
+        fit = fit_split(
+            problem, self._task.config, split, numbers, stop, out_of_bag=self.out_of_bag
+        )
+        self._ran_out |= stop.is_set()
+        self._give_up_if_cancelled()
+        rows, unseen = unseen_predictions(fit, split, problem.best_guess)
+        self._sums[rows] += unseen
+        self._counts[rows] += 1
+        self._pipelines.append(fit.pipeline)
+        self._rounds.append(fit.fitted.n_iter or 0)
+        self._settled = fit.fitted.settled
+        self._predict_ms = self._predict_ms or _milliseconds_to_predict(fit)
+
+    def verdict(self) -> float | None:
+        rival = self._task.rival
+        return rival.verdict(self._problem, self._sums, self._counts[:, 0] == 1) if rival else None
+
+    def refit(self, rows: Rows) -> None:
+        """One model of these rows replaces the folds', with the rounds that they settled on."""
+        plan, config = self._problem.plan, self._task.config.with_settings(**self._settled)
+        unjudged = replace(self._problem, plan=replace(plan, holdout=plan.holdout[:0]))
+        numbers, stop = (_ALL_ROWS, self._task.number), self.deadline.share(_SHARE_FOR_FITTING)
+        self._pipelines = [fit_split(unjudged, config, _all_training(rows), numbers, stop).pipeline]
+        self._give_up_if_cancelled()
+
+    def outcome(self) -> Outcome:
+        problem, plan, predictions = self._problem, self._problem.plan, self._sums
+        predictions /= np.where(self._counts, self._counts, np.nan)
+        if not np.isfinite(predictions[plan.scored]).all():
+            raise ArithmeticError("the learner predicted values that are not finite")
+        calibration = calibrate(predictions, problem.truth, plan, problem.measure, self.deadline)
+        decision = problem.decide(predictions, plan.scored)
+        if not np.isfinite(score := problem.score(predictions, plan.scored, decision)):
+            raise ArithmeticError(f"{problem.measure.name} came out as {score}")
+        return Outcome(
+            Member(tuple(self._pipelines), calibration),
+            decision,
+            predictions,
+            score,
+            spread=problem.spread(predictions, decision),
+            out_of_bag=self.out_of_bag,
+            fit_seconds=self.deadline.seconds_spent,
+            predict_ms=self._predict_ms * len(self._pipelines),
+            n_rounds=float(np.mean(self._rounds)),
+            ran_out=self._ran_out,
+        )
+
+    def _give_up_if_cancelled(self) -> None:
+        if self._cancel is not None and self._cancel.is_set():
+            raise PrunedError("the search ended first")
 
 
 def scores_out_of_bag(problem: Problem, config: Config) -> bool:
@@ -140,11 +170,6 @@ def scores_out_of_bag(problem: Problem, config: Config) -> bool:
 def _all_training(rows: Rows) -> Split:
     none = rows[:0]
     return Split(rows, none, none, np.zeros(1, np.int64))
-
-
-def _give_up_if_cancelled(cancel: StopSignal | None) -> None:
-    if cancel is not None and cancel.is_set():
-        raise PrunedError("the search ended first")
 
 
 def _milliseconds_to_predict(fit: Fit) -> float:

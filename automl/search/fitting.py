@@ -35,10 +35,8 @@ def fit_split(
     out_of_bag: bool = False,
 ) -> Fit:
     truth, (fold_number, trial_number) = problem.truth, numbers
-    fold_seed, seed = (
-        _seed(problem.seed, fold_number),
-        _seed(problem.seed, fold_number, 1 + trial_number),
-    )
+    fold_seed = _seed(problem.seed, fold_number)
+    seed = _seed(problem.seed, fold_number, 1 + trial_number)
     features = config.feature_settings
     encoders = learn_encoders(problem.features, truth, split.training, features, fold_seed)
     size = round(config.share_of_rows * len(split.training))
@@ -91,9 +89,8 @@ def unseen_predictions(fit: Fit, split: Split, guess: Floats) -> tuple[Rows, Flo
         if pipeline.target_transform:
             left_out = pipeline.target_transform.undo(left_out)
         rows.append(fit.rows[:first])
-        predictions.append(
-            np.where(np.isnan(left_out), guess, left_out)
-        )  # if no member left it out
+        # A row that was in every bag gets the guess.
+        predictions.append(np.where(np.isnan(left_out), guess, left_out))
     return np.concatenate(rows), np.concatenate(predictions)
 
 

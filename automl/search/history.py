@@ -1,13 +1,13 @@
 """What the trials found. The least useful models make way when memory runs short."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from automl.memory import size_of
 from automl.search.config import Config
-from automl.search.evaluation import Outcome
+from automl.search.evaluation import Outcome, PrunedError
 from automl.search.problem import Problem
 from automl.search.steering import Blend
 
@@ -67,17 +67,18 @@ class History:
             shares[algorithm] = shares.get(algorithm, 0.0) + share
         return shares
 
-    def describe(self, number: int, config: Config, result: Outcome | str, clock: float) -> Entry:
+    def describe(
+        self, number: int, config: Config, result: Outcome | BaseException, clock: float
+    ) -> Entry:
         """The entry for a trial's outcome, or for the reason that it has none."""
         name, plan = f"{self._prefix}{config.algorithm}_{number}", self._problem.plan
-        if isinstance(result, str):
-            return Entry(
-                name, config.algorithm, finished_at=clock, params=config.params, failure=result
-            )
+        if isinstance(result, BaseException):
+            kind = "Pruned" if isinstance(result, PrunedError) else type(result).__name__
+            entry = Entry(name, config.algorithm, finished_at=clock, params=config.params)
+            return replace(entry, failure=f"{kind}: {result}")
         score = result.score
-        if len(plan.judged) != len(plan.scored) or len(
-            plan.holdout
-        ):  # all are ranked on the same rows
+        if len(plan.judged) != len(plan.scored) or len(plan.holdout):
+            # All models are ranked on the same rows.
             score = self._problem.score(result.predictions, plan.judged, result.decision)
         validated_by = "oob" if result.out_of_bag and not len(plan.holdout) else plan.validated_by
         times = result.fit_seconds, result.predict_ms, clock
@@ -94,13 +95,14 @@ class History:
         self.configs[entry.model] = config
         self.blend.add(number, outcome.predictions)
         evicted = []
-        while self.n_kept > _MOST_KEPT or (
-            sum(self._sizes.values()) > self._room and self.n_kept > 1
-        ):
+        while self.n_kept > 1 and self._is_overfull():
             evicted.append(least := self._least_useful())
             del self._outcomes[least], self._sizes[least], self.configs[self._entries[least].model]
             self.blend.remove(least)
         return evicted
+
+    def _is_overfull(self) -> bool:
+        return self.n_kept > _MOST_KEPT or sum(self._sizes.values()) > self._room
 
     def _least_useful(self) -> int:
         """By its share in the blend for its size. Being an algorithm's best counts a little."""

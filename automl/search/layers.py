@@ -11,8 +11,8 @@ from automl.memory import MemoryBudget
 from automl.search.config import Config
 from automl.search.history import History
 from automl.search.problem import Problem
-from automl.search.schedule import Strategy
 from automl.search.space import load_space, packaged
+from automl.search.strategy import Strategy
 from automl.structure import Fold
 
 
@@ -27,20 +27,15 @@ def pose_second_layer(
 ) -> tuple[SecondLayer, Problem]:
     """Its folds leak a little, as the first layer saw them all, so the holdout judges it."""
     shares, plan = history.shares_by_model(), problem.plan
-    kept = sorted(history.kept(), key=lambda each: -shares.get(each[0].model, 0))[
-        : max(len(shares), 3)
-    ]
-    layer, features = SecondLayer.fit(
-        problem.features.columns,
-        {entry.model: outcome.predictions for entry, outcome in kept},
-        memory.for_caches,
-    )
-    if (
-        plan.refit is not None
-    ):  # under time order, the earliest rows have no predictions to learn from
-        later = plan_splits(
-            plan.scored, problem.truth, len(plan.folds), np.random.default_rng(problem.seed)
-        )
+    by_share = sorted(history.kept(), key=lambda each: -shares.get(each[0].model, 0))
+    inputs = {
+        entry.model: outcome.predictions for entry, outcome in by_share[: max(len(shares), 3)]
+    }
+    layer, features = SecondLayer.fit(problem.features.columns, inputs, memory.for_caches)
+    if plan.refit is not None:
+        # Under time order, the earliest rows have no predictions to learn from.
+        rng = np.random.default_rng(problem.seed)
+        later = plan_splits(plan.scored, problem.truth, len(plan.folds), rng)
         plan = replace(
             later,
             holdout=plan.holdout,

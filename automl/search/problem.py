@@ -99,10 +99,9 @@ def check_measure(measure: Measure, truth: Truth) -> float:
     """Score a harmless guess, so that a metric that cannot work fails before the search."""
     guess = np.tile(truth.best_guess(), (len(truth.values), 1))
     # Part right and part wrong, since some metrics are not defined for a constant prediction.
-    is_class = truth.values[::2, None] == np.arange(len(truth.classes))
-    guess[::2] = 0.1 * guess[::2] + 0.9 * (
-        is_class if len(truth.classes) else truth.values[::2, None]
-    )
+    values = truth.values[::2, None]
+    right = values == np.arange(len(truth.classes)) if len(truth.classes) else values
+    guess[::2] = 0.1 * guess[::2] + 0.9 * right
     try:
         score = measure.score(truth, guess)
     except Exception as cause:

@@ -174,9 +174,10 @@ class DaskRunner:
             self._futures.discard(future)
 
     def _send(self) -> Any:
-        return self._client.scatter(
+        [sent] = self._client.scatter(
             [self._parcel], broadcast=True, hash=False, timeout=_SECONDS_TO_MISS_WORKERS
-        )[0]
+        )
+        return sent
 
 
 def _evaluate_packed(parcel: Parcel, task: bytes, cancel: StopSignal) -> bytes:

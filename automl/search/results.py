@@ -63,14 +63,11 @@ class Results:
 
     def with_threshold(self, threshold: float, measure: Measure | None) -> Results:
         """With another threshold for the selected model, and the score to expect with it."""
-        name, recipe, assessment = (
-            self.selected,
-            self.recipes[self.selected],
-            self.assessments[self.selected],
-        )
-        if (
-            curve := assessment.score_by_threshold
-        ) is not None and threshold != recipe.decision.threshold:
+        name = self.selected
+        recipe = self.recipes[self.selected]
+        assessment = self.assessments[self.selected]
+        curve = assessment.score_by_threshold
+        if curve is not None and threshold != recipe.decision.threshold:
             score = float(np.interp(threshold, curve[0], curve[1]))
             assessment = replace(
                 assessment, expected_score=assessment.expected_score.moved_to(score, measure)

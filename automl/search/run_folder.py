@@ -80,11 +80,9 @@ def open_run_folder(
 
 class RunFolder:
     def __init__(self, path: Path, identity: dict[str, Any], *, overwrite: bool) -> None:
-        self._path, self._identity, self._overwrite = (
-            path,
-            json.loads(json.dumps(identity)),
-            overwrite,
-        )
+        self._path = path
+        self._identity = json.loads(json.dumps(identity))
+        self._overwrite = overwrite
         self._study: optuna.Study | None = None
         self._has_warned = False
         self.decided: dict[str, Any] = {} if overwrite else self._read_manifest()
@@ -182,9 +180,8 @@ class RunFolder:
     def _read_records(self) -> dict[int, Record]:
         path, records = self._path / _TRIALS, {}
         for line in path.read_bytes().splitlines() if path.exists() else []:
-            with suppress(
-                ValueError, TypeError, LookupError
-            ):  # it was cut short, and is fitted again
+            # A record that was cut short is skipped, and its trial is fitted again.
+            with suppress(ValueError, TypeError, LookupError):
                 fields = json.loads(line)
                 records[fields["number"]] = Record(**fields | {"entry": Entry(**fields["entry"])})
         return records

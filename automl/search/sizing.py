@@ -4,7 +4,8 @@ import math
 
 from automl.memory import MemoryBudget
 from automl.search.config import Config
-from automl.search.costs import Costs, reference_seconds_per_row
+from automl.search.cost_formulas import reference_seconds_per_row
+from automl.search.costs import Costs
 from automl.search.evaluation import PrunedError
 from automl.search.space import Space
 
@@ -40,18 +41,15 @@ def scaled_to_table(config: Config, costs: Costs, space: Space, budget: float) -
     """
     if not costs.stops_early(config):
         return config
-    rates, leaves = (
-        space.range_of(config.algorithm, name) for name in ("learning_rate", "max_leaf_nodes")
-    )
+    rates = space.range_of(config.algorithm, "learning_rate")
+    leaves = space.range_of(config.algorithm, "max_leaf_nodes")
     if leaves and (growth := costs.n_training_rows / _MODEST_ROWS) > 1:
         larger = round(config.learner_settings.max_leaf_nodes * growth**0.5)
         config = config.with_settings(max_leaf_nodes=min(larger, leaves.high))
     if rates is None or budget == math.inf:
         return config
-    rate, spare = (
-        config.learner_settings.learning_rate,
-        _SHARE_AT_LEISURE * budget / costs.seconds(config),
-    )
+    rate = config.learner_settings.learning_rate
+    spare = _SHARE_AT_LEISURE * budget / costs.seconds(config)
     slower = max(float(f"{rate / spare**0.8:.2g}"), _LEISURELY_RATE, rates.low)
     return config.with_settings(learning_rate=slower) if slower < rate else config
 
@@ -73,30 +71,31 @@ def fit_to_means(
     rates = space.range_of(config.algorithm, "learning_rate")
     if costs.stops_early(config) and rates and seconds < math.inf:
         # Up to a brisk rate little is lost, and time is better spent on another model.
-        for limit, allowed in ((min(_BRISK_RATE, rates.high), seconds / 2), (rates.high, seconds)):
-            rate = config.learner_settings.learning_rate
-            if rate < limit and (excess := costs.seconds(config) / max(allowed, 1e-3)) > 1:
-                config = config.with_settings(
-                    learning_rate=min(float(f"{rate * excess:.2g}"), limit)
-                )
+        config = _hastened(config, costs, seconds / 2, min(_BRISK_RATE, rates.high))
+        config = _hastened(config, costs, seconds, rates.high)
 
     share, sampled = 1.0, config
-    while (is_slow := costs.least_seconds(sampled) > seconds) or costs.n_bytes(
-        sampled
-    ) > memory.for_one_trial:
-        if (share := share * 0.75) < _SMALLEST_SHARE and is_slow and not is_needed:
+    while True:
+        is_slow = costs.least_seconds(sampled) > seconds
+        if not is_slow and costs.n_bytes(sampled) <= memory.for_one_trial:
+            return sampled
+        share *= 0.75
+        is_too_few = share * costs.n_training_rows < _FEWEST_SAMPLED_ROWS / 2
+        if is_too_few and is_needed:
+            return sampled
+        if is_slow and not is_needed and (is_too_few or share < _SMALLEST_SHARE):
+            wanted = costs.least_seconds(config)
             raise PrunedError(
-                f"it would need about {costs.least_seconds(config):.2g} s, "
-                f"and has {max(seconds, 0):.2g} s"
+                f"it would need about {wanted:.2g} s, and has {max(seconds, 0):.2g} s"
             )
-        if share * costs.n_training_rows < _FEWEST_SAMPLED_ROWS / 2:
-            if is_needed:
-                break
-            lacking = (
-                f"{costs.least_seconds(config):.2g} s"
-                if is_slow
-                else f"{costs.n_bytes(config) / 2**20:.0f} MB"
-            )
-            raise PrunedError(f"it would need about {lacking}, which is more than it can have")
+        if is_too_few:
+            megabytes = costs.n_bytes(config) / 2**20
+            raise PrunedError(f"it would need about {megabytes:.0f} MB, more than it can have")
         sampled = config.on_a_sample(float(f"{share:.2g}"))
-    return sampled
+
+
+def _hastened(config: Config, costs: Costs, seconds: float, highest_rate: float) -> Config:
+    rate, excess = config.learner_settings.learning_rate, costs.seconds(config) / max(seconds, 1e-3)
+    if rate >= highest_rate or excess <= 1:
+        return config
+    return config.with_settings(learning_rate=min(float(f"{rate * excess:.2g}"), highest_rate))

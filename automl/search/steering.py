@@ -13,7 +13,6 @@ _N_STEPS = 15
 _FEWEST_ROWS_TO_JUDGE = 60
 _TRIAL_WEIGHT = 0.1  # what a newcomer is given in the blend, to see whether it helps
 _CLEARLY_WORSE = 1.05
-_SHARE_FOR_ANY_ALGORITHM = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +22,7 @@ class Rival:
     best_score: float
     greater_is_better: bool
 
-    def verdict(
-        self, problem: Problem, predictions: Floats, is_known: Flags
-    ) -> tuple[float] | None:
+    def verdict(self, problem: Problem, predictions: Floats, is_known: Flags) -> float | None:
         """If the predictions so far are hopeless, a score for the sampler that shows by how much.
 
         They are so if they are clearly worse than the blend, and would clearly not help it either.
@@ -41,10 +38,9 @@ class Rival:
             and is_clearly_above_zero(mixed - theirs, weights, 1)
         ):
             return None
-        shortfall = abs(self.best_score) * min(
-            float(judge.loss(own) / (judge.loss(blend) + 1e-300)) - 1, 1
-        )
-        return (self.best_score + (-shortfall if self.greater_is_better else shortfall),)
+        excess = float(judge.loss(own) / (judge.loss(blend) + 1e-300)) - 1
+        shortfall = abs(self.best_score) * min(excess, 1)
+        return self.best_score + (-shortfall if self.greater_is_better else shortfall)
 
 
 class Blend:
@@ -77,16 +73,3 @@ class Blend:
         self.shares = {
             each: count / counts.sum() for each, count in zip(numbers, counts, strict=True) if count
         }
-
-
-def choose_algorithm(
-    shares: dict[str, float], seconds: dict[str, float], rng: np.random.Generator
-) -> str:
-    """At random, by what an algorithm adds to the blend for what its trials cost."""
-    odds = np.array(
-        [
-            (shares.get(name, 0) + _SHARE_FOR_ANY_ALGORITHM) / cost**0.5
-            for name, cost in seconds.items()
-        ]
-    )
-    return list(seconds)[rng.choice(len(odds), p=odds / odds.sum())]

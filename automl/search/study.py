@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import optuna
 from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial, TrialState
 
 from automl.search.config import Config
 from automl.search.problem import Problem
@@ -46,6 +47,13 @@ def ask(
             study.enqueue_trial(fixed)
         trial = study.ask()
         return trial, space.suggest(trial, problem.facts)
+
+
+def tell(study: optuna.Study, number: int, state: str, value: float | None) -> FrozenTrial:
+    """A pruned trial's value tells the sampler how far off it was."""
+    if state == "PRUNED" and value is not None:
+        optuna.Trial(study, number).report(value, step=0)
+    return study.tell(number, value if state == "COMPLETE" else None, TrialState[state])
 
 
 def _tpe(*seeds: int) -> BaseSampler:

@@ -78,12 +78,10 @@ class _JoblibRunner:
     """Without a backend, the driver thread does the work itself, which spares joblib's polling."""
 
     def __init__(self, problem: Problem, backend: Any, n_slots: int) -> None:
-        self._problem, self._backend, self._n_slots, self._cancel = (
-            problem,
-            backend,
-            n_slots,
-            Event(),
-        )
+        self._problem = problem
+        self._backend = backend
+        self._n_slots = n_slots
+        self._cancel = Event()
         is_remote = backend is not None and not getattr(backend, "supports_sharedmem", False)
         self._parcel = Parcel.of(problem) if is_remote else None
 
@@ -94,10 +92,10 @@ class _JoblibRunner:
         parallel = joblib.Parallel(self._n_slots, backend=copy.copy(self._backend))
         if self._parcel:
             return unpack(parallel([joblib.delayed(evaluate_parcel)(self._parcel, task)])[0])
-        outcome: Outcome = parallel([joblib.delayed(evaluate)(self._problem, task, self._cancel)])[
-            0
-        ]
-        return outcome
+        outcomes: list[Outcome] = parallel(
+            [joblib.delayed(evaluate)(self._problem, task, self._cancel)]
+        )
+        return outcomes[0]
 
     def stop(self) -> None:
         self._cancel.set()

@@ -14,10 +14,8 @@ def test_the_tables_of_classes_agree_with_scikit_learn(n_classes):
     logits = 1.5 * rng.normal(size=(4000, n_classes))
     labels, probabilities = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1), softmax(logits)
     decision = Decision(threshold=0.3)
-    tables, called = (
-        performance_tables(probabilities, truth_of(labels, n_classes), decision),
-        decision.labels(probabilities),
-    )
+    tables = performance_tables(probabilities, truth_of(labels, n_classes), decision)
+    called = decision.labels(probabilities)
     np.testing.assert_array_equal(tables["confusion"], metrics.confusion_matrix(labels, called))
     np.testing.assert_allclose(
         tables["classes"].iloc[:, 1:].T, metrics.precision_recall_fscore_support(labels, called)

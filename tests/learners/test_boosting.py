@@ -262,10 +262,8 @@ def test_one_split_takes_a_whole_set_of_categories():
 def test_pairs_of_categories_show_what_neither_shows_alone():
     rng = np.random.default_rng(0)
     first, second = rng.integers(12, size=(2, 4000))
-    X, y = (
-        pd.DataFrame({"a": first, "b": second}).astype(str),
-        rng.integers(2, size=(12, 12))[first, second],
-    )
+    X = pd.DataFrame({"a": first, "b": second}).astype(str)
+    y = rng.integers(2, size=(12, 12))[first, second]
     booster = learners.HistBoosterClassifier(max_depth=1, category_pairs=True, random_state=0)
     assert booster.fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.99
     assert booster.feature_importances_ == pytest.approx([0.5, 0.5], abs=0.05)

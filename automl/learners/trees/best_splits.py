@@ -227,14 +227,11 @@ def _scan_in_registers(
     for position in range(len(occupied) - 1):
         cell = np.uint64(occupied[position] * VECTOR)
         count, weight = count + histogram[cell], weight + histogram[cell + np.uint64(1)]
-        first, second = (
-            first + histogram[cell + np.uint64(2)],
-            second + histogram[cell + np.uint64(3)],
-        )
+        first += histogram[cell + np.uint64(2)]
+        second += histogram[cell + np.uint64(3)]
         right_first, right_second = all_first - first, all_second - second
-        score = (first * first + second * second) / weight + (
-            right_first * right_first + right_second * right_second
-        ) / (all_weight - weight)
+        score = (first * first + second * second) / weight
+        score += (right_first * right_first + right_second * right_second) / (all_weight - weight)
         is_better = (
             (score > best)
             & (min(count, n_rows - count) >= rules.min_rows_in_leaf)

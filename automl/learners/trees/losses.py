@@ -130,9 +130,8 @@ def total_loss(objective: Objective, first_row: int, last_row: int) -> float:
         elif loss == POISSON:
             row_loss = exp(np.float32(score)) - truth * score
         else:  # Huber's own loss changes with every round, so the absolute error stands in
-            row_loss = (score - truth) * (
-                (score >= truth) - (objective.quantile if loss == QUANTILE else 0.5)
-            )
+            quantile = objective.quantile if loss == QUANTILE else 0.5
+            row_loss = (score - truth) * ((score >= truth) - quantile)
         total += objective.weights[row] * row_loss
     return total
 

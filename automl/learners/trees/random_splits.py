@@ -128,15 +128,10 @@ def best_random_split(
                     left[k], left[k + 1] = lanes.sums[k, lane], lanes.sums[k + 1, lane]
                 score = split_purity(left, totals, rules)
                 if score > best:
-                    best, best_feature, best_threshold = (
-                        score,
-                        features[tried],
-                        lanes.bounds[1, lane],
-                    )
+                    best, best_feature = score, features[tried]
+                    lowest, best_threshold = lanes.bounds[0, lane], lanes.bounds[1, lane]
                     # With no gaps here to learn from, they follow the majority.
-                    gaps_go_right = (lanes.bounds[0, lane] > 0) & (
-                        2 * left[WEIGHT] < totals[WEIGHT]
-                    )
+                    gaps_go_right = (lowest > 0) & (2 * left[WEIGHT] < totals[WEIGHT])
         first = last
     of_codes = places.of_codes[places.starts[best_feature] : places.starts[best_feature + 1]]
     return best, int(best_feature), int(gaps_go_right), count_below(of_codes, best_threshold) - 1

@@ -73,10 +73,8 @@ def _best_cell(grower: Grower, n_rows: int, min_gain: float) -> int:
     for position in grower.positions[: grower.shape.features_per_node]:
         first, step = int(layout.starts[position]), 1
         if grower.shape.random_thresholds:
-            row_codes = grower.samples.codes[
-                grower.samples.order[random_below(grower.random, n_rows)]
-            ]
-            first = random_cell(layout, position, row_codes, grower.random)
+            row = grower.samples.order[random_below(grower.random, n_rows)]
+            first = random_cell(layout, position, grower.samples.codes[row], grower.random)
             step = layout.n_codes[layout.features[position]]
         for cell in range(first, layout.starts[position + 1], step):
             if grower.level_gains[np.uint32(cell)] > best_gain:

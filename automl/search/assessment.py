@@ -1,0 +1,63 @@
+"""What to expect of each model that is kept, from its predictions of rows that it did not see."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from automl.arrays import Floats
+from automl.ensemble.decision import threshold_curve
+from automl.ensemble.estimate import estimate_score
+from automl.ensemble.selection import Ensemble
+from automl.search.candidates import Candidate, Candidates
+from automl.search.problem import Problem
+from automl.search.results import Assessment
+from automl.stopping import Deadline
+
+_DRAWS_FOR_THE_SELECTED, _DRAWS_FOR_OTHERS = 200, 30
+
+
+class Unseen(NamedTuple):
+    predictions: Floats  # for each row of the table
+    as_scored: Floats  # for the rows that judge
+    score: float
+
+    @staticmethod
+    def of_ensemble(ensemble: Ensemble, candidates: Candidates) -> Unseen:
+        # Outside the rows that judge it, the recipe can be applied as it is.
+        recipe = ensemble.recipe
+        predictions = recipe.combine(
+            candidates[each].outcome.predictions for each in recipe.members
+        )
+        predictions[ensemble.rows] = ensemble.predictions
+        return Unseen(predictions, ensemble.as_scored, ensemble.score)
+
+    @staticmethod
+    def of_single(candidate: Candidate, problem: Problem, luck: float) -> Unseen:
+        """`luck` is what the best single score owes to having been picked."""
+        entry, outcome = candidate
+        as_scored = outcome.decision.as_scored(
+            problem.measure, outcome.predictions[problem.plan.judged]
+        )
+        return Unseen(outcome.predictions, as_scored, entry.score - luck)
+
+
+def assess(
+    problem: Problem, unseen: dict[str, Unseen], selected: str, deadline: Deadline
+) -> dict[str, Assessment]:
+    """Once the time is up, the other models get an interval as wide as the selected one's."""
+    rows, measure = problem.plan.judged, problem.measure
+    truth, assessments = problem.truth.take(rows), dict[str, Assessment]()
+    for name in sorted(unseen, key=lambda name: name != selected):
+        predictions, as_scored, score = unseen[name]
+        if name != selected and deadline.is_set():
+            estimate = assessments[selected].expected_score
+        else:
+            n_draws = _DRAWS_FOR_THE_SELECTED if name == selected else _DRAWS_FOR_OTHERS
+            estimate = estimate_score(as_scored, truth, measure, n_draws, deadline.share(0.5))
+        curve = None
+        if measure.needs == "label" and len(truth.classes) == 2:
+            curve = np.array(threshold_curve(predictions[rows], truth, measure))
+        assessments[name] = Assessment(estimate.moved_to(score, measure), curve)
+    return assessments
