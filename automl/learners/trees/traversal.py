@@ -10,6 +10,7 @@ from automl.learners.trees.nodes import LEFT, RIGHT, Trees, goes_right
 _LANES = 128
 _MOST_NODES_TO_SCAN = 127  # so that every child fits in a signed byte
 ROWS_PER_BLOCK = 16 * _LANES
+_FEW_ROWS, _TREES_AT_ONCE = 4, 64
 
 
 def leaf_sums(trees: Trees, codes: Codes, n_outputs: int) -> Floats:
@@ -19,9 +20,8 @@ def leaf_sums(trees: Trees, codes: Codes, n_outputs: int) -> Floats:
     """
     n_rows = codes.shape[1]
     sums = np.zeros((n_rows, n_outputs))
-    _add_leaves(
-        trees, codes, sums, np.empty(n_rows, np.uint32), np.empty(ROWS_PER_BLOCK, np.uint32)
-    )
+    leaves = np.empty(max(n_rows, _TREES_AT_ONCE), np.uint32)
+    _add_leaves(trees, codes, sums, leaves, np.empty(ROWS_PER_BLOCK, np.uint32))
     return sums
 
 
@@ -34,6 +34,10 @@ def leaf_numbers(trees: Trees, codes: Codes) -> Integers:
 @kernel
 def _add_leaves(trees: Trees, codes: Codes, sums: Floats, leaves: Rows, walking: Rows) -> None:
     (n_rows, n_outputs), width = sums.shape, trees.values.shape[1]
+    if n_rows <= _FEW_ROWS and not trees.is_symmetric:
+        for row in range(n_rows):
+            _add_leaves_of_row(trees, codes, row, sums[row], leaves, walking)
+        return
     for first in range(0, n_rows, ROWS_PER_BLOCK):
         last = min(first + ROWS_PER_BLOCK, n_rows)
         block_leaves, block_sums = leaves[first:last], sums[first:last]
@@ -42,6 +46,38 @@ def _add_leaves(trees: Trees, codes: Codes, sums: Floats, leaves: Rows, walking:
             values = trees.values[trees.leaf_starts[tree] :]
             find_leaves(nodes, trees.is_symmetric, codes, first, last, leaves, walking)
             _add_values(block_sums, tree * width % n_outputs, values, block_leaves)
+
+
+@routine
+def _add_leaves_of_row(
+    trees: Trees, codes: Codes, row: int, sums: Floats, places: Rows, walking: Rows
+) -> None:
+    """As in `_walk`, but it is trees that descend side by side, so their cache misses overlap."""
+    n_trees, width, output = len(trees.node_starts) - 1, trees.values.shape[1], 0
+    for first in range(0, n_trees, _TREES_AT_ONCE):
+        starts, n_now, n_walking = (
+            trees.node_starts[first:],
+            min(_TREES_AT_ONCE, n_trees - first),
+            0,
+        )
+        for tree in range(n_now):
+            has_nodes = starts[tree + 1] > starts[tree]
+            places[tree], walking[n_walking] = 0 if has_nodes else ~0, tree
+            n_walking += has_nodes
+        while n_walking:
+            n_inside = 0
+            for tree in walking[:n_walking]:
+                node = trees.nodes[np.uint64(starts[tree] + places[tree])]
+                side = goes_right(codes[node["feature"], row], node["low"], node["high"])
+                child = node["children"][np.uint32(side)]
+                places[tree], walking[np.uint32(n_inside)] = child, tree
+                n_inside += child >= 0
+            n_walking = n_inside
+        for tree in range(n_now):
+            leaf = np.uint64(trees.leaf_starts[first + tree] + np.uint32(~places[tree]))
+            for k in range(width):
+                sums[output + k] += trees.values[leaf, k]
+            output = output + width if output + width < len(sums) else 0
 
 
 @routine
