@@ -1,9 +1,11 @@
 """Fitting and scoring one configuration, in whichever thread or process it is sent to."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -62,23 +64,40 @@ class Outcome:
     ran_out: bool  # of time, in some fold
 
 
-def evaluate(problem: Problem, task: Task, cancel: StopSignal | None = None) -> Outcome:
+class _FoldResult(NamedTuple):
+    pipeline: Pipeline
+    rows: Rows
+    predictions: Floats
+    n_rounds: int
+    settled: Mapping[str, Any]
+    predict_ms: float
+    ran_out: bool
+
+
+# Starts a job on a core that has no trial left to do, if there is such a core.
+Offer: TypeAlias = Callable[[Callable[[], Any]], Future[Any] | None]
+
+
+def evaluate(
+    problem: Problem, task: Task, cancel: StopSignal | None = None, offer: Offer | None = None
+) -> Outcome:
     """Score out of bag where the learner can and nothing would leak; else cross-validate."""
     plan, trial = problem.plan, _Trial(problem, task, cancel)
-    splits = (
-        {_ALL_ROWS: _all_training(plan.scored)} if trial.out_of_bag else dict(enumerate(plan.folds))
-    )
-    n_fits = len(splits) + _COST_OF_A_REFIT * (plan.refit is not None)
-    for n_done, (number, split) in enumerate(splits.items(), start=1):
-        n_to_come = n_fits - n_done
+    numbers, n_refits = list(trial.splits), _COST_OF_A_REFIT * (plan.refit is not None)
+    elsewhere: dict[int, Future[_FoldResult]] = {}
+    for n_done, number in enumerate(numbers, start=1):
+        n_to_come = len(numbers) - n_done + n_refits
         stop = trial.deadline.share(_SHARE_FOR_FITTING / (n_to_come + 1))
-        trial.fit(number, split, stop)
+        for later in reversed(numbers[n_done:]):
+            if offer and later not in elsewhere and (job := offer(partial(trial.fit, later, stop))):
+                elsewhere[later] = job
+        trial.add(elsewhere[number].result() if number in elsewhere else trial.fit(number, stop))
         if n_to_come and task.may_give_up:
             overrun = -stop.seconds_left * n_to_come  # the others will be as late as this one
             if overrun - trial.deadline.seconds_left > _SECONDS_OF_GRACE:
                 raise PrunedError(f"it would not fit in its {task.seconds:.1f} s")
         if n_to_come and n_done <= _FOLDS_ON_PROBATION and (verdict := trial.verdict()) is not None:
-            raise PrunedError(f"hopeless after {n_done} of {len(splits)} folds", verdict)
+            raise PrunedError(f"hopeless after {n_done} of {len(numbers)} folds", verdict)
     if plan.refit is not None:
         trial.refit(plan.refit)
     return trial.outcome()
@@ -89,8 +108,11 @@ class _Trial:
 
     def __init__(self, problem: Problem, task: Task, cancel: StopSignal | None) -> None:
         self.deadline = Deadline(task.seconds, cancel)
-        self.out_of_bag = scores_out_of_bag(problem, task.config)
         self._problem, self._task, self._cancel = problem, task, cancel
+        self._out_of_bag = scores_out_of_bag(problem, task.config)
+        self.splits = dict(enumerate(problem.plan.folds))
+        if self._out_of_bag:
+            self.splits = {_ALL_ROWS: _all_training(problem.plan.scored)}
         self._sums = np.zeros((len(problem.truth.values), problem.n_outputs))
         self._counts = np.zeros((len(self._sums), 1), np.uint16)
         self._pipelines: list[Pipeline] = []
@@ -99,20 +121,30 @@ class _Trial:
         self._predict_ms = 0.0
         self._ran_out = False
 
-    def fit(self, number: int, split: Split, stop: Deadline) -> None:
-        problem, numbers = self._problem, (number, self._task.number)
+    def fit(self, number: int, stop: Deadline) -> _FoldResult:
+        """It changes nothing here, so any thread may call it."""
+        problem, split, numbers = self._problem, self.splits[number], (number, self._task.number)
         fit = fit_split(
-            problem, self._task.config, split, numbers, stop, out_of_bag=self.out_of_bag
+            problem, self._task.config, split, numbers, stop, out_of_bag=self._out_of_bag
         )
-        self._ran_out |= stop.is_set()
+        ran_out = stop.is_set()
         self._give_up_if_cancelled()
-        rows, unseen = unseen_predictions(fit, split, problem.best_guess)
-        self._sums[rows] += unseen
-        self._counts[rows] += 1
-        self._pipelines.append(fit.pipeline)
-        self._rounds.append(fit.fitted.n_iter or 0)
-        self._settled = fit.fitted.settled
-        self._predict_ms = self._predict_ms or _milliseconds_to_predict(fit)
+        return _FoldResult(
+            fit.pipeline,
+            *unseen_predictions(fit, split, problem.best_guess),
+            fit.fitted.n_iter or 0,
+            fit.fitted.settled,
+            self._predict_ms or _milliseconds_to_predict(fit),
+            ran_out,
+        )
+
+    def add(self, fold: _FoldResult) -> None:
+        self._sums[fold.rows] += fold.predictions
+        self._counts[fold.rows] += 1
+        self._pipelines.append(fold.pipeline)
+        self._rounds.append(fold.n_rounds)
+        self._settled, self._predict_ms = fold.settled, fold.predict_ms
+        self._ran_out |= fold.ran_out
 
     def verdict(self) -> float | None:
         rival = self._task.rival
@@ -141,7 +173,7 @@ class _Trial:
             predictions,
             score,
             spread=problem.spread(predictions, decision),
-            out_of_bag=self.out_of_bag,
+            out_of_bag=self._out_of_bag,
             fit_seconds=self.deadline.seconds_spent,
             predict_ms=self._predict_ms * len(self._pipelines),
             n_rounds=float(np.mean(self._rounds)),

@@ -87,6 +87,9 @@ class Search:
             if wants_more and self._has_room(workers) and self._sampler_is_ready():
                 self._start_trial(workers)
                 continue
+            if not wants_more:
+                largest = max(each.n_bytes for each in self._running.values())
+                workers.share_folds(int(self._memory.for_running_trials // largest))
             self._collect()
             report(self.history)
             if self._has_model and not self._to_replay and self._allowance.is_overdrawn:

@@ -1,15 +1,17 @@
 """Where trials run: in threads, or on the joblib backend that the caller has configured."""
 
 import copy
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from threading import Event
+from functools import partial
+from threading import Event, RLock
 from typing import Any, Protocol, Self
 
 import joblib
 from joblib.parallel import get_active_backend
 
 from automl.errors import warn
-from automl.search.evaluation import Outcome, Task, evaluate
+from automl.search.evaluation import Offer, Outcome, Task, evaluate
 from automl.search.problem import Problem
 from automl.search.remote import DaskRunner, Parcel, ProcessRunner, evaluate_parcel, unpack
 
@@ -40,7 +42,7 @@ class Workers:
         # joblib's configuration belongs to the calling thread, so it is read here.
         backend, _ = get_active_backend(prefer="threads")
         self.n_slots, self.shares_our_memory = n_slots, not _is_dask(backend)
-        self._here = _JoblibRunner(problem, None, 1)
+        self._here = _JoblibRunner(problem, None, 1, self._offer)
         self._runner: Runner
         self.seconds_compiling = 0.0
         if _is_dask(backend):
@@ -53,19 +55,24 @@ class Workers:
         else:
             self._runner = _JoblibRunner(problem, backend, n_slots)
         self._drivers = ThreadPoolExecutor(n_slots, thread_name_prefix="automl")
-        self._unfinished: set[Future[Outcome]] = set()
+        self._unfinished: set[Future[Any]] = set()
+        self._slots_for_folds, self._lock = 0, RLock()
 
     def submit(self, task: Task, *, urgent: bool = False) -> Future[Outcome]:
         """An urgent task runs in this process, and so waits for no other to start."""
-        future = self._drivers.submit((self._here if urgent else self._runner).run, task)
-        self._unfinished = {future, *(each for each in self._unfinished if not each.done())}
-        return future
+        return self._start(partial((self._here if urgent else self._runner).run, task))
+
+    def share_folds(self, n_at_once: int) -> None:
+        """No trial is to come, so idle slots may take folds of those that run in this process."""
+        self._slots_for_folds = min(n_at_once, self.n_slots) if self._runner is self._here else 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         """A registered learner cannot be stopped, and is not waited for."""
+        with self._lock:
+            self._slots_for_folds = 0
         self._here.stop()
         self._runner.stop()
         still_busy = wait(self._unfinished, _SECONDS_TO_WIND_DOWN).not_done
@@ -73,12 +80,25 @@ class Workers:
         if isinstance(self._runner, DaskRunner) and self._runner.why_lost:
             warn("The cluster was lost, and the trials went on here.", f"({self._runner.why_lost})")
 
+    def _offer(self, job: Callable[[], Any]) -> Future[Any] | None:
+        with self._lock:
+            n_busy = sum(not each.done() for each in self._unfinished)
+            return self._start(job) if n_busy < self._slots_for_folds else None
+
+    def _start(self, job: Callable[[], Any]) -> Future[Any]:
+        with self._lock:
+            future = self._drivers.submit(job)
+            self._unfinished = {future, *(each for each in self._unfinished if not each.done())}
+        return future
+
 
 class _JoblibRunner:
     """Without a backend, the driver thread does the work itself, which spares joblib's polling."""
 
-    def __init__(self, problem: Problem, backend: Any, n_slots: int) -> None:
-        self._problem = problem
+    def __init__(
+        self, problem: Problem, backend: Any, n_slots: int, offer: Offer | None = None
+    ) -> None:
+        self._problem, self._offer = problem, offer
         self._backend = backend
         self._n_slots = n_slots
         self._cancel = Event()
@@ -87,7 +107,7 @@ class _JoblibRunner:
 
     def run(self, task: Task) -> Outcome:
         if self._backend is None:
-            return evaluate(self._problem, task, self._cancel)
+            return evaluate(self._problem, task, self._cancel, self._offer)
         # A backend holds the state of one call, so concurrent calls each need their own.
         parallel = joblib.Parallel(self._n_slots, backend=copy.copy(self._backend))
         if self._parcel:
