@@ -11,7 +11,7 @@ import psutil
 from automl.errors import InputError
 
 _MEGABYTE = 2**20
-_BASE_BUDGET = 700 * _MEGABYTE
+_BASE_BUDGET = 450 * _MEGABYTE
 # A container's limit and present use, under the two versions of Linux's control groups.
 _CONTAINER_FILES = [
     ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat"),

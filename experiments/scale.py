@@ -19,7 +19,6 @@ from scipy import sparse
 import automl
 from automl.learners.registry import ALGORITHMS
 from automl.learners.warmup import warm_up
-from protocol import markdown, parser_for
 
 MEGABYTE = 2**20
 
@@ -86,8 +85,10 @@ def rows() -> list[dict[str, Any]]:
 
 
 def shapes() -> list[dict[str, Any]]:
-    cases = [(word_counts, (100_000, 50_000)), (dense, (100_000, 20, 200))]
-    return [apart(measured_fit, *case, {"time_budget": 30}) for case in cases]
+    return [
+        apart(measured_fit, word_counts, (100_000, 50_000), {"time_budget": 30}),
+        apart(measured_fit, dense, (100_000, 20, 200), {"time_budget": 30, "task": "multiclass"}),
+    ]
 
 
 def cores() -> list[dict[str, Any]]:
@@ -126,6 +127,9 @@ def deadlines() -> list[dict[str, Any]]:
 
 
 def main() -> None:
+    # It brings scikit-learn, which would count toward the memory of the measured processes.
+    from protocol import markdown, parser_for
+
     parts = {each.__name__: each for each in (rows, shapes, cores, deadlines)}
     parser = parser_for(__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)

@@ -137,7 +137,7 @@ def test_fit_leaves_the_data_and_the_working_folder_alone(tmp_path, monkeypatch)
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_second_layer_is_judged_on_a_holdout_and_survives_a_save(task, tmp_path):
-    model = fit(*mixed(task, 600), ensemble="multilayer")
+    model = fit(*mixed(task, 600), ensemble="multilayer", algorithms="tree")  # easy to improve on
     board, (X, y) = model.leaderboard(), mixed(task, seed=1)
     assert (model.name, set(board["validated_by"])) == ("multilayer", {"holdout"})
     assert board["model"].str.startswith("layer2_").sum() == 4

@@ -9,7 +9,7 @@ from automl.ensemble.evidence import Judge, is_clearly_above_zero
 from automl.errors import listed, warn
 from automl.metrics import Measure, Truth
 
-_MOST_CELLS = 2_000_000
+_MOST_CELLS = 500_000
 _ROWS_FOR_A_LEAK, _ROWS_FOR_DUPLICATES = 3000, 50_000
 _FEWEST_ROWS = 50
 _ALMOST_PERFECT = 0.97  # the share of the target's variance that one column explains
@@ -19,7 +19,7 @@ _MANY_DUPLICATES = 0.1
 def doubt_leaks(data: Dataset) -> None:
     """Sorted by a column that gives the target away, each row has nearly its neighbour's target."""
     rng, truth, schema = np.random.default_rng(0), data.truth, data.schema
-    size = min(_ROWS_FOR_A_LEAK, max(_MOST_CELLS // 4 // len(schema.used), 300))
+    size = min(_ROWS_FOR_A_LEAK, max(_MOST_CELLS // len(schema.used), 300))
     rows = rng.permutation(_with_rare_classes(data.rows, truth, size, rng))
     table, target = data.table.take(rows), truth.values[rows]
     if len(truth.classes):

@@ -50,18 +50,10 @@ class Dataset:
         return rows_where(self.truth.weights > 0)
 
     def take(self, rows: Rows) -> Dataset:
+        """The source stays whole, which spares a copy."""
         n_validation = int((rows >= self.table.n_rows - self.n_validation).sum())
-        source = (
-            self.source.iloc[rows] if isinstance(self.source, pd.DataFrame) else self.source[rows]
-        )
-        return Dataset(
-            source,
-            self.schema,
-            self.target,
-            self.table.take(rows),
-            self.truth.take(rows),
-            n_validation,
-        )
+        table, truth = self.table.take(rows), self.truth.take(rows)
+        return Dataset(self.source, self.schema, self.target, table, truth, n_validation)
 
 
 class _Parts(NamedTuple):

@@ -27,7 +27,7 @@ class Columns(NamedTuple):
 
     def take(self, rows: Integers) -> Columns:
         terms = None if self.terms is None else self.terms[rows]
-        return self._replace(matrix=self.matrix.T.take(rows, axis=1).T, terms=terms)
+        return self._replace(matrix=self.matrix[rows], terms=terms)
 
     def count_codes(self) -> Integers:
         """For each number that may be a code, being whole and often repeated, its levels."""
@@ -48,7 +48,10 @@ def numeric_columns(schema: Schema, table: Table) -> Columns:
         _date_parts(seconds)[int(column.orders_rows) :]
         for column, seconds in zip(schema.dates, table.dates, strict=True)
     )
-    matrix = np.concatenate([*codes, table.numbers, *dates], dtype=np.float64).T
+    if len(table.categories) or len(table.dates):
+        matrix = np.concatenate([*codes, table.numbers, *dates], dtype=np.float64).T
+    else:  # often a view of the user's own array, which may be huge
+        matrix = table.numbers.astype(np.float64, copy=False).T
     n_levels = np.zeros(matrix.shape[1], np.int64)
     n_levels[: len(codes[0])] = counts[counts > 0]
     n_also = sum(column.also == "number" for column in schema.categories)

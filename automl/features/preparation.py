@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from automl.arrays import Floats, Rows, all_rows
+from automl.arrays import Floats, Integers, Rows, all_rows
 from automl.features.binning import MAX_BINS, Binner
 from automl.features.columns import Columns
 from automl.features.dense import Filler, Projection, Scaler, Scaling, Selection
@@ -108,11 +109,13 @@ def prepare(
         table = table._replace(inputs=features.bins(encoded, subset))
         return Preparation(encoders, ()), _rebalanced(table, truth, settings, fold_seed)
 
-    matrix, n_levels, *_ = features.values(encoded, subset)
     steps: list[Step] = []
+    n_levels: Integers
     if is_dense:
-        steps, matrix = _dense_steps(Columns(matrix, n_levels), rows, settings)
+        steps, matrix = _dense_steps(lambda: features.values(encoded, subset), rows, settings)
         n_levels = np.zeros(matrix.shape[1], np.int64)
+    else:
+        matrix, n_levels, *_ = features.values(encoded, subset)
     table = _rebalanced(table._replace(inputs=matrix), truth, settings, fold_seed)
     if as_bins:
         steps.append(binner := Binner.fit(_some(matrix, rows), settings.max_bins, n_levels))
@@ -126,17 +129,20 @@ def _some(matrix: Floats, rows: Rows) -> Floats:
 
 
 def _dense_steps(
-    columns: Columns, rows: Rows, settings: FeatureSettings
+    make_columns: Callable[[], Columns], rows: Rows, settings: FeatureSettings
 ) -> tuple[list[Step], Floats]:
-    matrix = columns.matrix
+    """The columns are made here, so that each matrix is freed once the next one exists."""
+    matrix, n_levels, *_ = make_columns()
     steps: list[Step] = []
 
     def apply(step: Filler | Scaler | Selection | Projection) -> Floats:
         steps.append(step)
         return step.transform(matrix)
 
-    known = Columns(_some(matrix, rows), columns.n_levels)
-    matrix = apply(filler := Filler.fit(known, clip_to_range=settings.clip_to_range))
+    filler = Filler.fit(
+        Columns(_some(matrix, rows), n_levels), clip_to_range=settings.clip_to_range
+    )
+    matrix = apply(filler)
     if settings.scaling:
         scaler = Scaler.fit(_some(matrix, rows), settings.scaling)
         scaler.spreads[len(filler.numbers) :] = 1  # scaled, a rare level would dwarf all else

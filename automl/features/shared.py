@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from automl.arrays import Rows, Singles
+from automl.arrays import Rows, Singles, blocks
 from automl.features.binning import Binner, Bins
 from automl.features.columns import Columns
 from automl.features.crosses import Crosses
@@ -63,13 +63,16 @@ class Features:
 
     def values(self, encoded: tuple[Encoded, ...] = (), rows: Rows | None = None) -> Columns:
         parts: list[Any] = [self.columns.matrix, *(each.values for each in encoded)]
-        if rows is not None:
-            parts = [part[rows] for part in parts]
         if not encoded:
-            return Columns(parts[0], self.columns.n_levels)
+            return Columns(parts[0] if rows is None else parts[0][rows], self.columns.n_levels)
         n_levels = np.zeros(sum(part.shape[1] for part in parts), np.int64)
         n_levels[: len(self.columns.n_levels)] = self.columns.n_levels
-        return Columns(np.hstack(parts), n_levels)
+        if rows is None:
+            return Columns(np.hstack(parts), n_levels)
+        matrix = np.empty((len(rows), len(n_levels)))
+        for some in blocks(*matrix.shape):  # whole, the parts would be a second copy
+            np.concatenate([part[rows[some]] for part in parts], axis=1, out=matrix[some])
+        return Columns(matrix, n_levels)
 
     def encode(self, encoder: Encoder) -> Encoded:
         """For rows that the encoder did not learn from."""

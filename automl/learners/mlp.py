@@ -11,7 +11,7 @@ import numpy as np
 
 from automl.arrays import Floats, Integers, Rows, Singles, blocks
 from automl.learners import network
-from automl.learners.core import Fitted, Training, take
+from automl.learners.core import Fitted, Training
 from automl.learners.embeddings import N_KNOTS, embed, find_knots, places_among
 from automl.learners.layers import ACTIVATIONS, TILE_ROWS, apply_layer, padded
 from automl.learners.linear import n_scores, standard_target
@@ -98,7 +98,9 @@ class Perceptron:
 def fit_mlp(training: Training, settings: MLPSettings) -> Fitted:
     """Train in cycles of growing length. With validation rows, keep the best epoch."""
     rng, n_classes = np.random.default_rng(training.seed), training.n_classes
-    inputs = _softly_clipped(take(training.inputs, training.rows))
+    inputs = np.empty((len(training.rows), training.inputs.shape[1]), np.float32)
+    for some in blocks(*inputs.shape):
+        inputs[some] = _softly_clipped(training.inputs[training.rows[some]])
     target, centre, unit = standard_target(training)
     weights = training.weights[training.rows] / training.weights[training.rows].mean()
     embedded, knots = find_knots(inputs, settings.n_knots)

@@ -31,7 +31,7 @@ def trial_seconds(work: Workload, n_rounds: float) -> float:
 def trial_bytes(work: Workload, n_rounds: float) -> float:
     """At the peak, with its predictions and the models of all folds."""
     total = 8.0 * work.n_outputs * (work.n_table_rows + 3 * work.n_other_rows)
-    total += work.n_prepared_rows * (80 + work.n_features * (26 if work.is_dense else 4))
+    total += work.n_prepared_rows * (80 + work.n_features * (18 if work.is_dense else 4))
     if work.config.algorithm in BOOSTED:
         return total + _booster_bytes(work, n_rounds)
     if work.config.algorithm in _LINEAR:

@@ -16,6 +16,7 @@ _BRISK_RATE, _LEISURELY_RATE = 0.1, 0.03
 _SHARE_AT_LEISURE = 0.07  # of the budget
 _MODEST_ROWS = 25_000
 _SMALLEST_SHARE = 0.15
+_FORESTS, _FEWEST_TREES = ("random_forest", "extra_trees"), 50
 
 
 def affordable_rows(n_features: int, n_outputs: int, budget: float, memory: MemoryBudget) -> int:
@@ -63,7 +64,7 @@ def fit_to_means(
     *,
     is_needed: bool,
 ) -> Config:
-    """The configuration as it can be afforded: learning faster, and then from a sample.
+    """As it can be afforded: learning faster or with fewer trees, and then from a sample.
 
     Raises:
         PrunedError: Too little would be left of it, and the run has a model without it.
@@ -73,6 +74,9 @@ def fit_to_means(
         # Up to a brisk rate little is lost, and time is better spent on another model.
         config = _hastened(config, costs, seconds / 2, min(_BRISK_RATE, rates.high))
         config = _hastened(config, costs, seconds, rates.high)
+
+    if config.algorithm in _FORESTS and "n_estimators" in config.params:
+        config = _thinned(config, costs, memory.for_one_trial)
 
     share, sampled = 1.0, config
     while True:
@@ -92,6 +96,14 @@ def fit_to_means(
             megabytes = costs.n_bytes(config) / 2**20
             raise PrunedError(f"it would need about {megabytes:.0f} MB, more than it can have")
         sampled = config.on_a_sample(float(f"{share:.2g}"))
+
+
+def _thinned(config: Config, costs: Costs, n_bytes: float) -> Config:
+    """A forest loses less with fewer trees than with fewer rows."""
+    while costs.n_bytes(config) > n_bytes and config.params["n_estimators"] > _FEWEST_TREES:
+        n_trees = max(round(0.8 * config.params["n_estimators"]), _FEWEST_TREES)
+        config = config.with_settings(n_estimators=n_trees)
+    return config
 
 
 def _hastened(config: Config, costs: Costs, seconds: float, highest_rate: float) -> Config:

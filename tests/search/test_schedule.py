@@ -1,5 +1,6 @@
 import os
 import threading
+import time
 
 import joblib
 import numpy as np
@@ -8,7 +9,8 @@ import pytest
 from sklearn.model_selection import TimeSeriesSplit
 
 import automl
-from tables import QUICK, mixed, numeric, spy_on
+from automl.search import evaluation
+from tables import QUICK, mixed, numeric, quick_fit, spy_on
 
 
 def fit(X, y, **options):
@@ -166,3 +168,28 @@ def test_a_learner_that_cannot_be_stopped_is_left_behind(monkeypatch):
     assert "Pruned: the search ended first" in set(
         model.leaderboard().query("algorithm == 'linear'")["failure"]
     )
+
+
+def test_a_forest_that_lacks_memory_gives_up_trees_before_rows(monkeypatch):
+    monkeypatch.setenv("AUTOML_MEMORY_MB", "20")
+    space = {"extra_trees": {"min_samples_leaf": 1, "crosses": False}}
+    X, y = numeric("regression", 2000)
+    model = quick_fit(X, y, algorithms="extra_trees", search_space=space, max_trials=1)
+    [params] = model.leaderboard()["params"]
+    assert 50 < params["n_estimators"] < 200
+    assert "share_of_rows" not in params
+
+
+def test_idle_slots_take_folds_of_the_last_trial_and_change_nothing(monkeypatch):
+    X, y = numeric("regression")
+    alone = quick_fit(X, y, max_trials=1, cv=5, n_jobs=1).predict(X)
+    fit_split, threads = evaluation.fit_split, set()
+
+    def noting_the_thread(*arguments, **options):
+        threads.add(threading.get_ident())
+        time.sleep(0.1)
+        return fit_split(*arguments, **options)
+
+    monkeypatch.setattr(evaluation, "fit_split", noting_the_thread)
+    np.testing.assert_array_equal(quick_fit(X, y, max_trials=1, cv=5, n_jobs=2).predict(X), alone)
+    assert len(threads) == 2
