@@ -48,8 +48,7 @@ def errors_by_kind(case: Case) -> dict[str, float]:
         combined = ensemble.recipe.combine(
             stored.holdout[int(at)].astype(float) for at in ensemble.recipe.members
         )
-        score = measure.score(stored.holdout_truth, combined)
-        errors[kind] = 1 - score if stored.task == "binary" else score
+        errors[kind] = case.error_of(combined)
     return errors
 
 
@@ -73,7 +72,9 @@ def main() -> None:
     tasks = [case.stored.task for case in cases]
 
     def summary(logs: pd.DataFrame) -> str:
-        by_task = logs.groupby(tasks).mean().T.assign(all=logs.mean(), median=logs.median())
+        by_task = (
+            logs.groupby(tasks).mean().T.assign(all=logs.mean(), best=logs.min(), worst=logs.max())
+        )
         return markdown(np.exp(by_task).round(3).reset_index(names=""))
 
     with threadpool_limits(1):

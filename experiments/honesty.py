@@ -29,6 +29,7 @@ SOURCES = {
     "F1": Source("f1", 500, "binary"),
     "four classes": Source("log_loss", 500, "multiclass"),
     "skewed values": Source("rmse", 400, "values"),
+    "5,000 rows": Source("log_loss", 5000, "binary"),
     "40 groups": Source("rmse", 800, "values", "groups"),
     "a time series": Source("mae", 800, "values", "time_order"),
 }

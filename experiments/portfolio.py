@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from automl.ensemble.evidence import Judge
 from automl.metrics import MEASURES
@@ -71,10 +72,14 @@ class Case:
         return ((saved[0][best] + saved[1][best]) / 2).clip(-LARGEST_GAIN, LARGEST_GAIN)
 
     def error(self, chosen: list[int]) -> float:
-        """The benchmark's own, on the whole holdout."""
-        blend = np.tensordot(self.weights(chosen), self.stored.holdout[chosen], 1).astype(float)
-        score = self.judges[0].measure.score(self.stored.holdout_truth, blend)
-        return 1 - score if self.stored.task == "binary" else score
+        """Of their blend on the whole holdout."""
+        blend = np.tensordot(self.weights(chosen), self.stored.holdout[chosen], 1)
+        return self.error_of(blend.astype(float))
+
+    def error_of(self, predictions: np.ndarray) -> float:
+        """RMSE or log loss. On a small holdout, ratios of 1 - AUC are mostly noise."""
+        measure = MEASURES["rmse" if self.stored.task == "regression" else "log_loss"]
+        return measure.score(self.stored.holdout_truth, predictions)
 
 
 def is_informative(case: Case) -> bool:
@@ -187,10 +192,11 @@ def main() -> None:
     configurations, stored = read_library(options.library)
     cases = list(filter(is_informative, map(Case.of, stored)))
     print(f"{len(configurations)} configurations, {len(cases)} tasks")
-    if options.write:
-        options.write.write_text(as_toml(configurations, cases), encoding="utf-8")
-    else:
-        print(markdown(check(cases)))
+    with threadpool_limits(1):
+        if options.write:
+            options.write.write_text(as_toml(configurations, cases), encoding="utf-8")
+        else:
+            print(markdown(check(cases)))
 
 
 if __name__ == "__main__":

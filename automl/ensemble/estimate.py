@@ -35,7 +35,12 @@ class Estimate:
 
 
 def estimate_score(
-    predictions: Floats, truth: Truth, measure: Measure, n_draws: int, stop: StopSignal
+    predictions: Floats,
+    truth: Truth,
+    measure: Measure,
+    n_draws: int,
+    stop: StopSignal,
+    widening: float = 1.0,
 ) -> Estimate:
     """By the bootstrap over rows, groups or blocks of time, from predictions of unseen rows."""
     value, rng = measure.score(truth, predictions), np.random.default_rng(0)
@@ -43,7 +48,7 @@ def estimate_score(
     if truth.structure.times is not None and (groups := truth.structure.groups) is not None:
         by_unit.append(_Units(np.unique_inverse(groups)[1]))
     truth = replace(truth, structure=PLAIN)
-    below, above = np.max(
+    below, above = widening * np.max(
         [_reach(predictions, truth, measure, each, n_draws, stop, rng) for each in by_unit], axis=0
     )
     return Estimate(value, value - below, value + above).moved_to(value, measure)

@@ -24,23 +24,37 @@ class Unseen(NamedTuple):
     score: float
 
     @staticmethod
-    def of_ensemble(ensemble: Ensemble, candidates: Candidates) -> Unseen:
-        # Outside the rows that judge it, the recipe can be applied as it is.
-        recipe = ensemble.recipe
+    def of_ensemble(ensemble: Ensemble, candidates: Candidates, problem: Problem) -> Unseen:
+        recipe, rows = ensemble.recipe, ensemble.rows
         predictions = recipe.combine(
             candidates[each].outcome.predictions for each in recipe.members
         )
-        predictions[ensemble.rows] = ensemble.predictions
-        return Unseen(predictions, ensemble.as_scored, ensemble.score)
+        apparent = problem.score(predictions, rows, recipe.decision)
+        # Outside the rows that judge it, the recipe can be applied as it is.
+        predictions[rows] = ensemble.predictions
+        score = ensemble.score - _unseen_luck(apparent - ensemble.score, problem)
+        return Unseen(predictions, ensemble.as_scored, score)
 
     @staticmethod
     def of_single(candidate: Candidate, problem: Problem, luck: float) -> Unseen:
         """`luck` is what the best single score owes to having been picked."""
         entry, outcome = candidate
-        as_scored = outcome.decision.as_scored(
-            problem.measure, outcome.predictions[problem.plan.judged]
+        judged = outcome.predictions[problem.plan.judged]
+        score = entry.score - luck - _unseen_luck(luck, problem)
+        return Unseen(
+            outcome.predictions, outcome.decision.as_scored(problem.measure, judged), score
         )
-        return Unseen(outcome.predictions, as_scored, entry.score - luck)
+
+
+def _unseen_luck(seen: float, problem: Problem) -> float:
+    """What cross-validating a choice among models misses of its luck, given what it has shown.
+
+    Where rows judge each other, a chance likeness of two rows helps the score of both. A choice
+    made without one of them still profits from it through the other. So, as learners are more or
+    less symmetric in their rows, between none and as much again is missed. This is the middle.
+    """
+    is_luck = problem.measure.as_error(seen) < 0
+    return seen / 2 if is_luck and problem.rows_judge_each_other else 0.0
 
 
 def assess(
@@ -49,13 +63,17 @@ def assess(
     """Once the time is up, the other models get an interval as wide as the selected one's."""
     rows, measure = problem.plan.judged, problem.measure
     truth, assessments = problem.truth.take(rows), dict[str, Assessment]()
+    # The bootstrap takes rows to err independently. A pair that judge each other can count twice.
+    widening = 2**0.5 if problem.rows_judge_each_other else 1.0
     for name in sorted(unseen, key=lambda name: name != selected):
         predictions, as_scored, score = unseen[name]
         if name != selected and deadline.is_set():
             estimate = assessments[selected].expected_score
         else:
             n_draws = _DRAWS_FOR_THE_SELECTED if name == selected else _DRAWS_FOR_OTHERS
-            estimate = estimate_score(as_scored, truth, measure, n_draws, deadline.share(0.5))
+            estimate = estimate_score(
+                as_scored, truth, measure, n_draws, deadline.share(0.5), widening
+            )
         curve = None
         if measure.needs == "label" and len(truth.classes) == 2:
             curve = np.array(threshold_curve(predictions[rows], truth, measure))

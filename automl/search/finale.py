@@ -139,7 +139,7 @@ def _assessed(
     deadline: Deadline,
 ) -> Finale:
     unseen = {
-        name: Unseen.of_ensemble(ensembles[name], candidates)
+        name: Unseen.of_ensemble(ensembles[name], candidates, problem)
         if name in ensembles
         else Unseen.of_single(candidates[name], problem, luck)
         for name in results.recipes

@@ -83,6 +83,11 @@ class Problem:
         """The score on some rows of predictions for the whole table."""
         return decision.score(self.measure, self.truth.take(rows), predictions[rows])
 
+    @property
+    def rows_judge_each_other(self) -> bool:
+        """Whether each row helps to predict those that help to predict it, as in K-fold."""
+        return self.plan.validated_by == "cv" and self.truth.structure.times is None
+
     def spread(self, predictions: Floats, decision: Decision) -> float:
         """The standard deviation of the score over the folds on which it is defined."""
         scores = []

@@ -7,7 +7,7 @@ from automl.ensemble.estimate import estimate_score
 from automl.metrics import MEASURES
 from automl.stopping import Deadline
 from automl.structure import Structure
-from tables import truth_of
+from tables import numeric, quick_fit, truth_of
 
 
 def estimate(predictions, truth, metric):
@@ -40,3 +40,13 @@ def test_a_few_rows_without_a_mistake_prove_little():
         ).low
 
     assert lowest(5) < 0.8 < 0.98 < lowest(200)
+
+
+def test_rows_that_judge_each_other_widen_the_interval_and_lower_the_hopes():
+    X, y = numeric("regression", 600)
+    y = y + np.random.default_rng(1).normal(size=600)
+    model = quick_fit(X, y, metric="mae", max_trials=6, ensemble="weighted")
+    errors, expected = np.abs(model.oof_predictions() - y), model.expected_score
+    textbook = 2 * 1.96 * errors.std() / 600**0.5
+    assert expected.high - expected.low == pytest.approx(2**0.5 * textbook, rel=0.15)
+    assert errors.mean() < expected.value < 1.02 * errors.mean()
