@@ -73,29 +73,20 @@ def _of_values(values: Floats, column: Column) -> dict[str, Any]:
         )
 
     low, q25, median, q75, high = np.quantile(finite / 2, [0.005, 0.25, 0.5, 0.75, 0.995]) * 2
-    commonest = [
-        at
-        for at in np.argsort(-counts, kind="stable")[:_N_COMMONEST]
-        if counts[at] >= FEWEST_ROWS_TO_NAME
-    ]
+    by_count = np.argsort(-counts, kind="stable")[:_N_COMMONEST]
+    commonest = by_count[counts[by_count] >= FEWEST_ROWS_TO_NAME]
     unit = np.abs(finite).max() or 1.0  # so that huge values do not overflow
-    places = (
-        (finite.clip(low, high) / unit - low / unit)
-        / ((high / unit - low / unit) or 1.0)
-        * (_N_BINS - 1)
-    ).round()
+    shares = (finite.clip(low, high) / unit - low / unit) / ((high / unit - low / unit) or 1.0)
+    histogram = np.bincount((shares * (_N_BINS - 1)).round().astype(int))
+    has_spread = column.kind != "date" and len(finite) > 1
     return row | {
         "commonest": {shown(distinct[at]): int(counts[at]) for at in commonest},
         "mean": shown(np.mean(finite / unit) * unit),
-        "std": np.nan
-        if column.kind == "date" or len(finite) < 2
-        else np.std(finite / unit, ddof=1) * unit,
+        "std": np.std(finite / unit, ddof=1) * unit if has_spread else np.nan,
         "q25": shown(q25),
         "median": shown(median),
         "q75": shown(q75),
-        "histogram": (
-            counts if len(counts) <= _N_BINS else np.bincount(places.astype(int))
-        ).tolist(),
+        "histogram": (counts if len(counts) <= _N_BINS else histogram).tolist(),
     }
 
 
