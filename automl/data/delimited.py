@@ -5,7 +5,9 @@ from __future__ import annotations
 import csv
 import gzip
 import io
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -20,6 +22,7 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 _ENCODINGS += ["cp1251", "gb18030", "big5hkscs", "cp932", "cp949"]
 _BYTES_TO_PROBE = 4_000_000
 _CHARACTERS_TO_SNIFF, _LINES_TO_SNIFF = 30_000, 60
+_QUOTED_CELL = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"')
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,15 @@ class DelimitedFile:
             raise InputError(f"{path} is no text file. Excel and Parquet files need their suffix.")
         if "\0" in (text := start.decode(encoding, errors="ignore")):
             raise InputError(f"{path} has NUL characters: it is damaged, or is not {encoding}.")
+        text = _QUOTED_CELL.sub('"x"', text)  # prose in a cell would pass for rows and separators
         lines = text[:_CHARACTERS_TO_SNIFF].splitlines(keepends=True)[:_LINES_TO_SNIFF]
         if len(lines) > 2 and len(text) > _CHARACTERS_TO_SNIFF:
             lines.pop()  # it may be cut short
         dialect = clevercsv.Detector().detect("".join(lines), delimiters=list(",;\t|"))
         delimiter = (dialect and dialect.delimiter) or ","  # a single column has none
-        rows = clevercsv.reader(io.StringIO(text, newline=""), delimiter=delimiter, quotechar='"')
-        width = max(map(len, islice(rows, ROWS_TO_PROBE)), default=0) + 1
+        with _cells_of_any_length():
+            rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+            width = max(map(len, islice(rows, ROWS_TO_PROBE)), default=0) + 1
         return DelimitedFile(path, encoding, delimiter, width)
 
     def pieces(self, n_cells: int) -> Iterator[pd.DataFrame]:
@@ -75,7 +80,7 @@ class DelimitedFile:
 
     def _check_quotes(self) -> None:
         """pandas lets a stray quote swallow all rows up to the next, even one inside a cell."""
-        with self._text() as text:
+        with self._text() as text, _cells_of_any_length():
             rows = csv.reader(text, delimiter=self.delimiter, skipinitialspace=True, strict=True)
             while True:
                 start = rows.line_num + 1
@@ -90,6 +95,16 @@ class DelimitedFile:
 
     def _text(self) -> TextIO:
         return io.TextIOWrapper(_open(self.path), self.encoding, newline="")
+
+
+@contextmanager
+def _cells_of_any_length() -> Iterator[None]:
+    """The csv module's limit is far below ours, and holds for the whole process."""
+    limit = csv.field_size_limit(2**31 - 1)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(limit)
 
 
 def _open(path: Path) -> Any:

@@ -202,6 +202,30 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, content, message):
         read(tmp_path, content)
 
 
+@pytest.mark.parametrize("n_rows_before", [0, 5, 1000])
+@pytest.mark.parametrize("phrase", ["so it goes ", 'she said, "go"\nand went ', "a; b; c\n"])
+def test_a_long_cell_is_read_whole(tmp_path, n_rows_before, phrase):
+    texts = ["short"] * n_rows_before + [phrase * 30_000 + "end", "last"]
+    table = pd.DataFrame({"text": texts, "n": range(len(texts))})
+    assert list(read(tmp_path, table.to_csv(index=False).encode())["text"]) == texts
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|"])
+@pytest.mark.parametrize("line", ["int a = 1;", "Dear Sir, hello, again", "\tx = 1", "| a | b |"])
+def test_separators_inside_quoted_text_do_not_count(tmp_path, separator, line):
+    texts = [f"{line}\n" * n_lines + "end" for n_lines in (10, 2, 100, 40) * 5]
+    table = pd.DataFrame({"n": range(20), "text": texts, "y": [0, 1] * 10})
+    found = read(tmp_path, table.to_csv(index=False, sep=separator).encode())
+    assert list(found["text"]) == [text.strip() for text in texts]
+
+
+@pytest.mark.parametrize("n_rows_before", [1, 1000])
+def test_a_stray_quote_is_found_however_far_the_next_is(tmp_path, n_rows_before):
+    content = b"a,b\n" + b"w,0\n" * n_rows_before + b'"x,1\n' + b"y,2\n" * 50_000 + b'"z,3\nw,4\n'
+    with pytest.raises(automl.InputError, match=f"Line {n_rows_before + 2} of .* opens a quote"):
+        read(tmp_path, content)
+
+
 def test_chunks_add_up_to_the_whole(tmp_path):
     (path := tmp_path / "t.csv").write_text(
         "Title\na,b\n" + "".join(f"{n},x\n\n" for n in range(1000))
