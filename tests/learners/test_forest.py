@@ -2,7 +2,12 @@ import numpy as np
 import pytest
 
 import naive
-from automl.learners import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier
+from automl.learners import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from automl.learners.bootstrap import draw_counts
 from automl.learners.forest import ForestSettings, fit_forest
 from tables import numeric, training_of
@@ -64,17 +69,35 @@ def test_extra_trees_draw_thresholds_evenly_by_value(max_bins):
     assert np.quantile(thresholds, [0.25, 0.5, 0.75]) == pytest.approx([0.25, 0.5, 0.75], abs=0.04)
 
 
+@pytest.mark.parametrize("rule", [{}, {"criterion": "entropy"}])
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize("n_classes", [2, 7])
 @pytest.mark.parametrize("n_features", [3, 40])
-def test_an_extra_tree_takes_the_best_of_its_random_splits(n_features, n_classes, is_weighted):
+def test_an_extra_tree_takes_the_best_of_its_random_splits(
+    n_features, n_classes, is_weighted, rule
+):
     """On binary columns the threshold is forced, so the tree must equal an ordinary one."""
     rng = np.random.default_rng(0)
     X, weights = rng.integers(2, size=(600, n_features)), rng.random(600) if is_weighted else None
     y = (X[:, -3:] @ [1, 2, 4] + (rng.random(600) < 0.3)) % n_classes
     settings = {"n_estimators": 1, "max_features": None, "bootstrap": False, "max_depth": 3}
     ours, ordinary = (
-        kind(**settings).fit(X, y, weights)
+        kind(**settings, **rule).fit(X, y, weights)
         for kind in (ExtraTreesClassifier, RandomForestClassifier)
     )
     np.testing.assert_allclose(ours.predict_proba(X), ordinary.predict_proba(X))
+
+
+@pytest.mark.parametrize("rule", [{}, {"min_samples_leaf": 40}, {"min_weight_fraction_leaf": 0.07}])
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize("n_features", [3, 40])
+def test_an_extra_tree_for_values_takes_the_best_allowed_split(n_features, is_weighted, rule):
+    rng = np.random.default_rng(0)
+    X, weights = rng.random((600, n_features)) < 0.25, rng.random(600) if is_weighted else None
+    y = X[:, -3:] @ [1, 2, 4] + rng.normal(1000, 1, 600)
+    settings = {"n_estimators": 1, "bootstrap": False, "max_depth": 3}
+    ours, ordinary = (
+        kind(**settings, **rule).fit(X, y, weights)
+        for kind in (ExtraTreesRegressor, RandomForestRegressor)
+    )
+    np.testing.assert_allclose(ours.predict(X), ordinary.predict(X))

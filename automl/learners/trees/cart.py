@@ -24,6 +24,7 @@ from automl.learners.trees.purity import (
     CartRules,
     Node,
     gather,
+    gather_values,
     gather_weights,
     purity,
     write_prediction,
@@ -142,6 +143,8 @@ def _grow(
             n_sums, is_pure = gather_weights(
                 node, rows, table.target, table.weights, rules.is_unweighted
             )
+        elif rules.is_unweighted and len(places.starts):
+            n_sums, is_pure = gather_values(node, rows, table.target)
         else:
             n_sums, is_pure = gather(node, rows, table.target, table.weights, rules.n_classes)
 

@@ -95,6 +95,19 @@ def gather_weights(
     return _close(node, slot, len(rows), total_weight), slot == FIRST_SLOT
 
 
+@inlined
+def gather_values(node: Node, rows: Rows, target: Floats) -> tuple[int, bool]:
+    """`gather` for unweighted values under random thresholds, which need them end to end."""
+    gathered, origin, amount, is_pure = node.samples.reshape(-1), target[rows[0]], 0.0, True
+    for i in range(len(rows)):
+        gathered[i] = offset = target[rows[i]] - origin
+        amount += offset
+        is_pure &= offset == 0
+    node.totals[FIRST_SLOT], node.slot_ends[FIRST_SLOT] = amount, len(rows)
+    node.slot_classes[FIRST_SLOT] = 0
+    return _close(node, FIRST_SLOT, len(rows), len(rows)), is_pure
+
+
 @vectorised
 def _total(values: Floats) -> float:
     total = 0.0
@@ -113,7 +126,7 @@ def _close(node: Node, last_slot: int, n_rows: int, total_weight: float) -> int:
     return n_sums
 
 
-@routine
+@inlined
 def write_prediction(values: Floats, node: Node, n_sums: int, origin: float) -> None:
     """The class shares or, given the `origin` that values count from, their mean."""
     for k in range(len(values)):
@@ -123,7 +136,7 @@ def write_prediction(values: Floats, node: Node, n_sums: int, origin: float) -> 
             values[node.slot_classes[slot]] += node.totals[slot] / node.totals[WEIGHT]
 
 
-@routine
+@inlined
 def purity(sums: Floats, use_entropy: bool) -> float:
     """Weight times impurity, negated, up to a term that no split changes."""
     total = 0.0

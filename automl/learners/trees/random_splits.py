@@ -83,6 +83,7 @@ class Lanes(NamedTuple):
     positions: Rows  # 0, 1, 2, ...
     bounds: Singles  # two rows: the lowest place, and the threshold
     sums: Floats  # (sums, LANES), of the rows that go left
+    scores: Floats  # NO_SPLIT where the rules forbid it, or no row goes left
 
     @staticmethod
     def allocate(n_rows: int, n_sums: int, features_per_split: int, places: Places) -> Lanes:
@@ -97,6 +98,7 @@ class Lanes(NamedTuple):
             all_rows(n_rows),
             np.empty((2, LANES), np.float32),
             simd.aligned_empty((n_sums, LANES), np.dtype(np.float64)),
+            simd.aligned_empty((LANES,), np.dtype(np.float64)),
         )
 
 
@@ -115,23 +117,27 @@ def best_random_split(
             _gather_places(places.of_rows, rows, node, first, last, lanes.gathered)
             source, positions, offset = lanes.gathered, lanes.positions[: len(rows)], 0
         shares = simd.load(places.shares, random_below(node.random, _N_SHARES), LANES)
-        varying = _sum_left_sides(source, positions, offset, shares, lanes, node, n_sums, rules)
+        _sum_left_sides(source, positions, offset, shares, lanes, node, n_sums, rules)
+        _score_by_squares(lanes, totals, rules)
 
+        best_lane = -1
         for tried in range(first, last):
             if tried >= n_wanted and best > NO_SPLIT:
                 break
             if not gathers and n_wanted < len(features):
                 draw_next(features, tried, node.random)
             lane = np.uint32(tried - first if gathers else features[tried] - first)
-            if varying >> lane & 1:
-                for k in range(0, n_sums, 2):
-                    left[k], left[k + 1] = lanes.sums[k, lane], lanes.sums[k + 1, lane]
+            score = lanes.scores[lane]
+            if rules.use_entropy and score > NO_SPLIT:
+                for k in range(n_sums):
+                    left[k] = lanes.sums[k, lane]
                 score = split_purity(left, totals, rules)
-                if score > best:
-                    best, best_feature = score, features[tried]
-                    lowest, best_threshold = lanes.bounds[0, lane], lanes.bounds[1, lane]
-                    # With no gaps here to learn from, they follow the majority.
-                    gaps_go_right = (lowest > 0) & (2 * left[WEIGHT] < totals[WEIGHT])
+            best_lane, best = (int(lane) if score > best else best_lane), max(best, score)
+        if best_lane >= 0:
+            best_feature = features[first + best_lane] if gathers else first + best_lane
+            lowest, best_threshold = lanes.bounds[0, best_lane], lanes.bounds[1, best_lane]
+            # With no gaps here to learn from, they follow the majority.
+            gaps_go_right = (lowest > 0) & (2 * lanes.sums[WEIGHT, best_lane] < totals[WEIGHT])
         first = last
     of_codes = places.of_codes[places.starts[best_feature] : places.starts[best_feature + 1]]
     return best, int(best_feature), int(gaps_go_right), count_below(of_codes, best_threshold) - 1
@@ -160,11 +166,8 @@ def _sum_left_sides(
     node: Node,
     n_sums: int,
     rules: CartRules,
-) -> int:
-    """Set thresholds at these shares of each range and sum the rows below them.
-
-    Returns the lanes that vary, as bits.
-    """
+) -> None:
+    """Set thresholds at these shares of each range and sum the rows below them."""
     samples, cells, width = node.samples.reshape(-1), source.reshape(-1)[offset:], source.shape[1]
     lowest = highest = simd.load(cells, positions[0] * width, LANES)
     for i in range(len(positions)):
@@ -179,7 +182,7 @@ def _sum_left_sides(
     weight = zeros
     for slot in range(FIRST_SLOT, n_sums):
         amount, own = zeros, positions[start : node.slot_ends[slot]]
-        weights = samples[start:]
+        amounts = samples[start:]  # weights for classes, or else values
         if rules.n_classes and rules.is_unweighted:
             before = count
             for i in range(len(own)):
@@ -187,12 +190,12 @@ def _sum_left_sides(
                 count = simd.where(is_left, count + 1, count)
             amount = simd.widen(count - before, np.float64)
             weight = weight + amount
-        elif rules.n_classes:
+        elif rules.n_classes or rules.is_unweighted:
             for i in range(len(own)):
                 is_left = thresholds > simd.load(cells, own[i] * width, LANES)
                 count = simd.where(is_left, count + 1, count)
-                amount = simd.where(is_left, amount + weights[i], amount)
-            weight = weight + amount
+                amount = simd.where(is_left, amount + amounts[i], amount)
+            weight = weight + amount if rules.n_classes else simd.widen(count, np.float64)
         else:
             for i in range(len(own)):
                 is_left = thresholds > simd.load(cells, own[i] * width, LANES)
@@ -207,4 +210,20 @@ def _sum_left_sides(
         start = node.slot_ends[slot]
     simd.store(lanes.sums, COUNT, simd.widen(count, np.float64))
     simd.store(lanes.sums, WEIGHT, weight)
-    return simd.as_bits(highest > lowest)
+
+
+@inlined
+def _score_by_squares(lanes: Lanes, totals: Floats, rules: CartRules) -> None:
+    """`split_purity` under Gini impurity or squared error, for all lanes at once."""
+    left_squares = right_squares = simd.repeat(0.0, LANES)
+    for slot in range(FIRST_SLOT, len(totals)):
+        left = simd.load(lanes.sums, slot, LANES)
+        right = totals[slot] - left
+        left_squares, right_squares = left_squares + left * left, right_squares + right * right
+    count, weight = simd.load(lanes.sums, COUNT, LANES), simd.load(lanes.sums, WEIGHT, LANES)
+    other_count, other_weight = totals[COUNT] - count, totals[WEIGHT] - weight
+    is_allowed = (simd.minimum(count, other_count) >= rules.min_rows_in_leaf) & (
+        simd.minimum(weight, other_weight) >= rules.min_weight_in_leaf
+    )
+    scores = left_squares / weight + right_squares / other_weight
+    simd.store(lanes.scores, 0, simd.where(is_allowed, scores, NO_SPLIT))
