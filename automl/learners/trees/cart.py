@@ -138,6 +138,11 @@ def _grow(
         start, end, depth, parent, side = job[0], job[1], job[2], job[3], job[4]
         rows = table.order[start:end]
         first_value = table.target[rows[0]]
+        # Rows are in the order of their classes, so the two ends tell whether a node is pure.
+        is_one_class = rules.n_classes > 0 and first_value == table.target[rows[-1]]
+        if is_one_class and table.pure_leaves[int(first_value)] >= 0:
+            attach(nodes, parent, side, ~table.pure_leaves[int(first_value)])
+            continue
         origin = 0.0 if rules.n_classes else first_value
         if rules.n_classes and len(places.starts):
             n_sums, is_pure = gather_weights(
@@ -185,15 +190,11 @@ def _grow(
                 continue
             # Any other category falls through to a leaf with this node's prediction.
 
-        leaf = n_leaves
-        if is_pure and rules.n_classes:
-            if table.pure_leaves[int(first_value)] < 0:
-                table.pure_leaves[int(first_value)] = leaf
-            leaf = table.pure_leaves[int(first_value)]
-        if leaf == n_leaves:
-            write_prediction(values[leaf], node, n_sums, origin)
-            n_leaves += 1
-        attach(nodes, parent, side, ~leaf)
+        if is_one_class:
+            table.pure_leaves[int(first_value)] = n_leaves
+        write_prediction(values[n_leaves], node, n_sums, origin)
+        attach(nodes, parent, side, ~n_leaves)
+        n_leaves += 1
     grown.tree.node_starts[1], grown.tree.leaf_starts[1] = n_nodes, n_leaves
 
 
