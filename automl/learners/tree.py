@@ -61,8 +61,9 @@ class TreeMaker:
         self, training: Training, settings: CartSettings, *, random_thresholds: bool = False
     ) -> None:
         self._training, self._settings = training, settings
+        features_per_split = count_features(settings.max_features, training.inputs.n_features)
         self._places = (
-            Places.of(training.inputs, np.random.default_rng(training.seed))
+            Places.of(training.inputs, features_per_split, np.random.default_rng(training.seed))
             if random_thresholds
             else NO_PLACES
         )
@@ -82,7 +83,7 @@ class TreeMaker:
             min_rows_in_leaf=int(settings.min_samples_leaf),
             min_weight_in_leaf=0.0,
             min_gain=0.0,
-            features_per_split=count_features(settings.max_features, training.inputs.n_features),
+            features_per_split=features_per_split,
         )
 
     def grow(self, weights: Floats, rng: np.random.Generator) -> Grown:

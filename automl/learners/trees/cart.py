@@ -91,7 +91,7 @@ class CartGrower:
             random=np.empty(1, np.uint64),
         )
         self._tally = Tally.allocate(bins, n_sums)
-        self._lanes = Lanes.allocate(len(rows), n_sums, rules.features_per_split, places)
+        self._lanes = Lanes.allocate(len(rows), n_sums, places)
 
     @property
     def weights(self) -> Floats:
@@ -157,7 +157,7 @@ def _grow(
         if not is_pure and depth < rules.max_depth and len(rows) >= rules.min_rows_to_split:
             if len(places.starts):
                 score, feature, low, high = best_random_split(
-                    places, rows, node, n_sums, rules, lanes
+                    bins.codes, places, rows, node, n_sums, rules, lanes
                 )
             else:
                 score, feature, low, high = best_split(bins, rows, node, n_sums, rules, tally)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from automl import simd
-from automl.arrays import Floats, Integers, Rows, Singles, all_rows, blocks
+from automl.arrays import Codes, Floats, Integers, Rows, Singles, all_rows, blocks
 from automl.features.binning import Bins, count_below
 from automl.jit import inlined
 from automl.learners.trees.purity import (
@@ -31,18 +31,20 @@ _N_SHARES = 2**13
 class Places(NamedTuple):
     """Where each code lies between 0 and 1, so that thresholds are even in value, not in rank."""
 
-    of_rows: Singles  # (rows, features), padded to whole vectors
+    of_rows: Singles  # (rows, features), padded to whole vectors; no rows if nodes gather them
     of_codes: Singles  # of all features, end to end
     starts: Integers
     shares: Singles  # random numbers, of which a node takes a run from a random start
 
     @staticmethod
-    def of(bins: Bins, rng: np.random.Generator) -> Places:
+    def of(bins: Bins, features_per_split: int, rng: np.random.Generator) -> Places:
         starts = np.cumsum(np.append(0, bins.n_codes))
         of_codes = np.zeros(starts[-1], np.float32)
         _place_codes(bins.edges.clip(-1e300, 1e300), starts, of_codes)
         width = -(-bins.n_features // LANES) * LANES
-        of_rows = simd.aligned_empty((bins.n_rows, width), np.dtype(np.float32))
+        # If all features are wanted, or all fit in one vector, they are read where they lie.
+        n_rows = bins.n_rows if bins.n_features <= max(LANES, features_per_split) else 0
+        of_rows = simd.aligned_empty((n_rows, width), np.dtype(np.float32))
         of_rows[:, bins.n_features :] = 0
         for rows in blocks(*of_rows.shape):
             of_rows[rows, : bins.n_features] = of_codes[bins.codes[:, rows].T + starts[:-1]]
@@ -86,10 +88,8 @@ class Lanes(NamedTuple):
     scores: Floats  # NO_SPLIT where the rules forbid it, or no row goes left
 
     @staticmethod
-    def allocate(n_rows: int, n_sums: int, features_per_split: int, places: Places) -> Lanes:
-        # If all features are wanted, or all fit in one vector, they are read where they lie.
-        n_features = len(places.starts) - 1
-        if n_features <= max(LANES, features_per_split):
+    def allocate(n_rows: int, n_sums: int, places: Places) -> Lanes:
+        if len(places.of_rows) or places is NO_PLACES:
             n_rows = 0
         gathered = simd.aligned_empty((n_rows, LANES), np.dtype(np.float32))
         gathered.fill(0)  # lanes that stay unused must not hold denormal numbers, which are slow
@@ -104,7 +104,13 @@ class Lanes(NamedTuple):
 
 @inlined
 def best_random_split(
-    places: Places, rows: Rows, node: Node, n_sums: int, rules: CartRules, lanes: Lanes
+    codes: Codes,
+    places: Places,
+    rows: Rows,
+    node: Node,
+    n_sums: int,
+    rules: CartRules,
+    lanes: Lanes,
 ) -> tuple[float, int, int, int]:
     """The best (purity, feature, low, high) among random features and thresholds."""
     totals, left, features = node.totals[:n_sums], node.left, node.features
@@ -114,7 +120,7 @@ def best_random_split(
         last = min(first + LANES, n_wanted if gathers and first < n_wanted else len(features))
         source, positions, offset = places.of_rows, rows, first
         if gathers:
-            _gather_places(places.of_rows, rows, node, first, last, lanes.gathered)
+            _gather_places(codes, places, rows, node, first, last, lanes.gathered)
             source, positions, offset = lanes.gathered, lanes.positions[: len(rows)], 0
         shares = simd.load(places.shares, random_below(node.random, _N_SHARES), LANES)
         _sum_left_sides(source, positions, offset, shares, lanes, node, n_sums, rules)
@@ -145,15 +151,15 @@ def best_random_split(
 
 @inlined
 def _gather_places(
-    of_rows: Singles, rows: Rows, node: Node, first: int, last: int, gathered: Singles
+    codes: Codes, places: Places, rows: Rows, node: Node, first: int, last: int, gathered: Singles
 ) -> None:
+    """Draw these features. Their bytes stay in the cache where a table of all places would not."""
     for lane in range(last - first):
         draw_next(node.features, first + lane, node.random)
-    features = node.features[first:last]
-    for i in range(len(rows)):
-        row_places = of_rows[rows[i]]
-        for lane in range(len(features)):
-            gathered[i, lane] = row_places[features[lane]]
+        feature = node.features[first + lane]
+        column, of_codes = codes[feature], places.of_codes[places.starts[feature] :]
+        for i in range(len(rows)):
+            gathered[i, lane] = of_codes[column[rows[i]]]
 
 
 @inlined
