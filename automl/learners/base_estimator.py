@@ -1,10 +1,11 @@
 """What turns a learner's core into a scikit-learn estimator."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, cpu_count, delayed, effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -165,8 +166,9 @@ class Learner(BaseEstimator):
         if n_threads == 1:
             return self.pipeline_.predict(self._features(matrix))
         parts = map(self._features, np.array_split(matrix, n_threads))
-        threads = Parallel(n_threads, require="sharedmem")
-        return np.concatenate(threads(map(delayed(self.pipeline_.predict), parts)))
+        # Not joblib, which looks for results every 10 ms: longer than most predictions take.
+        with ThreadPoolExecutor(n_threads, thread_name_prefix="automl") as threads:
+            return np.concatenate(list(threads.map(self.pipeline_.predict, parts)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "pipeline_")
