@@ -20,6 +20,7 @@ VARIANTS: dict[str, Callable[[], dict[str, Any]]] = {
     "default": dict,
     "tpe": lambda: {"portfolio": False},
     "random": lambda: {"portfolio": False, "sampler": optuna.samplers.RandomSampler(0)},
+    "single": lambda: {"ensemble": "none"},
     "multilayer": lambda: {"ensemble": "multilayer"},
     "blending": lambda: {"ensemble": "blending"},
 }
