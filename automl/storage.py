@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 
 from automl import archive
@@ -78,6 +79,8 @@ def _check(contents: Contents) -> None:
     """Take a made-up row through every model, checking each part before the row reaches it."""
     schema, results = contents.schema, contents.results
     require(0 <= schema.sparse_width <= MOST_SPARSE_COLUMNS, "its table is too wide")
+    for column in schema.dates:
+        pd.Timestamp(0, tz=column.spelling.zone or None)  # raises if the zone is unknown
     n_terms = schema.sparse_width + N_TERMS * len(schema.of_kind("text"))
     numbers, dates, codes = (
         np.zeros((len(each), 1)) for each in (schema.numbers, schema.dates, schema.categories)

@@ -155,6 +155,16 @@ def test_an_edited_file_is_refused(saved):
     assert automl.load(saved).task == "binary"
 
 
+def test_an_unknown_time_zone_is_refused_on_load(tmp_path):
+    document, entries = taken_apart(STORED / "format2_binary.automl")
+    for holder, key in places_in(document):
+        if key == "zone":
+            holder[key] = "Nowhere/Atlantis"
+    forge(tmp_path / "forged", document, entries)
+    with pytest.raises(automl.InputError, match="Nowhere/Atlantis"):
+        automl.load(tmp_path / "forged")
+
+
 def test_a_declared_size_is_checked_before_memory_is_taken(saved):
     document, entries = taken_apart(saved)
     next(holder[key] for holder, key in places_in(document) if key == "array")["shape"] = [
