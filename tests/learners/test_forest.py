@@ -101,3 +101,15 @@ def test_an_extra_tree_for_values_takes_the_best_allowed_split(n_features, is_we
         for kind in (ExtraTreesRegressor, RandomForestRegressor)
     )
     np.testing.assert_allclose(ours.predict(X), ordinary.predict(X))
+
+
+def test_an_extra_tree_takes_the_best_of_the_features_that_it_draws():
+    """Each column is there 13 times, so 30 of the 39 always hold a copy of each."""
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.integers(2, size=(600, 3)), 13)
+    y = X[:, :3] @ [1, 2, 4] + rng.normal(size=600)
+    settings = {"n_estimators": 5, "bootstrap": False, "max_depth": 2}
+    ours = ExtraTreesRegressor(**settings, max_features=30, random_state=0).fit(X, y)
+    np.testing.assert_allclose(
+        ours.predict(X), RandomForestRegressor(**settings).fit(X, y).predict(X)
+    )

@@ -89,7 +89,7 @@ class Lanes(NamedTuple):
 
     @staticmethod
     def allocate(n_rows: int, n_sums: int, places: Places) -> Lanes:
-        if len(places.of_rows) or places is NO_PLACES:
+        if len(places.of_rows) or not len(places.starts):  # read where they lie, or not random
             n_rows = 0
         gathered = simd.aligned_empty((n_rows, LANES), np.dtype(np.float32))
         gathered.fill(0)  # lanes that stay unused must not hold denormal numbers, which are slow
