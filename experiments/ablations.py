@@ -1,56 +1,66 @@
-"""Fit with one option changed at a time, on the tuning split.
+"""Fit with one thing changed at a time, on the tuning split.
 
-    python experiments/ablations.py TABLES --budget 10 --variants tpe random
+    python experiments/ablations.py TABLES --budget 10 --variants default no_pruning --out fits.csv
 
-The first variant is what the others are compared with.
+The first variant is what the others are compared with. A table on which a variant would change
+nothing is left out for it.
 """
 
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
-import optuna
 import pandas as pd
 
 import automl
-from protocol import METRICS, add_table_options, chosen_tables, markdown, parser_for
+from automl.data.dataset import Roles, read_training_data
+from automl.metrics import MEASURES
+from protocol import Table, add_table_options, chosen_tables, markdown, parser_for, summarise_ratios
+from variants import VARIANTS
 
-VARIANTS: dict[str, Callable[[], dict[str, Any]]] = {
-    "default": dict,
-    "tpe": lambda: {"portfolio": False},
-    "random": lambda: {"portfolio": False, "sampler": optuna.samplers.RandomSampler(0)},
-    "single": lambda: {"ensemble": "none"},
-    "multilayer": lambda: {"ensemble": "multilayer"},
-    "blending": lambda: {"ensemble": "blending"},
-}
+
+def fits_of(
+    table: Table, variants: list[str], budget: float, metric: str | None, seed: int
+) -> Iterator[dict[str, object]]:
+    split = table.split()
+    schema = read_training_data(split.X_train, Roles(split.y_train), task=table.task).schema
+    variants = [name for name in variants if VARIANTS[name].can_differ(schema)]
+    shared = {"task": table.task, "metric": metric, "time_budget": budget, "random_state": seed}
+    for name in variants if len(variants) > 1 else []:
+        own = VARIANTS[name].options()
+        with VARIANTS[name].in_force():
+            model = automl.fit(split.X_train, split.y_train, **shared, **own, verbose=False)
+            score = model.evaluate(split.X_test, split.y_test)[model.metric]
+        yield {
+            "table": table.name,
+            "variant": name,
+            "error": 1 - score if MEASURES[model.metric].greater_is_better else score,
+            "selected": model.name,
+            "trials": len(model.study.trials),
+            "seconds": model.leaderboard().finished_at.max(),
+        }
 
 
 def main() -> None:
     parser = parser_for(__doc__)
     add_table_options(parser)
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, required=True)
     parser.add_argument("--budget", type=float, default=10)
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument("--metric", choices=MEASURES, help="(default: log loss or RMSE)")
+    parser.add_argument("--seed", type=int, default=0, help="of the fits; the split stays")
+    parser.add_argument("--out", type=Path, help="a CSV file, with a row for each fit")
     options = parser.parse_args()
     options.tuning = True
     warnings.simplefilter("ignore")
-    errors: dict[str, dict[str, float]] = {}
+    fits: list[dict[str, object]] = []
     for table in chosen_tables(options):
-        split = table.split()
-        for variant in options.variants:
-            shared = {
-                "task": table.task,
-                "metric": METRICS[table.task],
-                "time_budget": options.budget,
-            }
-            model = automl.fit(
-                split.X_train, split.y_train, **shared, **VARIANTS[variant](), verbose=False
-            )
-            predict = model.predict if table.task == "regression" else model.predict_proba
-            errors.setdefault(variant, {})[table.name] = split.error(predict(split.X_test))
-    ratios = pd.DataFrame(errors).div(pd.Series(errors[options.variants[0]]), axis=0)
-    ratios.loc["geometric mean"] = np.exp(np.log(ratios).mean())
-    print(markdown(ratios.round(3).reset_index(names="error ratio")))
+        fits += fits_of(table, options.variants, options.budget, options.metric, options.seed)
+        if options.out:
+            pd.DataFrame(fits).to_csv(options.out, index=False)
+    errors = pd.DataFrame(fits).pivot_table("error", "table", "variant", sort=False)
+    ratios = errors.div(errors.pop(options.variants[0]), axis=0)
+    print(markdown(ratios.round(3).reset_index()), summarise_ratios(np.log(ratios)), sep="\n\n")
 
 
 if __name__ == "__main__":

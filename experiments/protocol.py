@@ -93,6 +93,18 @@ def geometric_mean(values: pd.Series) -> float:
     return float(np.exp(np.log(values.dropna()).mean()))
 
 
+def summarise_ratios(logs: pd.DataFrame) -> str:
+    """A row for each column, which holds the log of an error ratio on each table or task."""
+    summary = {
+        "ratio": np.exp(logs.mean()),
+        "standard error": logs.sem(),
+        "least": np.exp(logs.min()),
+        "most": np.exp(logs.max()),
+        "above 1": (logs > 0).sum().astype(str) + " of " + logs.count().astype(str),
+    }
+    return markdown(pd.DataFrame(summary).round(3).reset_index(names=""))
+
+
 def markdown(frame: pd.DataFrame) -> str:
     def cell(value: object) -> str:
         if isinstance(value, float):
