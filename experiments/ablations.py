@@ -9,6 +9,7 @@ nothing is left out for it.
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,17 +21,14 @@ from protocol import Table, add_table_options, chosen_tables, markdown, parser_f
 from variants import VARIANTS
 
 
-def fits_of(
-    table: Table, variants: list[str], budget: float, metric: str | None, seed: int
-) -> Iterator[dict[str, object]]:
+def fits_of(table: Table, variants: list[str], shared: dict[str, Any]) -> Iterator[dict[str, Any]]:
     split = table.split()
     schema = read_training_data(split.X_train, Roles(split.y_train), task=table.task).schema
     variants = [name for name in variants if VARIANTS[name].can_differ(schema)]
-    shared = {"task": table.task, "metric": metric, "time_budget": budget, "random_state": seed}
     for name in variants if len(variants) > 1 else []:
-        own = VARIANTS[name].options()
+        options = shared | {"task": table.task} | VARIANTS[name].options()
         with VARIANTS[name].in_force():
-            model = automl.fit(split.X_train, split.y_train, **shared, **own, verbose=False)
+            model = automl.fit(split.X_train, split.y_train, **options, verbose=False)
             score = model.evaluate(split.X_test, split.y_test)[model.metric]
         yield {
             "table": table.name,
@@ -46,16 +44,20 @@ def main() -> None:
     parser = parser_for(__doc__)
     add_table_options(parser)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, required=True)
-    parser.add_argument("--budget", type=float, default=10)
+    limit = parser.add_mutually_exclusive_group(required=True)
+    limit.add_argument("--budget", type=float, help="seconds for a fit")
+    limit.add_argument("--trials", type=int, help="without a clock, which leaves less to chance")
     parser.add_argument("--metric", choices=MEASURES, help="(default: log loss or RMSE)")
     parser.add_argument("--seed", type=int, default=0, help="of the fits; the split stays")
     parser.add_argument("--out", type=Path, help="a CSV file, with a row for each fit")
     options = parser.parse_args()
     options.tuning = True
     warnings.simplefilter("ignore")
-    fits: list[dict[str, object]] = []
+    shared = {"time_budget": options.budget, "max_trials": options.trials}
+    shared |= {"metric": options.metric, "random_state": options.seed}
+    fits: list[dict[str, Any]] = []
     for table in chosen_tables(options):
-        fits += fits_of(table, options.variants, options.budget, options.metric, options.seed)
+        fits += fits_of(table, options.variants, shared)
         if options.out:
             pd.DataFrame(fits).to_csv(options.out, index=False)
     errors = pd.DataFrame(fits).pivot_table("error", "table", "variant", sort=False)

@@ -1,4 +1,4 @@
-"""Compare the kinds of ensemble, and what each feature adds, on a library of stored predictions.
+"""Compare the rules of the ensembles, and what each feature adds, on stored predictions.
 
     python experiments/ensemble_rules.py LIBRARY
 
@@ -6,19 +6,24 @@ Every figure is an error on the inner holdout, as a geometric mean over the task
 """
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from automl.arrays import all_rows
-from automl.ensemble.selection import Pool, build_ensemble, choose_ensemble, kinds_to_build
+from automl.ensemble.decision import Decision
+from automl.ensemble.selection import Pool, Recipe, build_ensemble, choose_ensemble, kinds_to_build
+from automl.metrics import MEASURES, Measure
 from automl.stopping import Deadline
 from library import read_library
 from portfolio import Case, is_informative
-from protocol import markdown, parser_for
+from protocol import geometric_mean, markdown, parser_for
 
 POOL_SIZE = 30
 FEATURES: dict[str, Callable[[dict[str, Any]], object]] = {
@@ -32,36 +37,81 @@ FEATURES: dict[str, Callable[[dict[str, Any]], object]] = {
 }
 
 
-def errors_by_kind(case: Case) -> dict[str, float]:
-    stored, measure, rng = case.stored, case.judges[0].measure, np.random.default_rng(0)
+def recipes_for(case: Case, measure: Measure, ensemble: str = "auto") -> dict[str, Recipe]:
+    """Of every kind that the `ensemble` option stands for, and under its name the one it takes."""
+    stored, rng = case.stored, np.random.default_rng(0)
     drawn = rng.permutation(len(stored.seconds))[:POOL_SIZE]
     drawn = drawn[np.argsort(case.judges[0].loss(case.evidence[0][drawn]))]
     predictions = {str(at): stored.out_of_fold[at].astype(float) for at in drawn}
     pool = Pool(predictions, stored.truth, measure, np.ones(len(drawn)))
     rows = all_rows(len(stored.truth.values))
     folds = stored.truth.structure.deal(rows, stored.truth.strata, 5, rng)
-    kinds = kinds_to_build("auto", measure, len(stored.truth.classes))
+    kinds = kinds_to_build(ensemble, measure, len(stored.truth.classes))
     built = {kind: build_ensemble(kind, pool, rows, folds, Deadline()) for kind in kinds}
-    built["auto"] = choose_ensemble(list(built.values()), stored.truth, measure)
-    errors = {}
-    for kind, ensemble in built.items():
-        combined = ensemble.recipe.combine(
-            stored.holdout[int(at)].astype(float) for at in ensemble.recipe.members
-        )
-        errors[kind] = case.error_of(combined)
-    return errors
+    built[ensemble] = choose_ensemble(list(built.values()), stored.truth, measure)
+    return {kind: each.recipe for kind, each in built.items()}
 
 
-def gain_from(
-    has: Callable[[dict[str, Any]], object], configurations: list[dict[str, Any]], case: Case
-) -> float:
-    """The log of the error with the feature, over that of as many configurations without it."""
-    lacking = [at for at, params in enumerate(configurations) if not has(params)]
-    rng = np.random.default_rng(0)
-    drawn = [rng.permutation(len(configurations))[: len(lacking)].tolist() for _ in range(6)]
-    return float(
-        np.mean([np.log(case.error(some)) for some in drawn]) - np.log(case.error(lacking))
-    )
+def on_holdout(recipe: Recipe, case: Case) -> np.ndarray:
+    return recipe.combine(case.stored.holdout[int(at)].astype(float) for at in recipe.members)
+
+
+def label_error(recipe: Recipe, case: Case, measure: Measure) -> float:
+    """With one more row's worth of error, so that a ratio survives a faultless holdout."""
+    truth = case.stored.holdout_truth
+    score = recipe.decision.score(measure, truth, on_holdout(recipe, case))
+    return 1 - score + 1 / len(truth.values)
+
+
+def kinds_over_single(case: Case) -> dict[str, float]:
+    recipes = recipes_for(case, case.judges[0].measure)
+    errors = {kind: case.error_of(on_holdout(each, case)) for kind, each in recipes.items()}
+    return {kind: error / errors["none"] for kind, error in errors.items() if kind != "none"}
+
+
+def kinds_over_single_in_accuracy(case: Case) -> dict[str, float]:
+    measure = MEASURES["accuracy"]
+    recipes = recipes_for(case, measure)
+    errors = {kind: label_error(each, case, measure) for kind, each in recipes.items()}
+    return {kind: error / errors["none"] for kind, error in errors.items() if kind != "none"}
+
+
+def tuned_over_likeliest(case: Case) -> dict[str, float]:
+    ratios = {}
+    for name in "f1" if case.stored.task == "binary" else "f1_macro", "balanced_accuracy":
+        measure = MEASURES[name]
+        tuned = recipes_for(case, measure, "weighted")["weighted"]
+        plain = replace(tuned, decision=Decision(case.stored.truth.positive))
+        ratio = label_error(tuned, case, measure) / label_error(plain, case, measure)
+        ratios[name.removesuffix("_macro")] = ratio
+    return ratios
+
+
+def lightened_over_whole(case: Case) -> dict[str, float]:
+    light = recipes_for(case, case.judges[0].measure, "weighted")["weighted"]
+    with patch("automl.ensemble.selection.lightened", lambda combiner, *_: combiner):
+        whole = recipes_for(case, case.judges[0].measure, "weighted")["weighted"]
+    return {
+        "error": case.error_of(on_holdout(light, case)) / case.error_of(on_holdout(whole, case)),
+        "members": len(light.members) / len(whole.members),
+    }
+
+
+def with_over_without(configurations: list[dict[str, Any]], case: Case) -> dict[str, float]:
+    ratios = {}
+    for name, has in FEATURES.items():
+        lacking = [at for at, params in enumerate(configurations) if not has(params)]
+        rng = np.random.default_rng(0)
+        drawn = [rng.permutation(len(configurations))[: len(lacking)].tolist() for _ in range(6)]
+        ratios[name] = geometric_mean(pd.Series(map(case.error, drawn))) / case.error(lacking)
+    return ratios
+
+
+def summary(compare: Callable[[Case], dict[str, float]], cases: list[Case]) -> str:
+    logs = np.log(pd.DataFrame(map(compare, cases)))
+    by_task = logs.groupby([case.stored.task for case in cases]).mean().T
+    ratios = np.exp(by_task.assign(all=logs.mean(), best=logs.min(), worst=logs.max()))
+    return markdown(ratios.assign(standard_error=logs.sem()).round(3).reset_index(names=""))
 
 
 def main() -> None:
@@ -69,28 +119,20 @@ def main() -> None:
     parser.add_argument("library", type=Path, help="the folder that library.py wrote")
     configurations, stored = read_library(parser.parse_args().library)
     cases = list(filter(is_informative, map(Case.of, stored)))
-    tasks = [case.stored.task for case in cases]
-
-    def summary(logs: pd.DataFrame) -> str:
-        by_task = (
-            logs.groupby(tasks).mean().T.assign(all=logs.mean(), best=logs.min(), worst=logs.max())
-        )
-        return markdown(np.exp(by_task).round(3).reset_index(names=""))
-
+    labelled = [case for case in cases if case.stored.task != "regression"]
     with threadpool_limits(1):
-        logs = np.log(pd.DataFrame(map(errors_by_kind, cases)))
-        print(
-            "Each kind, over the best single model:\n\n"
-            + summary(logs.sub(logs.pop("none"), axis=0))
-        )
-        without = {
-            name: [gain_from(has, configurations, case) for case in cases]
-            for name, has in FEATURES.items()
-        }
-    print(
-        "\nWith a feature, over as many configurations without it:\n\n"
-        + summary(pd.DataFrame(without))
-    )
+        for title, compare, some in [
+            ("Each kind, over the best single model", kinds_over_single, cases),
+            ("The same in 1 - accuracy", kinds_over_single_in_accuracy, labelled),
+            ("A tuned decision, over the likeliest class", tuned_over_likeliest, labelled),
+            ("Without the members that add next to nothing", lightened_over_whole, cases),
+            (
+                "With a feature, over as many configurations without it",
+                partial(with_over_without, configurations),
+                cases,
+            ),
+        ]:
+            print(f"{title} ({len(some)} tasks):\n\n{summary(compare, some)}\n", flush=True)
 
 
 if __name__ == "__main__":
