@@ -14,6 +14,9 @@ from automl.stopping import StopSignal
 _LEAST_SLOPE = 0.25
 _PENALTY = 3.0  # on any change, in rows' worth of loss
 _MOST_CELLS = 60_000
+# The standard errors by which a repair must help. The rows show the faults of one fold's model,
+# and the mean of all folds' models, which ships, has fewer.
+_N_ERRORS = 2
 
 
 def fit_calibration(
@@ -40,7 +43,7 @@ def fit_calibration(
         / len(predictions)
         * (0.5 if len(truth.classes) else truth.mean(before))
     )
-    return line if is_clearly_above_zero(before - after - luck, truth.weights, 1) else None
+    return line if is_clearly_above_zero(before - after - luck, truth.weights, _N_ERRORS) else None
 
 
 def calibrate(
@@ -63,7 +66,7 @@ def calibrate(
         before, after = (
             judge.losses(judge.evidence(each[plan.judged])) for each in (predictions, calibrated)
         )
-        if not is_clearly_above_zero(before - after, judge.truth.weights, 2):
+        if not is_clearly_above_zero(before - after, judge.truth.weights, _N_ERRORS):
             return None
     predictions[:] = calibrated
     return calibration
