@@ -40,7 +40,7 @@ from automl.search.strategy import Strategy
 from automl.search.workers import Workers, count_slots
 from automl.stopping import Deadline
 
-_SHARE_FOR_FIRST_LAYER = 0.72
+_SHARE_FOR_FIRST_LAYER = 0.8
 _SHARE_FOR_DOUBTS = 0.15
 _SECONDS_AFTER_INTERRUPT = 0.8
 
