@@ -22,7 +22,7 @@ from variants import VARIANTS
 
 
 def fits_of(table: Table, variants: list[str], shared: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    split = table.split()
+    split = table.split(shared["random_state"])
     schema = read_training_data(split.X_train, Roles(split.y_train), task=table.task).schema
     variants = [name for name in variants if VARIANTS[name].can_differ(schema)]
     for name in variants if len(variants) > 1 else []:
@@ -48,13 +48,15 @@ def main() -> None:
     limit.add_argument("--budget", type=float, help="seconds for a fit")
     limit.add_argument("--trials", type=int, help="without a clock, which leaves less to chance")
     parser.add_argument("--metric", choices=MEASURES, help="(default: log loss or RMSE)")
-    parser.add_argument("--seed", type=int, default=0, help="of the fits; the split stays")
+    parser.add_argument("--algorithms", nargs="+", help="(default: all)")
+    parser.add_argument("--seed", type=int, default=0, help="of the tuning split and the fits")
     parser.add_argument("--out", type=Path, help="a CSV file, with a row for each fit")
     options = parser.parse_args()
     options.tuning = True
     warnings.simplefilter("ignore")
     shared = {"time_budget": options.budget, "max_trials": options.trials}
     shared |= {"metric": options.metric, "random_state": options.seed}
+    shared |= {"algorithms": options.algorithms}
     fits: list[dict[str, Any]] = []
     for table in chosen_tables(options):
         fits += fits_of(table, options.variants, shared)

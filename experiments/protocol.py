@@ -43,13 +43,13 @@ class Table:
     for_tuning: bool = False
 
     def split(self, seed: int = 0) -> Split:
-        """Two thirds to fit and one to test. For tuning, the first part is split again."""
+        """Two thirds to fit and one to test. For tuning, seed 0's first part is split again."""
         X = automl.read_table(self.path)
         y = X.pop(self.target)
-        for _ in range(1 + self.for_tuning):
+        for each in [0, seed] if self.for_tuning else [seed]:
             strata = None if self.task == "regression" else y
             X, X_test, y, y_test = train_test_split(
-                X, y, test_size=1 / 3, random_state=seed, stratify=strata
+                X, y, test_size=1 / 3, random_state=each, stratify=strata
             )
         return Split(self.task, X, X_test, y, y_test)
 

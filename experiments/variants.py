@@ -18,7 +18,7 @@ from automl.features.target_statistics import _as_features, _choose_sources
 class Variant:
     options: Callable[[], dict[str, Any]] = dict
     # What has no option is replaced, by its dotted name. That reaches the trials' threads too.
-    stand_ins: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    stand_ins: dict[str, object] = field(default_factory=dict)
     can_differ: Callable[[Schema], bool] = lambda schema: True
 
     @contextmanager
@@ -56,6 +56,7 @@ VARIANTS = {
     "unscaled_portfolio": Variant(
         stand_ins={"search.schedule.scaled_to_table": lambda config, *_: config}
     ),
+    "no_second_layer": Variant(stand_ins={"posing._FEWEST_ROWS_FOR_A_LAYER": np.inf}),
     "unsuited_loss": Variant(stand_ins={"search.space._suited_to_metric": lambda *_: {}}),
     "no_calibration": Variant(
         stand_ins={
@@ -81,6 +82,6 @@ VARIANTS = {
     ),
     **{
         kind: Variant(lambda kind=kind: {"ensemble": kind})
-        for kind in ("none", "weighted", "multilayer", "blending")
+        for kind in ("none", "multilayer", "blending")
     },
 }
