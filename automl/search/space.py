@@ -45,7 +45,7 @@ class Space:
             if dimension.applies({**facts, **params}):
                 # Optuna wants one distribution per name, so each algorithm has its own names.
                 params[name] = dimension.suggest(trial, f"{algorithm}.{name}")
-        return Config.of(algorithm, _suited_to_metric(algorithm, facts) | params)
+        return Config.of(algorithm, _suited_to_metric(algorithm, facts, trial.number) | params)
 
     def range_of(self, algorithm: str, name: str) -> Range | None:
         dimension = self.dimensions.get(algorithm, {}).get(name)
@@ -75,16 +75,14 @@ class Space:
         return openers
 
 
-def _suited_to_metric(algorithm: str, facts: Mapping[str, object]) -> dict[str, Any]:
+def _suited_to_metric(algorithm: str, facts: Mapping[str, object], number: int) -> dict[str, Any]:
     """Unless the space says otherwise, a learner trains on the loss that suits the metric."""
     loss, params = facts.get("metric_loss"), dict[str, Any]()
     if loss in ("logarithmic_error", "relative_error") and not facts.get("has_negative_target"):
         params["target_transform"] = "log1p" if loss == "logarithmic_error" else "log"
-    if loss in ("absolute_error", "relative_error") and algorithm in (
-        "hist_booster",
-        "gbdt",
-        "mlp",
-    ):
+    # Where the noise is light, boosters reach a lower absolute error by training on squared ones.
+    is_booster_turn = algorithm in ("hist_booster", "gbdt") and number % 2 == 0
+    if loss in ("absolute_error", "relative_error") and (algorithm == "mlp" or is_booster_turn):
         params["loss"] = "absolute_error"
     return params
 

@@ -158,6 +158,12 @@ def test_learners_train_on_the_loss_that_suits_the_metric(metric, expected):
     assert expected.items() <= model.leaderboard()["params"][0].items()
 
 
+def test_for_absolute_errors_the_boosters_take_turns_at_both_losses():
+    model = fit(*numeric("regression"), metric="mae", algorithms="hist_booster", max_trials=2)
+    params = model.leaderboard().set_index("model")["params"]
+    assert [params[f"hist_booster_{n}"].get("loss") for n in (0, 1)] == ["absolute_error", None]
+
+
 def test_a_learner_that_cannot_be_stopped_is_left_behind(monkeypatch):
     release = threading.Event()
     spy_on(monkeypatch, "linear", lambda _: release.wait(60))
