@@ -53,6 +53,7 @@ VARIANTS = {
     "no_early_end": Variant(lambda: {"max_trials": 1_000_000}),
     "no_pruning": Variant(stand_ins={"search.schedule.Search._rival": nothing}),
     "five_folds": Variant(stand_ins={"posing.affordable_folds": lambda *_: 5}),
+    "eight_folds": Variant(stand_ins={"posing.affordable_folds": lambda *_: 8}),
     "unscaled_portfolio": Variant(
         stand_ins={"search.schedule.scaled_to_table": lambda config, *_: config}
     ),

@@ -11,7 +11,8 @@ from automl.search.space import Space
 
 _FEWEST_SAMPLED_ROWS = 2000
 # The folds that a table gets if the cores have time for this many ordinary trials with them.
-_FOLDS_BY_TRIALS = {8: 40, 5: 14, 3: 12}
+# More than five give no lower error, and each is one more model to predict with.
+_FOLDS_BY_TRIALS = {5: 14, 3: 12}
 _BRISK_RATE, _LEISURELY_RATE = 0.1, 0.03
 _SHARE_AT_LEISURE = 0.07  # of the budget
 _MODEST_ROWS = 25_000
