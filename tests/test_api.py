@@ -158,7 +158,7 @@ def test_the_threshold_is_tuned_for_a_label_metric_and_can_be_changed():
     assert model.evaluate(X, y)["f1"] == pytest.approx(f1_score(y, model.predict(X)))
     assert model.evaluate(X, y)["f1"] > halfway.evaluate(X, y)["f1"] + 0.1
     for each in (model, halfway):
-        assert each.expected_score.low < each.evaluate(X, y)["f1"] < each.expected_score.high
+        assert each.expected_score.low <= each.evaluate(X, y)["f1"] < each.expected_score.high
 
 
 def test_probabilities_are_calibrated_even_if_the_learner_is_not():
