@@ -25,7 +25,9 @@ def fits_of(table: Table, variants: list[str], shared: dict[str, Any]) -> Iterat
     split = table.split(shared["random_state"])
     schema = read_training_data(split.X_train, Roles(split.y_train), task=table.task).schema
     variants = [name for name in variants if VARIANTS[name].can_differ(schema)]
-    for name in variants if len(variants) > 1 else []:
+    if len(variants) < 2:
+        return
+    for name in variants:
         options = shared | {"task": table.task} | VARIANTS[name].options()
         with VARIANTS[name].in_force():
             model = automl.fit(split.X_train, split.y_train, **options, verbose=False)
@@ -54,9 +56,13 @@ def main() -> None:
     options = parser.parse_args()
     options.tuning = True
     warnings.simplefilter("ignore")
-    shared = {"time_budget": options.budget, "max_trials": options.trials}
-    shared |= {"metric": options.metric, "random_state": options.seed}
-    shared |= {"algorithms": options.algorithms}
+    shared = {
+        "time_budget": options.budget,
+        "max_trials": options.trials,
+        "metric": options.metric,
+        "algorithms": options.algorithms,
+        "random_state": options.seed,
+    }
     fits: list[dict[str, Any]] = []
     for table in chosen_tables(options):
         fits += fits_of(table, options.variants, shared)
