@@ -23,7 +23,7 @@ from automl.metrics import MEASURES, Measure
 from automl.stopping import Deadline
 from library import read_library
 from portfolio import Case, is_informative
-from protocol import geometric_mean, markdown, parser_for
+from protocol import geometric_mean, parser_for, summarise_ratios
 
 POOL_SIZE = 30
 FEATURES: dict[str, Callable[[dict[str, Any]], object]] = {
@@ -63,16 +63,14 @@ def label_error(recipe: Recipe, case: Case, measure: Measure) -> float:
     return 1 - score + 1 / len(truth.values)
 
 
-def kinds_over_single(case: Case) -> dict[str, float]:
-    recipes = recipes_for(case, case.judges[0].measure)
-    errors = {kind: case.error_of(on_holdout(each, case)) for kind, each in recipes.items()}
-    return {kind: error / errors["none"] for kind, error in errors.items() if kind != "none"}
-
-
-def kinds_over_single_in_accuracy(case: Case) -> dict[str, float]:
-    measure = MEASURES["accuracy"]
-    recipes = recipes_for(case, measure)
-    errors = {kind: label_error(each, case, measure) for kind, each in recipes.items()}
+def kinds_over_single(case: Case, label_metric: str | None = None) -> dict[str, float]:
+    measure = MEASURES[label_metric] if label_metric else case.judges[0].measure
+    errors = {
+        kind: label_error(recipe, case, measure)
+        if label_metric
+        else case.error_of(on_holdout(recipe, case))
+        for kind, recipe in recipes_for(case, measure).items()
+    }
     return {kind: error / errors["none"] for kind, error in errors.items() if kind != "none"}
 
 
@@ -107,13 +105,6 @@ def with_over_without(configurations: list[dict[str, Any]], case: Case) -> dict[
     return ratios
 
 
-def summary(compare: Callable[[Case], dict[str, float]], cases: list[Case]) -> str:
-    logs = np.log(pd.DataFrame(map(compare, cases)))
-    by_task = logs.groupby([case.stored.task for case in cases]).mean().T
-    ratios = np.exp(by_task.assign(all=logs.mean(), best=logs.min(), worst=logs.max()))
-    return markdown(ratios.assign(standard_error=logs.sem()).round(3).reset_index(names=""))
-
-
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("library", type=Path, help="the folder that library.py wrote")
@@ -123,7 +114,11 @@ def main() -> None:
     with threadpool_limits(1):
         for title, compare, some in [
             ("Each kind, over the best single model", kinds_over_single, cases),
-            ("The same in 1 - accuracy", kinds_over_single_in_accuracy, labelled),
+            (
+                "The same in 1 - accuracy",
+                partial(kinds_over_single, label_metric="accuracy"),
+                labelled,
+            ),
             ("A tuned decision, over the likeliest class", tuned_over_likeliest, labelled),
             ("Without the members that add next to nothing", lightened_over_whole, cases),
             (
@@ -132,7 +127,9 @@ def main() -> None:
                 cases,
             ),
         ]:
-            print(f"{title} ({len(some)} tasks):\n\n{summary(compare, some)}\n", flush=True)
+            logs = np.log(pd.DataFrame(map(compare, some)))
+            summary = summarise_ratios(logs, [case.stored.task for case in some])
+            print(f"{title}:\n\n{summary}\n", flush=True)
 
 
 if __name__ == "__main__":

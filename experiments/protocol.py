@@ -93,9 +93,10 @@ def geometric_mean(values: pd.Series) -> float:
     return float(np.exp(np.log(values.dropna()).mean()))
 
 
-def summarise_ratios(logs: pd.DataFrame) -> str:
+def summarise_ratios(logs: pd.DataFrame, tasks: list[str] | None = None) -> str:
     """A row for each column, which holds the log of an error ratio on each table or task."""
-    summary = {
+    by_task = np.exp(logs.groupby(np.array(tasks)).mean()).iterrows() if tasks else ()
+    summary = dict(by_task) | {
         "ratio": np.exp(logs.mean()),
         "standard error": logs.sem(),
         "least": np.exp(logs.min()),
