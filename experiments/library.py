@@ -113,7 +113,9 @@ def draw_configurations() -> list[dict[str, Any]]:
         for _ in range(count):
             trial, params = study.ask(), {"algorithm": algorithm}
             for name, dimension in space.dimensions[algorithm].items():
-                if all(key in FACTS or params.get(key) == it for key, it in dimension.when.items()):
+                # Any fact may hold for some task, but none is scored by absolute errors.
+                known = {key: values[0] for key, values in dimension.when.items() if key in FACTS}
+                if dimension.applies(known | {"metric_loss": "squared_error"} | params):
                     values = getattr(dimension, "values", None)
                     value = (
                         values[trial.suggest_int(name, 0, len(values) - 1)]

@@ -46,6 +46,10 @@ def features_but_counts(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return _as_features(sums, np.zeros_like(sizes))
 
 
+def training_on(loss: str) -> dict[str, Any]:
+    return {"search_space": {name: {"loss": loss} for name in ("hist_booster", "gbdt", "mlp")}}
+
+
 VARIANTS = {
     "default": Variant(),
     "random_search": Variant(lambda: {"sampler": optuna.samplers.RandomSampler(0)}),
@@ -58,13 +62,17 @@ VARIANTS = {
         stand_ins={"search.schedule.scaled_to_table": lambda config, *_: config}
     ),
     "no_second_layer": Variant(stand_ins={"posing._FEWEST_ROWS_FOR_A_LAYER": np.inf}),
-    "unsuited_loss": Variant(stand_ins={"search.space._suited_to_metric": lambda *_: {}}),
+    "unsuited_loss": Variant(
+        lambda: training_on("squared_error"), {"search.space._transform_for_metric": lambda _: {}}
+    ),
+    "absolute_loss": Variant(lambda: training_on("absolute_error")),
     "no_calibration": Variant(
         stand_ins={
             "search.evaluation.calibrate": nothing,
             "ensemble.selection.fit_calibration": nothing,
         }
     ),
+    "eager_calibration": Variant(stand_ins={"ensemble.calibration._N_ERRORS": 1}),
     "no_target_statistics": Variant(
         stand_ins={"features.target_statistics._choose_sources": sources_but_single_categories},
         can_differ=has_many_levels,

@@ -38,10 +38,10 @@ _KEYS = ("low", "high", "log", "choices", "when")
 
 @dataclass(frozen=True, kw_only=True)
 class _Conditional:
-    when: Mapping[str, object]
+    when: Mapping[str, tuple[Any, ...]]  # for each name, the values of which it must have one
 
     def applies(self, known: Mapping[str, object]) -> bool:
-        return all(name in known and known[name] == value for name, value in self.when.items())
+        return all(name in known and known[name] in values for name, values in self.when.items())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +56,9 @@ class Choices(_Conditional):
         if len(self.values) == 1:
             return self.values[0]
         return self.values[self._keys.index(trial.suggest_categorical(name, self._keys))]
+
+    def in_turn(self, turn: int) -> Any:
+        return self._keys[turn % len(self.values)]
 
     def nearest(self, value: Any) -> list[Any]:
         """What the portfolio takes: its own value if that is among these, or else the first."""
@@ -85,18 +88,11 @@ def read_dimension(
     name: str, entry: Any, allowed: Allowed, conditions: Mapping[str, Allowed]
 ) -> Dimension:
     if not isinstance(entry, Mapping):
-        entry = {"choices": entry if isinstance(entry, list | tuple) else [entry]}
+        entry = {"choices": _as_list(entry)}
     for key in entry:
         if key not in _KEYS:
             raise unknown_name(f"key in {name}:", key, _KEYS)
-    when = entry.get("when", {})
-    if not isinstance(when, Mapping):
-        raise InputError(f'{name}: when must be a table such as {{ task = "regression" }}.')
-    when = {condition: _plain(value) for condition, value in when.items()}
-    for condition, value in when.items():
-        if condition not in conditions:
-            raise unknown_name(f"condition in {name}:", condition, conditions)
-        conditions[condition].check(f"{name}: when.{condition}", value)
+    when = _read_conditions(name, entry.get("when", {}), conditions)
 
     keys = set(entry) - {"when"}
     if keys == {"choices"}:
@@ -120,6 +116,26 @@ def read_dimension(
     if log and low <= 0:
         raise InputError(f"{name}: a log range must start above 0, not at {low}.")
     return Range(when=when, low=convert(low), high=convert(high), log=bool(log))
+
+
+def _read_conditions(
+    name: str, when: Any, conditions: Mapping[str, Allowed]
+) -> dict[str, tuple[Any, ...]]:
+    if not isinstance(when, Mapping):
+        raise InputError(f'{name}: when must be a table such as {{ task = "regression" }}.')
+    for condition in when:
+        if condition not in conditions:
+            raise unknown_name(f"condition in {name}:", condition, conditions)
+    return {
+        condition: _read_choices(
+            f"{name}: when.{condition}", _as_list(given), conditions[condition]
+        )
+        for condition, given in when.items()
+    }
+
+
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _read_choices(name: str, choices: Any, allowed: Allowed) -> tuple[Any, ...]:

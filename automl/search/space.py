@@ -16,8 +16,10 @@ from automl.errors import InputError, listed, unknown_name
 from automl.features.preparation import FeatureSettings
 from automl.learners.registry import ALGORITHMS, Algorithm
 from automl.search.config import Config
-from automl.search.dimensions import FACTS, Dimension, Range, read_dimension
+from automl.search.dimensions import FACTS, Choices, Dimension, Range, read_dimension
 from automl.settings import allowed_values
+
+_TRANSFORMS: dict[object, str] = {"logarithmic_error": "log1p", "relative_error": "log"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Space:
             if dimension.applies({**facts, **params}):
                 # Optuna wants one distribution per name, so each algorithm has its own names.
                 params[name] = dimension.suggest(trial, f"{algorithm}.{name}")
-        return Config.of(algorithm, _suited_to_metric(algorithm, facts, trial.number) | params)
+        return Config.of(algorithm, _transform_for_metric(facts) | params)
 
     def range_of(self, algorithm: str, name: str) -> Range | None:
         dimension = self.dimensions.get(algorithm, {}).get(name)
@@ -72,19 +74,19 @@ class Space:
                     opener[f"{algorithm}.{name}"] = nearest
             if algorithm in self.dimensions and opener not in openers:
                 openers.append(opener)
+        # The portfolio was learned on squared errors. Given a choice of losses, it takes turns.
+        for turn, opener in enumerate(openers):
+            losses = self.dimensions[opener["algorithm"]].get("loss")
+            if isinstance(losses, Choices) and len(losses.values) > 1:
+                opener[f"{opener['algorithm']}.loss"] = losses.in_turn(turn)
         return openers
 
 
-def _suited_to_metric(algorithm: str, facts: Mapping[str, object], number: int) -> dict[str, Any]:
-    """Unless the space says otherwise, a learner trains on the loss that suits the metric."""
-    loss, params = facts.get("metric_loss"), dict[str, Any]()
-    if loss in ("logarithmic_error", "relative_error") and not facts.get("has_negative_target"):
-        params["target_transform"] = "log1p" if loss == "logarithmic_error" else "log"
-    # Where the noise is light, boosters reach a lower absolute error by training on squared ones.
-    is_booster_turn = algorithm in ("hist_booster", "gbdt") and number % 2 == 0
-    if loss in ("absolute_error", "relative_error") and (algorithm == "mlp" or is_booster_turn):
-        params["loss"] = "absolute_error"
-    return params
+def _transform_for_metric(facts: Mapping[str, object]) -> dict[str, Any]:
+    """Unless the space says otherwise, a metric of ratios is met on the target's logarithm."""
+    transform = _TRANSFORMS.get(facts.get("metric_loss"))
+    is_suited = transform and not facts.get("has_negative_target")
+    return {"target_transform": transform} if is_suited else {}
 
 
 def load_space(algorithms: Iterable[str] | None = None, overrides: Any = None) -> Space:

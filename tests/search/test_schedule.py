@@ -161,7 +161,9 @@ def test_learners_train_on_the_loss_that_suits_the_metric(metric, expected):
 def test_for_absolute_errors_the_boosters_take_turns_at_both_losses():
     model = fit(*numeric("regression"), metric="mae", algorithms="hist_booster", max_trials=2)
     params = model.leaderboard().set_index("model")["params"]
-    assert [params[f"hist_booster_{n}"].get("loss") for n in (0, 1)] == ["absolute_error", None]
+    losses = ["absolute_error", "squared_error"]
+    assert [params[f"hist_booster_{n}"]["loss"] for n in (0, 1)] == losses
+    assert [trial.params["hist_booster.loss"] for trial in model.study.trials] == losses
 
 
 def test_a_learner_that_cannot_be_stopped_is_left_behind(monkeypatch):

@@ -47,6 +47,12 @@ def test_overrides_bind_the_portfolio_too(tmp_path):
     assert any(0 < params["l2_regularization"] < 1 for params in every_params)
 
 
+def test_a_condition_may_list_several_values():
+    depth = {"choices": [3], "when": {"growth": ["depthwise", "symmetric"]}}
+    for config in sample(load_space("hist_booster", {"hist_booster": {"max_depth": depth}}), 30):
+        assert ("max_depth" in config.params) == (config.params["growth"] != "leafwise")
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
@@ -60,6 +66,7 @@ def test_overrides_bind_the_portfolio_too(tmp_path):
         ({"gbdt": {"max_depth": {"low": 1}}}, "both low and high"),
         ({"gbdt": {"max_depth": []}}, "at least one value"),
         ({"gbdt": {"max_depth": {"choices": [1], "when": {"tsak": 1}}}}, "Did you mean 'task'"),
+        ({"gbdt": {"max_depth": {"choices": [1], "when": {"task": ["a"]}}}}, "when.task must be"),
         ({"tree": {"criterion": ["gini", "entrpy"]}}, "tree.criterion must be .* not 'entrpy'"),
         ({"hist_booster": {"l1_regularization": {"low": 0, "high": 1, "log": True}}}, "above 0"),
         ("missing.toml", "Cannot read the search space missing.toml"),
