@@ -8,6 +8,7 @@ nothing is left out for it.
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,11 @@ from protocol import Table, add_table_options, chosen_tables, markdown, parser_f
 from variants import VARIANTS
 
 
-def fits_of(table: Table, variants: list[str], shared: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def fits_of(
+    table: Table, variants: list[str], shared: dict[str, Any], n_rows: int | None
+) -> Iterator[dict[str, Any]]:
     split = table.split(shared["random_state"])
+    split = replace(split, X_train=split.X_train[:n_rows], y_train=split.y_train[:n_rows])
     schema = read_training_data(split.X_train, Roles(split.y_train), task=table.task).schema
     variants = [name for name in variants if VARIANTS[name].can_differ(schema)]
     if len(variants) < 2:
@@ -32,10 +36,15 @@ def fits_of(table: Table, variants: list[str], shared: dict[str, Any]) -> Iterat
         with VARIANTS[name].in_force():
             model = automl.fit(split.X_train, split.y_train, **options, verbose=False)
             score = model.evaluate(split.X_test, split.y_test)[model.metric]
+        error, expected = (
+            1 - each if MEASURES[model.metric].greater_is_better else each
+            for each in (score, model.expected_score.value)
+        )
         yield {
             "table": table.name,
             "variant": name,
-            "error": 1 - score if MEASURES[model.metric].greater_is_better else score,
+            "error": error,
+            "expected_error": expected,
             "selected": model.name,
             "trials": len(model.study.trials),
             "seconds": model.leaderboard().finished_at.max(),
@@ -51,6 +60,7 @@ def main() -> None:
     limit.add_argument("--trials", type=int, help="without a clock, which leaves less to chance")
     parser.add_argument("--metric", choices=MEASURES, help="(default: log loss or RMSE)")
     parser.add_argument("--algorithms", nargs="+", help="(default: all)")
+    parser.add_argument("--rows", type=int, help="fit on so many, but judge on as many as ever")
     parser.add_argument("--seed", type=int, default=0, help="of the tuning split and the fits")
     parser.add_argument("--out", type=Path, help="a CSV file, with a row for each fit")
     options = parser.parse_args()
@@ -65,7 +75,7 @@ def main() -> None:
     }
     fits: list[dict[str, Any]] = []
     for table in chosen_tables(options):
-        fits += fits_of(table, options.variants, shared)
+        fits += fits_of(table, options.variants, shared, options.rows)
         if options.out:
             pd.DataFrame(fits).to_csv(options.out, index=False)
     errors = pd.DataFrame(fits).pivot_table("error", "table", "variant", sort=False)

@@ -54,10 +54,15 @@ VARIANTS = {
     "default": Variant(),
     "random_search": Variant(lambda: {"sampler": optuna.samplers.RandomSampler(0)}),
     "no_portfolio": Variant(lambda: {"portfolio": False}),
-    "no_early_end": Variant(lambda: {"max_trials": 1_000_000}),
+    "portfolio_alone": Variant(stand_ins={"search.strategy._ROWS_FOR_NO_SEARCH": np.inf}),
+    "random_search_alone": Variant(
+        lambda: {"sampler": optuna.samplers.RandomSampler(0), "portfolio": False}
+    ),
+    "no_early_end": Variant(stand_ins={"search.strategy._FEWEST_TRIALS": np.inf}),
     "no_pruning": Variant(stand_ins={"search.schedule.Search._rival": nothing}),
     "five_folds": Variant(stand_ins={"posing.affordable_folds": lambda *_: 5}),
     "eight_folds": Variant(stand_ins={"posing.affordable_folds": lambda *_: 8}),
+    "one_deal": Variant(stand_ins={"posing.affordable_deals": lambda *_: 1}),
     "unscaled_portfolio": Variant(
         stand_ins={"search.schedule.scaled_to_table": lambda config, *_: config}
     ),
