@@ -78,9 +78,14 @@ def main() -> None:
         fits += fits_of(table, options.variants, shared, options.rows)
         if options.out:
             pd.DataFrame(fits).to_csv(options.out, index=False)
-    errors = pd.DataFrame(fits).pivot_table("error", "table", "variant", sort=False)
-    ratios = errors.div(errors.pop(options.variants[0]), axis=0)
-    print(markdown(ratios.round(3).reset_index()), summarise_ratios(np.log(ratios)), sep="\n\n")
+    for figure in "seconds", "error":
+        figures = pd.DataFrame(fits).pivot_table(figure, "table", "variant", sort=False)
+        ratios = figures.div(figures.pop(options.variants[0]), axis=0)
+        by_table, summary = (
+            markdown(ratios.round(3).reset_index()),
+            summarise_ratios(np.log(ratios)),
+        )
+        print(f"Ratios of {figure}:\n\n{by_table}\n\n{summary}\n")
 
 
 if __name__ == "__main__":
