@@ -112,7 +112,7 @@ class Inspection:
             parts = [plan.holdout]
             if not len(plan.holdout) or plan.refit is not None:
                 parts, models = [], []
-                for number in reversed(range(len(plan.first_deal))):
+                for number in reversed(range(len(plan.folds))):
                     parts.append(plan.folds[number].validation)
                     models.append(self._without_fold(self.run.problem, number, deadline))
                     if sum(map(len, parts)) >= _ENOUGH_ROWS or deadline.seconds_left < 1:

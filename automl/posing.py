@@ -17,7 +17,7 @@ from automl.memory import MemoryBudget
 from automl.metrics import Measure
 from automl.options import DEFAULT_TIME_BUDGET, Options
 from automl.search.problem import Problem, check_measure
-from automl.search.sizing import affordable_deals, affordable_folds, affordable_rows
+from automl.search.sizing import affordable_folds, affordable_rows
 from automl.settings import seed_from
 from automl.structure import Fold
 
@@ -34,7 +34,6 @@ class Scale(NamedTuple):
     n_folds: int
     has_second_layer: bool
     seed: int
-    n_deals: int = 1
 
 
 def choose_scale(data: Dataset, options: Options, memory: MemoryBudget, n_slots: int) -> Scale:
@@ -56,20 +55,6 @@ def choose_scale(data: Dataset, options: Options, memory: MemoryBudget, n_slots:
         max(n_folds, 3) if has_second_layer else n_folds,
         has_second_layer,
         seed_from(options.random_state),
-        affordable_deals(n_rows, n_features, n_outputs, core_seconds)
-        if _may_deal_again(data, options)
-        else 1,
-    )
-
-
-def _may_deal_again(data: Dataset, options: Options) -> bool:
-    """Only in plain cross-validation, and if the user has set no other limit than the clock."""
-    is_clock_alone = options.budget < math.inf and not (
-        options.max_trials or options.max_latency_ms
-    )
-    is_plain = options.cv is None and options.ensemble not in ("blending", "multilayer")
-    return (
-        is_clock_alone and is_plain and not data.n_validation and data.truth.structure.times is None
     )
 
 
@@ -167,7 +152,6 @@ def _plan(
         data.truth,
         cv,
         rng,
-        n_deals=scale.n_deals,
         holdout_share=share,
         holdout_teaches=is_blending,
         given_validation=data.n_validation > 0,

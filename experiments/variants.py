@@ -62,7 +62,6 @@ VARIANTS = {
     "no_pruning": Variant(stand_ins={"search.schedule.Search._rival": nothing}),
     "five_folds": Variant(stand_ins={"posing.affordable_folds": lambda *_: 5}),
     "eight_folds": Variant(stand_ins={"posing.affordable_folds": lambda *_: 8}),
-    "one_deal": Variant(stand_ins={"posing.affordable_deals": lambda *_: 1}),
     "unscaled_portfolio": Variant(
         stand_ins={"search.schedule.scaled_to_table": lambda config, *_: config}
     ),

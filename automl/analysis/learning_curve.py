@@ -36,7 +36,7 @@ def learning_curve(problem: Problem, config: Config, seconds: float) -> pd.DataF
     problem = replace(problem, plan=replace(problem.plan, holdout=problem.plan.holdout[:0]))
     whole = Costs(problem).seconds(config) / len(problem.plan.folds) * sum(_SHARES)
     most_share, found = min(0.6 * seconds / whole, 1.0), []
-    for number, split in enumerate(reversed(problem.plan.first_deal)):
+    for number, split in enumerate(reversed(problem.plan.folds)):
         before = deadline.seconds_left
         for step, share in enumerate(_SHARES):
             size = max(round(share * most_share * len(split.training)), _FEWEST_ROWS)

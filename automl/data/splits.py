@@ -44,11 +44,6 @@ class SplitPlan:
     is_random: bool
     # Under time order, the rows that each member is fitted on again, to learn from the latest.
     refit: Rows | None = None
-    n_deals: int = 1  # how often the rows were dealt into folds; `folds` has one deal after another
-
-    @property
-    def first_deal(self) -> tuple[Split, ...]:
-        return self.folds[: len(self.folds) // self.n_deals]
 
     @cached_property
     def scored(self) -> Rows:
@@ -71,7 +66,6 @@ def plan_splits(
     cv: int | list[Fold],
     rng: np.random.Generator,
     *,
-    n_deals: int = 1,
     holdout_share: float = 0.0,
     holdout_teaches: bool = False,
     given_validation: bool = False,
@@ -87,10 +81,9 @@ def plan_splits(
                 'validation. Leave those out, or use ensemble="stacking".'
             )
         rows, holdout = structure.hold_out(rows, strata, holdout_share, rng)
-    if isinstance(cv, list):
-        folds = _restricted(cv, rows, structure)
-    else:
-        folds = tuple(fold for _ in range(n_deals) for fold in _deal(rows, truth, cv, rng))
+    folds = (
+        _restricted(cv, rows, structure) if isinstance(cv, list) else _deal(rows, truth, cv, rng)
+    )
     _require(bool(folds) and bool(len(holdout) or not holdout_share), structure)
     scored = _union([fold.validation for fold in folds])
 
@@ -115,7 +108,6 @@ def plan_splits(
         is_given=isinstance(cv, list),
         is_random=structure.is_plain and not isinstance(cv, list) and len(folds) > 1,
         refit=everything if is_timed else None,
-        n_deals=n_deals,
     )
 
 

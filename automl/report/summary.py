@@ -44,9 +44,7 @@ def describe_problem(dataset: Dataset, measure: Measure, plan: SplitPlan) -> Ite
 def describe_validation(dataset: Dataset, plan: SplitPlan) -> str:
     if dataset.n_validation:
         return f"on the {dataset.n_validation:,} validation rows"
-    how = f"by cross-validation in {len(plan.first_deal)} folds"
-    if plan.n_deals > 1:
-        how += f", dealt {plan.n_deals} times"
+    how = f"by cross-validation in {len(plan.folds)} folds"
     if plan.validated_by == "holdout":
         how = f"on {len(plan.judged):,} held-out rows"
     has_groups, has_times = (

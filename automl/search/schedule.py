@@ -183,8 +183,6 @@ class Search:
         """An algorithm's first model is finished whatever its promise, unless it is costly."""
         if self._strategy.configs or not (kept := self.history.kept()):
             return None
-        if self._problem.plan.n_deals > 1:  # any one fold looks poor beside a mean over the deals
-            return None
         is_first = all(entry.algorithm != config.algorithm for entry, _ in kept)
         is_cheap = self._costs.seconds(config) < _CHEAP_SHARE_OF_BUDGET * self._allowance.budget
         return None if is_first and is_cheap else self.history.blend.as_rival(kept[0][1].score)

@@ -13,9 +13,6 @@ _FEWEST_SAMPLED_ROWS = 2000
 # The folds that a table gets if the cores have time for this many ordinary trials with them.
 # More than five give no lower error, and each is one more model to predict with.
 _FOLDS_BY_TRIALS = {5: 14, 3: 12}
-# A small table ends early. Its spare time buys other deals of the folds, which steady the model.
-_MOST_DEALS, _MOST_ROWS_TO_DEAL_AGAIN, _FITS_PER_DEAL = 3, 1000, 1000
-_ROWS_OF_OVERHEAD = 300  # a fit on fewer is hardly quicker
 _BRISK_RATE, _LEISURELY_RATE = 0.1, 0.03
 _SHARE_AT_LEISURE = 0.07  # of the budget
 _MODEST_ROWS = 25_000
@@ -37,14 +34,6 @@ def affordable_folds(n_rows: int, n_features: int, n_outputs: int, core_seconds:
         if n_fits >= n_trials * (n_folds - 1):
             return min(n_folds, n_rows)
     return 1 if n_rows * n_outputs > 20_000 else 3
-
-
-def affordable_deals(n_rows: int, n_features: int, n_outputs: int, core_seconds: float) -> int:
-    """How often the rows are dealt into folds. A trial is fitted on the folds of every deal."""
-    if n_rows > _MOST_ROWS_TO_DEAL_AGAIN:
-        return 1
-    per_fit = max(n_rows, _ROWS_OF_OVERHEAD) * reference_seconds_per_row(n_features, n_outputs)
-    return min(max(int(core_seconds / per_fit / _FITS_PER_DEAL), 1), _MOST_DEALS)
 
 
 def scaled_to_table(config: Config, costs: Costs, space: Space, budget: float) -> Config:

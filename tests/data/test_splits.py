@@ -23,15 +23,6 @@ def test_folds_and_holdout_share_out_every_class_evenly(seed, holdout_share):
     assert np.ptp(counts, axis=0).max() <= 1
 
 
-def test_each_deal_judges_every_row_once_and_in_other_company():
-    rows, rng = all_rows(100), np.random.default_rng(0)
-    plan = plan_splits(rows, truth_of(np.arange(100) % 2, 2), 5, rng, n_deals=3)
-    judged = np.concatenate([fold.validation for fold in plan.folds]).reshape(3, 100)
-    np.testing.assert_array_equal(np.sort(judged), [rows] * 3)
-    assert len({frozenset(fold.validation) for fold in plan.folds}) == 15
-    assert len(plan.first_deal) == 5
-
-
 @pytest.mark.parametrize(
     ("cv", "message"),
     [

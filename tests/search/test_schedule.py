@@ -10,7 +10,6 @@ from sklearn.model_selection import TimeSeriesSplit
 
 import automl
 from automl.search import evaluation
-from automl.search.strategy import Strategy
 from tables import QUICK, mixed, numeric, quick_fit, spy_on
 
 
@@ -127,36 +126,6 @@ def test_combiners_are_judged_along_the_users_folds():
 def test_a_tiny_table_ends_early():
     model = fit(*numeric("binary", 100), time_budget=600)
     assert model.stop_reason == "converged"
-
-
-@pytest.mark.parametrize(
-    ("n_rows", "options", "n_models"),
-    [
-        (100, {}, 15),
-        (100, {"groups": np.arange(100) // 4}, 15),
-        (100, {"time_budget": 2}, 5),
-        (100, {"cv": 5}, 5),
-        (100, {"max_trials": 2}, 5),
-        (100, {"time_order": np.arange(100)}, 1),
-        (1100, {}, 5),
-    ],
-)
-def test_spare_time_buys_a_small_table_more_deals(n_rows, options, n_models, monkeypatch):
-    monkeypatch.setattr(Strategy, "reason_to_end", lambda _, __, n: "converged" if n else None)
-    options = {"time_budget": 60, "cv": None, "n_jobs": 1, "algorithms": "linear"} | options
-    model = fit(*numeric("binary", n_rows), **options)
-    assert len(model._contents.results.members[model.name].pipelines) == n_models
-
-
-@pytest.mark.filterwarnings("ignore:The model is not clearly better")
-def test_no_deal_lets_a_row_predict_itself(monkeypatch):
-    monkeypatch.setattr(Strategy, "reason_to_end", lambda _, __, n: "converged" if n else None)
-    X, _ = numeric("regression", 200)
-    noise, space = np.random.default_rng(1).normal(size=200), {"knn": {"n_neighbors": 1}}
-    model = fit(X, noise, time_budget=600, cv=None, algorithms="knn", search_space=space)
-    assert "5 folds, dealt 3 times" in model._contents.circumstances.validation
-    assert np.corrcoef(model.predict(X), noise)[0, 1] > 0.9  # it has learned them by heart
-    assert abs(np.corrcoef(model.oof_predictions(), noise)[0, 1]) < 0.3
 
 
 def test_a_hopeless_trial_stops_early_and_is_never_ranked():
