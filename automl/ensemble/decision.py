@@ -71,7 +71,7 @@ def threshold_curve(probabilities: Floats, truth: Truth, measure: Measure) -> tu
         np.quantile(chances[side], shares) for side in (is_positive, ~is_positive) if side.any()
     ]
     thresholds = np.unique(
-        np.concatenate([*marks, np.linspace(0.1, 0.9, 9 if measure.is_built_in else 5)])
+        np.concatenate([*marks, np.linspace(0.1, 0.9, 9 if measure.is_built_in else 5).round(1)])
     )
     if measure.is_built_in:  # rows between the same thresholds count as one, of their total weight
         cells = 2 * np.searchsorted(thresholds, chances, side="right") + truth.labels

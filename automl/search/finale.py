@@ -58,7 +58,7 @@ def finish(
     as_error = problem.measure.as_error
     best_single = min(pool.predictions, key=lambda name: as_error(candidates[name].entry.score))
     ensembles = {kind: each for kind, each in builder.built.items() if kind != SINGLE}
-    ended_at = max(entry.finished_at for entry in history.entries)
+    ended_at = max(entry.finished_at for entry in trials)
     entries = [_entry(problem, each, candidates, upper, ended_at) for each in ensembles.values()]
     results = Results(
         entries=(*entries, *trials, *builder.failures),
