@@ -236,7 +236,7 @@ class _Stages:
 
 
 def _strategy(problem: Problem, options: Options, *, may_end_early: bool) -> Strategy:
-    space = options.space.for_task(problem.facts["task"])
+    space = options.space.for_table(problem.facts)
     if options.recipe:
         return Strategy.repeating(options.recipe[0], space)
     n_rows = len(problem.plan.folds[-1].training)

@@ -141,6 +141,7 @@ def test_a_second_layer_is_judged_on_a_holdout_and_survives_a_save(task, tmp_pat
     board, (X, y) = model.leaderboard(), mixed(task, seed=1)
     assert (model.name, set(board["validated_by"])) == ("multilayer", {"holdout"})
     assert board["model"].str.startswith("layer2_").sum() == 4
+    assert board.query("selected")["finished_at"].item() == board["finished_at"].max()
     upper = model.select(board.query("kept and model.str.startswith('layer2_')")["model"].iloc[0])
     upper.save(tmp_path / "model")
     np.testing.assert_array_equal(outputs(automl.load(tmp_path / "model"), X), outputs(upper, X))
@@ -274,6 +275,8 @@ X, y = mixed("binary", 40)
         ({"ensemble": "hard_voting"}, "log_loss cannot score"),
         ({"ensemble": "blending", "cv": TimeSeriesSplit()}, "would ignore the folds"),
         ({"algorithms": ["forest"]}, "Unknown algorithm 'forest'"),
+        ({"search_space": {"gbdt": {"loss": "poisson"}}}, "'poisson' is for regression"),
+        ({"y": np.arange(40) / 7, "search_space": {"gbdt": {"loss": "log_loss"}}}, "is for class"),
         ({"time_budget": 0}, "time_budget must be a number above 0"),
         ({"max_trials": 1.5}, "max_trials must be a whole number"),
         ({"n_jobs": 0}, "n_jobs must be"),

@@ -43,6 +43,10 @@ class _Conditional:
     def applies(self, known: Mapping[str, object]) -> bool:
         return all(name in known and known[name] in values for name, values in self.when.items())
 
+    def may_apply(self, facts: Mapping[str, object]) -> bool:
+        """As far as the table decides, whatever the other hyperparameters will be."""
+        return all(facts[name] in values for name, values in self.when.items() if name in facts)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Choices(_Conditional):

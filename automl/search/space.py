@@ -19,6 +19,7 @@ from automl.search.config import Config
 from automl.search.dimensions import FACTS, Choices, Dimension, Range, read_dimension
 from automl.settings import allowed_values
 
+_WITH_A_LOSS_FOR_VALUES = ("hist_booster", "gbdt", "mlp")
 _TRANSFORMS: dict[object, str] = {"logarithmic_error": "log1p", "relative_error": "log"}
 
 
@@ -31,8 +32,11 @@ class Space:
     def may_split_exactly(self) -> bool:
         return any("max_bins" in dimensions for dimensions in self.dimensions.values())
 
-    def for_task(self, task: object) -> Space:
-        """Without the registered learners that have no estimator for the task."""
+    def for_table(self, facts: Mapping[str, object]) -> Space:
+        """Without the registered learners that have no estimator for its task."""
+        task = facts["task"]
+        for name in _WITH_A_LOSS_FOR_VALUES:
+            _check_losses(name, self.dimensions.get(name, {}).get("loss"), facts)
         able = {
             name: each for name, each in self.dimensions.items() if task in ALGORITHMS[name].tasks
         }
@@ -80,6 +84,18 @@ class Space:
             if isinstance(losses, Choices) and len(losses.values) > 1:
                 opener[f"{opener['algorithm']}.loss"] = losses.in_turn(turn)
         return openers
+
+
+def _check_losses(algorithm: str, losses: Dimension | None, facts: Mapping[str, object]) -> None:
+    """The learner would ignore a loss of the other task, but the leaderboard would show it."""
+    if not isinstance(losses, Choices) or not losses.may_apply(facts):
+        return
+    for loss in losses.values:
+        if (task := "classification" if loss == "log_loss" else "regression") != facts["task"]:
+            raise InputError(
+                f"{algorithm}.loss {loss!r} is for {task}, but the task is {facts['task']}. "
+                f'Leave it out, or add when = {{ task = "{task}" }}.'
+            )
 
 
 def _transform_for_metric(facts: Mapping[str, object]) -> dict[str, Any]:
