@@ -30,7 +30,6 @@ from automl.features.columns import numeric_columns
 from automl.features.shared import Features
 from automl.metrics import MEASURES, Truth
 from automl.search.config import Config
-from automl.search.dimensions import FACTS
 from automl.search.evaluation import Task, evaluate
 from automl.search.problem import Problem
 from automl.search.space import load_space
@@ -114,8 +113,7 @@ def draw_configurations() -> list[dict[str, Any]]:
             trial, params = study.ask(), {"algorithm": algorithm}
             for name, dimension in space.dimensions[algorithm].items():
                 # Any fact may hold for some task, but none is scored by absolute errors.
-                known = {key: values[0] for key, values in dimension.when.items() if key in FACTS}
-                if dimension.applies(known | {"metric_loss": "squared_error"} | params):
+                if dimension.may_apply({"metric_loss": "squared_error"} | params):
                     values = getattr(dimension, "values", None)
                     value = (
                         values[trial.suggest_int(name, 0, len(values) - 1)]

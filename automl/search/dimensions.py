@@ -43,9 +43,9 @@ class _Conditional:
     def applies(self, known: Mapping[str, object]) -> bool:
         return all(name in known and known[name] in values for name, values in self.when.items())
 
-    def may_apply(self, facts: Mapping[str, object]) -> bool:
-        """As far as the table decides, whatever the other hyperparameters will be."""
-        return all(facts[name] in values for name, values in self.when.items() if name in facts)
+    def may_apply(self, known: Mapping[str, object]) -> bool:
+        """Whether nothing that is known rules it out."""
+        return all(known[name] in values for name, values in self.when.items() if name in known)
 
 
 @dataclass(frozen=True, kw_only=True)
