@@ -11,6 +11,7 @@ from automl.errors import InputError, collecting_warnings
 from automl.metrics import Metric
 from automl.model import Model
 from automl.options import Options, implied_task
+from automl.own_metrics import takes_values
 from automl.report.progress import open_display
 from automl.run import run
 from automl.search.space import load_space
@@ -51,7 +52,8 @@ def fit(
         y: The target's values, or the name of its column in X.
         task: "binary", "multiclass" or "regression". Inferred and announced if left out.
         metric: A name such as "roc_auc" or "mae", or a `Metric`. Log loss or RMSE by default.
-        positive_class: The label that binary metrics count as positive; the last by default.
+        positive_class: The label that binary metrics count as positive. By default it is true, 1
+            or yes, or else a class with under 40% of the rows, or else the last.
         column_types: "number", "category", "date", "text" or "ignore" for the columns named.
         sample_weight: A weight per row, or the name of a column, which is then no feature.
         groups: Likewise, a group per row. No group has rows on both sides of any split.
@@ -104,5 +106,6 @@ def fit(
             positive_class=positive_class,
             column_types=column_types,
             validation=validation,
+            may_count=not isinstance(metric, Metric) or takes_values(metric),
         )
         return Model(*run(data, options, deadline, display, warnings))

@@ -22,8 +22,8 @@ from automl.arrays import AnyArray
 from automl.data.writing import replacing
 from automl.errors import InputError
 from automl.memory import available_bytes
+from automl.migrations import FORMAT_VERSION, OLDEST_FORMAT, migrate
 
-FORMAT_VERSION = 2
 _DOCUMENT = "model.json"
 _LARGEST_DOCUMENT = 2**28
 _BEST_COMPRESSION = 2**15  # of Zstandard: four bytes for a block of 128 KB
@@ -56,15 +56,15 @@ def read(path: Path, types: Iterable[type]) -> Any:
         with archive.open(_DOCUMENT) as file:
             text = file.read(_LARGEST_DOCUMENT)
         document = json.loads(text)
-        if (version := document["format_version"]) != FORMAT_VERSION:
-            remedy = "from a newer automl. Upgrade to open it"
-            if version < FORMAT_VERSION:
-                remedy = "from before the first release. Fit the model again"
-            raise InputError(f"{path} has format {version}, {remedy}.")
+        if (version := document["format_version"]) > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format {version}, from a newer automl. Upgrade to open it."
+            )
+        require(version >= OLDEST_FORMAT, "its format is unknown")
         require(
             archive.comment == hashlib.sha256(text).hexdigest().encode(), "its checksum is wrong"
         )
-        return _Reader(archive, types).decode(document["contents"])
+        return _Reader(archive, types).decode(migrate(document["contents"], version))
 
 
 def require(is_sound: object, otherwise: str) -> None:

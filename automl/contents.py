@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import joblib
@@ -31,7 +31,7 @@ class Circumstances:
 
     n_rows: int
     class_counts: tuple[int, ...]
-    baseline: float  # the score of guessing the average
+    baseline: float  # the score without any column
     validation: str  # in words
     warnings: tuple[str, ...]
     stop_reason: str
@@ -43,6 +43,8 @@ class Circumstances:
     max_latency_ms: float | None
     seed: int
     n_jobs: int
+    has_skill: bool = True  # it clearly beats the baseline on the same rows
+    baseline_for_the_other_class: float = np.nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,20 @@ class Contents:
     metric: str
     greater_is_better: bool
     circumstances: Circumstances
+
+    def with_the_other_class(self) -> Contents:
+        """The same predictions and labels, with the other of two classes as the positive one."""
+        about = self.circumstances
+        if self.results.for_the_other_class:
+            about = replace(
+                about,
+                baseline=about.baseline_for_the_other_class,
+                baseline_for_the_other_class=about.baseline,
+            )
+        target = replace(self.target, positive=1 - self.target.positive)
+        return replace(
+            self, target=target, results=self.results.with_the_other_class(), circumstances=about
+        )
 
     def features(self, table: Table) -> Features:
         return Features(numeric_columns(self.schema, table), self.binner)

@@ -29,6 +29,7 @@ class _AutoML(BaseEstimator):
     ensemble: str = "auto"
     max_latency_ms: float | None = None
     run_dir: FilePath | None = None
+    overwrite: bool = False
     n_jobs: int | None = -1
     random_state: int | None = 0
     verbose: bool = False
@@ -43,9 +44,10 @@ class _AutoML(BaseEstimator):
         validation: Any = None,
     ) -> Self:
         X, y = read_labelled(self, X, y)
-        if self._task == "classification":
-            read_classes(y)
         options = self.get_params(deep=False)
+        classes = read_classes(y)[0].tolist() if self._task == "classification" else []
+        if len(classes) == 2 and options["positive_class"] is None:
+            options["positive_class"] = classes[1]  # as everywhere in scikit-learn
         options |= {"groups": groups, "time_order": time_order, "validation": validation}
         self.model_ = fit(X, y, task=self._task, sample_weight=sample_weight, **options)
         if self.model_.stop_reason == "interrupted":  # or a loop around this fit would go on

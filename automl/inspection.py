@@ -31,6 +31,7 @@ from automl.structure import PLAIN
 
 _SECONDS = {"stand-ins": 2.0, "importance": 3.5, "effects": 1.0, "interactions": 1.5, "curve": 3.0}
 _N_TOP_COLUMNS, _N_PAIRED_COLUMNS = 6, 7
+_SLIGHT_IMPORTANCE = 0.02  # of the greatest
 _ENOUGH_ROWS, _MOST_ROWS_FOR_A_CURVE, _FEWEST_ROWS_FOR_A_CURVE = 2000, 50_000, 40
 _MOST_CELLS_TO_PROFILE = 5_000_000
 
@@ -68,15 +69,18 @@ class Inspection:
         announce("Shuffling each column", 0.1)
         tables["importance"] = importance = self.importance()
         by_name = {column.name: column for column in self._held_out.columns}
+        # Where a shuffle improves the score, that is chance, which goes as far the other way.
+        harms = importance["importance"]
+        matters = harms > max(_SLIGHT_IMPORTANCE * harms.max(), -2 * harms.min(), 0)
         top = [
-            by_name[name]
-            for name in importance.query("importance > 0 and measured_alone")["column"]
+            by_name[name] for name in importance["column"][matters & importance["measured_alone"]]
         ]
+        paired = top[:_N_PAIRED_COLUMNS] if self.contents.circumstances.has_skill else []
         announce("Tracing the effects", 0.5)
         shown = [column for column in top if not is_private(column)][:_N_TOP_COLUMNS]
         tables["effects"] = drivers.effects(self._held_out, shown, _SECONDS["effects"])
         tables["interactions"] = drivers.interactions(
-            self._held_out, top[:_N_PAIRED_COLUMNS], _SECONDS["interactions"]
+            self._held_out, paired, _SECONDS["interactions"]
         )
         announce("Fitting on fewer rows", 0.7)
         if len(self.data.rows) >= _FEWEST_ROWS_FOR_A_CURVE:

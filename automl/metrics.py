@@ -6,10 +6,9 @@ defined on the given rows is NaN.
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -20,10 +19,12 @@ from automl.structure import PLAIN, Structure
 Needs: TypeAlias = Literal["proba", "label", "value"]
 
 Loss: TypeAlias = Literal[
-    "log_loss", "squared_error", "absolute_error", "logarithmic_error", "relative_error"
+    "log_loss", "squared_error", "absolute_error", "logarithmic_error", "relative_error", "pinball"
 ]
+Bounds: TypeAlias = tuple[float, float]  # the lowest and the highest
 
 SMALLEST_PROBABILITY = 2.0**-52
+UNBOUNDED: Bounds = (-np.inf, np.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class Truth:
     positive: int  # the index of the positive class, if there are two
     n_columns: int  # of the input, which adjusted R² pays for
     structure: Structure = PLAIN
+    bounds: Bounds = UNBOUNDED  # on what may be predicted
 
     @property
     def labels(self) -> Integers:
@@ -47,10 +49,14 @@ class Truth:
         return self.values if len(self.classes) else np.broadcast_to(0.0, len(self.values))
 
     def take(self, rows: Integers) -> Truth:
-        values = self.values[rows]
-        weights = self.weights[rows]
-        structure = self.structure.take(rows)
-        return Truth(values, weights, self.classes, self.positive, self.n_columns, structure)
+        values, weights, structure = (
+            self.values[rows],
+            self.weights[rows],
+            self.structure.take(rows),
+        )
+        return Truth(
+            values, weights, self.classes, self.positive, self.n_columns, structure, self.bounds
+        )
 
     def best_guess(self) -> Floats:
         """The prediction of one who knows the targets but no row: the class shares, or the mean."""
@@ -58,6 +64,13 @@ class Truth:
             return np.array([self.mean(self.values)])
         shares = np.bincount(self.labels, self.weights, len(self.classes))
         return shares / float(shares.sum())
+
+    def near_perfect(self) -> Floats:
+        """Predictions that are right but for a tenth of the best guess, so that none is zero."""
+        values = self.values[:, None]
+        right = values == np.arange(len(self.classes)) if len(self.classes) else values
+        predictions: Floats = 0.9 * right + 0.1 * self.best_guess()
+        return predictions
 
     def mean(self, per_row: Floats | Flags) -> float:
         return float((per_row * self.weights).sum() / self.weights.sum())
@@ -76,6 +89,18 @@ class Measure:
     needs: Needs
     requires: str = "a finite result"  # told to the user if the metric is not defined
     loss: Loss = "log_loss"  # what a learner is best trained on
+    quantile: float = 0.5  # of the pinball loss
+    is_opaque: bool = False  # a user's regression metric for which `loss` is only a stand-in
+
+    @property
+    def wants_the_mean(self) -> bool:
+        return self.loss == "squared_error" and not self.is_opaque
+
+    @property
+    def is_about_one_class(self) -> bool:
+        """With two classes, whether the score depends on which of them is the positive one."""
+        one_sided = ("precision", "recall", "f1", "average_precision")
+        return self.name in one_sided if self.is_built_in else self.needs == "proba"
 
     @property
     def is_built_in(self) -> bool:
@@ -94,6 +119,13 @@ class Measure:
         with np.errstate(divide="ignore", invalid="ignore"):
             return float(self.compute(truth, predictions))
 
+    def score_or_nan(self, truth: Truth, predictions: Floats) -> float:
+        """For rows or predictions that are made up, which a user's metric may refuse."""
+        try:
+            return self.score(truth, predictions)
+        except Exception:
+            return np.nan
+
     def error(self, truth: Truth, predictions: Floats) -> float:
         return self.as_error(self.score(truth, predictions))
 
@@ -106,10 +138,11 @@ class Measure:
 
 @dataclass(frozen=True)
 class Metric:
-    """Your own metric, `fn(y_true, predicted[, sample_weight])`.
+    """Your own metric, `fn(y_true, predicted, sample_weight=None)`.
 
-    `y_true` holds your own labels or values. By `needs`, `predicted` holds probabilities (of the
-    positive class if there are two classes, else a column per class), labels, or values.
+    By `needs`, `predicted` holds probabilities (a column per class), labels or values, and `y_true`
+    your own labels or values. For the probabilities of two classes, `predicted` is that of the
+    positive class, and `y_true` is 1 for it and 0 for the other.
     """
 
     fn: Callable[..., float]
@@ -121,40 +154,6 @@ class Metric:
             raise InputError(f"Metric needs a function, not {self.fn!r}.")
         if self.needs not in get_args(Needs):
             raise unknown_name("kind of prediction", self.needs, get_args(Needs))
-
-    def _compute(self, truth: Truth, predictions: Floats) -> float:
-        arguments: tuple[AnyArray, AnyArray]
-        if not len(truth.classes):
-            arguments = truth.values.copy(), predictions[:, 0].copy()
-        elif self.needs == "label":
-            arguments = truth.classes[truth.labels], truth.classes[predictions.argmax(axis=1)]
-        else:
-            columns = truth.positive if len(truth.classes) == 2 else slice(None)
-            arguments = truth.classes[truth.labels], predictions[:, columns].copy()
-        if (truth.weights == 1).all():
-            return self.fn(*arguments)
-        if "sample_weight" in inspect.signature(self.fn).parameters:
-            return self.fn(*arguments, sample_weight=truth.weights.copy())
-        return self.fn(*arguments, truth.weights.copy())
-
-
-def find_measure(metric: Any) -> Measure:
-    """The measure for a metric's name or for a `Metric`."""
-    if isinstance(metric, Metric):
-        name = getattr(metric.fn, "__name__", "")
-        if not name.isidentifier():
-            name = "custom"
-        if name in MEASURES:
-            name = f"custom_{name}"
-        return Measure(name, metric._compute, metric.greater_is_better, metric.needs)
-    if callable(metric):
-        raise InputError(
-            "Wrap a metric function in automl.Metric(fn, greater_is_better=..., needs=...), "
-            'where needs is "proba", "label" or "value", whichever the function takes.'
-        )
-    if not isinstance(metric, str) or metric not in MEASURES:
-        raise unknown_name("metric", metric, MEASURES)
-    return MEASURES[metric]
 
 
 def measures_for(*, regression: bool) -> list[Measure]:

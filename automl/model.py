@@ -18,7 +18,7 @@ from automl.contents import Contents
 from automl.data.dataset import Dataset, Roles, read_test_data
 from automl.data.files import FilePath
 from automl.data.frames import as_source
-from automl.data.novelty import doubt_novelty
+from automl.data.novelty import doubt_novelty, doubt_units
 from automl.data.schema import Table
 from automl.data.target import Task
 from automl.data.writing import check_writable, replacing
@@ -129,7 +129,10 @@ class Model:
             middles = self._contents.predict_selected(table)
             sizes = size.predict(self._contents.features(table), middles)[:, None] if size else 1.0
             intervals.append(middles + sizes * half_width(quantiles, coverage) * np.array([-1, 1]))
-        return np.concatenate(intervals)
+        lowest, highest = self._contents.results.recipes[self.name].bounds
+        return np.concatenate(intervals).clip(
+            min(lowest, 0), highest
+        )  # only a prediction is kept off 0
 
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
         """Every metric of the task on these rows, the one that was searched for first."""
@@ -204,6 +207,26 @@ class Model:
         results = self._contents.results.with_threshold(float(threshold), self._measure)
         return Model(replace(self._contents, results=results), self._run)
 
+    def with_positive_class(self, label: object) -> Model:
+        """A model whose threshold and scores are about this class. It predicts the same labels."""
+        self._require(self.task == "binary", "A positive class is one of two")
+        contents, run = self._contents, self._run
+        target = contents.target.with_positive_class(label)
+        if target.positive == contents.target.positive:
+            return self
+        if (
+            contents.results.for_the_other_class is None
+            and self._measure
+            and self._measure.is_about_one_class
+        ):
+            raise InputError(
+                f"This model was stored without its {self.metric} for {label!r}. Call refit first."
+            )
+        if run:
+            data = run.data.with_target(target)
+            run = replace(run, data=data, problem=replace(run.problem, truth=data.truth))
+        return Model(contents.with_the_other_class(), run)
+
     def refit(
         self,
         X: Any,
@@ -276,9 +299,11 @@ class Model:
         return table
 
     def _test_data(self, X: Any, y: Any, sample_weight: Any = None) -> Dataset:
-        return read_test_data(
-            X, Roles(y, sample_weight), self._contents.schema, self._contents.target
-        )
+        contents = self._contents
+        weights = str(contents.circumstances.given.get("sample_weight", ""))
+        data = read_test_data(X, Roles(y, sample_weight), contents.schema, contents.target, weights)
+        doubt_units(contents.schema, data.table)
+        return data
 
     def _inspect(self, X: Any, y: Any) -> Inspection:
         given = None if X is None else self._test_data(X, y)

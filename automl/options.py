@@ -11,7 +11,8 @@ from automl.data.dataset import Roles
 from automl.data.files import FilePath
 from automl.data.target import Target
 from automl.errors import InputError
-from automl.metrics import MEASURES, Measure, Metric, find_measure
+from automl.metrics import MEASURES, Measure, Metric
+from automl.own_metrics import find_measure
 from automl.search.config import Config
 from automl.search.space import Space
 from automl.settings import POSITIVE, SWITCH, Allowed, whole
@@ -89,8 +90,10 @@ def implied_task(metric: str | Metric | None) -> str | None:
 
 def choose_measure(metric: str | Metric | Measure | None, target: Target) -> Measure:
     is_regression = target.task == "regression"
-    if metric is None or isinstance(metric, Measure):
-        return metric or MEASURES["rmse" if is_regression else "log_loss"]
+    if metric is None:
+        return MEASURES["rmse" if is_regression else "log_loss"]
+    if isinstance(metric, Measure):
+        return metric
     measure, implied = find_measure(metric), implied_task(metric)
     if implied and (implied == "regression") != is_regression:
         raise InputError(

@@ -1,14 +1,16 @@
 """From the data and the options to the problem that all trials share."""
 
-import hashlib
 import math
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from automl.arrays import Rows, all_rows
 from automl.data.dataset import Dataset
+from automl.data.levels import without_hindsight
 from automl.data.splits import HOLDOUT_SHARE, SplitPlan, plan_splits, read_folds
+from automl.data.timeline import in_order_of, with_clock
 from automl.errors import InputError, warn
 from automl.features.binning import Binner
 from automl.features.columns import numeric_columns
@@ -16,15 +18,16 @@ from automl.features.shared import Features
 from automl.memory import MemoryBudget
 from automl.metrics import Measure
 from automl.options import DEFAULT_TIME_BUDGET, Options
+from automl.own_metrics import check_direction, lowest_prediction, with_its_loss
 from automl.search.problem import Problem, check_measure
 from automl.search.sizing import affordable_folds, affordable_rows
 from automl.settings import seed_from
-from automl.structure import Fold
+from automl.structure import PLAIN, Fold
 
 _ROWS_TO_JUDGE_A_LAYER = 5000
 _FEWEST_ROWS_FOR_A_LAYER = 50_000
 _MOST_FOLDS_IN_TIME = 4
-_ROWS_TO_PROBE = 20_000
+_ROWS_TO_PROBE = 2000
 
 
 class Scale(NamedTuple):
@@ -47,7 +50,7 @@ def choose_scale(data: Dataset, options: Options, memory: MemoryBudget, n_slots:
     n_folds = affordable_folds(n_rows, n_features, n_outputs, core_seconds)
     if data.truth.structure.times is not None:
         n_folds = min(n_folds, _MOST_FOLDS_IN_TIME)
-    may_stack = options.ensemble == "auto" and not options.max_latency_ms and not data.n_validation
+    may_stack = options.ensemble == "auto" and not options.max_latency_ms
     has_room = n_rows >= _FEWEST_ROWS_FOR_A_LAYER and n_folds >= 5 and options.cv is None
     has_second_layer = options.ensemble == "multilayer" or (may_stack and has_room)
     return Scale(
@@ -63,7 +66,7 @@ def pose_problem(
 ) -> tuple[Dataset, Rows, Problem]:
     """Also returns the data that it is about, and the rows of the user's table which those are."""
     rng, rows = np.random.default_rng(scale.seed), all_rows(data.table.n_rows)
-    cv = _given_folds(data, options)
+    cv = options.cv
     if scale.n_rows < len(data.rows):
         warn(
             f"The table is too large for the time budget or the memory. The model learns from a "
@@ -78,6 +81,7 @@ def pose_problem(
             ]
     plan = _plan(data, options, scale, cv or scale.n_folds, rng)
     check_measure(measure, data.truth.take(plan.judged))
+    data = without_hindsight(data, cv if isinstance(cv, list) else None)
     columns = numeric_columns(data.schema, data.table)
     binner = Binner.fit(columns.matrix[: len(rows) - data.n_validation], n_levels=columns.n_levels)
     return (
@@ -89,40 +93,31 @@ def pose_problem(
     )
 
 
-def identify(data: Dataset, options: Options, measure: Measure) -> dict[str, Any]:
-    """What must be the same for a run to be resumed. The budget and the cores may differ."""
-    truth, table = data.truth, data.table
-    terms = (
-        [] if table.terms is None else [table.terms.data, table.terms.indices, table.terms.indptr]
-    )
-    cv = _given_folds(data, options)
-    probe = truth.take(
-        truth.structure.sample(data.rows, truth.strata, _ROWS_TO_PROBE, np.random.default_rng(0))
-    )
-    return {
-        "data": _digest(*table.numbers, *table.dates, *table.categories, *terms, data.n_validation),
-        "columns": _digest([(each.name, each.kind, each.levels) for each in data.schema.columns]),
-        "target": _digest(truth.values, data.target.task, truth.classes.tolist(), truth.positive),
-        "sample_weight": _digest(truth.weights),
-        "groups": _digest(truth.structure.groups),
-        "time_order": _digest(truth.structure.times),
-        "cv": _digest(*(side for fold in cv for side in fold)) if isinstance(cv, list) else cv,
-        # What a user's function gives for a guess tells it from another of the same name.
-        "metric": [measure.name, measure.greater_is_better, f"{check_measure(measure, probe):.6g}"],
-        "algorithms or search_space": _digest(options.space),
-        "sampler": type(options.sampler).__name__,
-        "portfolio": bool(options.portfolio),
-        "ensemble": options.ensemble,
-        "random_state": options.random_state if isinstance(options.random_state, int) else None,
-    }
-
-
-def _given_folds(data: Dataset, options: Options) -> int | list[Fold] | None:
+def with_folds(data: Dataset, options: Options) -> tuple[Dataset, Options]:
+    """Reads `cv` into a list, since an iterator serves only once, and notes its time order."""
     if not data.n_validation:
-        return read_folds(options.cv, data.source, data.truth.values, data.truth.structure.groups)
-    if options.cv is not None:
+        cv = read_folds(options.cv, data.source, data.truth.values, data.truth.structure.groups)
+        data = in_order_of(data, cv) if isinstance(cv, list) else data
+    elif options.cv is None:
+        cv = [Fold(*np.split(all_rows(data.table.n_rows), [-data.n_validation]))]
+    else:
         raise InputError("cv and validation both say which rows judge. Give one of them.")
-    return [Fold(*np.split(all_rows(data.table.n_rows), [-data.n_validation]))]
+    return with_clock(data), replace(options, cv=cv)
+
+
+def examine_metric(data: Dataset, measure: Measure) -> tuple[Dataset, Measure]:
+    """Finds out what a user's own metric asks for, and what it cannot score."""
+    if measure.is_built_in:
+        return data, measure
+    rows = PLAIN.sample(data.rows, data.truth.strata, _ROWS_TO_PROBE, np.random.default_rng(0))
+    probe = data.truth.take(rows)
+    check_measure(measure, probe)
+    check_direction(measure, probe)
+    if len(probe.classes):
+        return data, measure
+    bounds = lowest_prediction(measure, probe), probe.bounds[1]
+    measure = with_its_loss(measure, replace(probe, bounds=bounds))
+    return replace(data, truth=replace(data.truth, bounds=bounds)), measure
 
 
 def _sample(data: Dataset, n_rows: int, rng: np.random.Generator) -> Rows:
@@ -156,14 +151,3 @@ def _plan(
         holdout_teaches=is_blending,
         given_validation=data.n_validation > 0,
     )
-
-
-def _digest(*parts: object) -> str:
-    digest = hashlib.blake2b(digest_size=16)
-    for part in parts:
-        digest.update(
-            np.ascontiguousarray(part).data
-            if isinstance(part, np.ndarray)
-            else repr(part).encode(errors="replace")
-        )
-    return digest.hexdigest()

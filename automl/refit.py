@@ -8,6 +8,7 @@ from automl.data.frames import as_source
 from automl.ensemble.second_layer import PREFIX
 from automl.ensemble.selection import KINDS, SINGLE
 from automl.errors import InputError, collecting_warnings, listed
+from automl.learners.foreign import ForeignModel
 from automl.learners.registry import ALGORITHMS
 from automl.metrics import Measure, Metric
 from automl.options import Options
@@ -26,10 +27,15 @@ def configs_of(contents: Contents, known: dict[str, Config]) -> dict[str, Config
     needed = {entries[name].algorithm for name in members if name not in known}
     if unknown := needed - set(ALGORITHMS):
         raise InputError(f"Register {listed(sorted(unknown))} first.")
-    return {
-        name: known.get(name) or Config.of(entries[name].algorithm, entries[name].params)
-        for name in members
-    }
+
+    def stored_config(name: str) -> Config:
+        params, predictor = entries[name].params, results.members[name].pipelines[0].predictor
+        if isinstance(predictor, ForeignModel):  # the leaderboard has a tuple, say, only as text
+            own = predictor.estimator.get_params()
+            params = {key: own.get(key, value) for key, value in params.items()}
+        return Config.of(entries[name].algorithm, params)
+
+    return {name: known.get(name) or stored_config(name) for name in members}
 
 
 def refit(
@@ -74,7 +80,6 @@ def refit(
             source,
             options.roles,
             task="regression" if target.task == "regression" else "classification",
-            positive_class=target.classes[target.positive] if target.positive != 1 else None,
-            like=contents.schema,
+            like=(contents.schema, target),
         )
         return run(data, options, Deadline(), display, warnings)

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import optuna
 from threadpoolctl import threadpool_limits
 
-from automl.analysis.doubts import doubt_duplicates, doubt_leaks, doubt_skill
+from automl.analysis.baseline import baseline_predictions, baseline_score
+from automl.analysis.doubts import doubt_duplicates, doubt_leaks, has_skill
 from automl.analysis.hidden_structure import doubt_random_folds
 from automl.analysis.intervals import ErrorSize, fit_error_size, residual_quantiles
 from automl.arrays import Floats, Rows
 from automl.contents import Circumstances, Contents
 from automl.data.dataset import Dataset
-from automl.ensemble.decision import fit_decision
 from automl.ensemble.second_layer import PREFIX
 from automl.ensemble.selection import kinds_to_build
 from automl.errors import warn
@@ -25,18 +26,20 @@ from automl.learners.warmup import warm_up
 from automl.memory import MemoryBudget, size_of
 from automl.metrics import Measure
 from automl.options import Options, choose_measure
-from automl.posing import Scale, choose_scale, identify, pose_problem
+from automl.posing import Scale, choose_scale, examine_metric, pose_problem, with_folds
 from automl.report.progress import Display, search_status
 from automl.report.summary import COMPILING, describe_choice, describe_problem, describe_validation
 from automl.search.config import Config
 from automl.search.finale import Finale, finish
 from automl.search.history import History
+from automl.search.identity import identify, upgraded_identity
 from automl.search.latency import Latency
 from automl.search.layers import Upper, pose_second_layer, second_layer_strategy
 from automl.search.problem import Problem
 from automl.search.run_folder import RunFolder, open_run_folder
 from automl.search.schedule import Search
 from automl.search.strategy import Strategy
+from automl.search.study import check_sampler, enumerates
 from automl.search.workers import Workers, count_slots
 from automl.stopping import Deadline
 
@@ -63,7 +66,9 @@ def run(
     data: Dataset, options: Options, deadline: Deadline, display: Display, warnings: list[str]
 ) -> tuple[Contents, Run]:
     """`warnings` is the list that `warn` is filling."""
-    measure = choose_measure(options.metric, data.target)
+    given = options.given
+    data, options = with_folds(data, options)
+    data, measure = examine_metric(data, choose_measure(options.metric, data.target))
     n_rows = data.table.n_rows - data.n_validation
     kinds = kinds_to_build(options.ensemble, measure, len(data.target.classes))
     memory, n_slots = MemoryBudget.for_table(size_of(data.table)), count_slots(options.n_jobs)
@@ -80,7 +85,7 @@ def run(
         search = stages.first_layer(problem, scale, folder)
         upper = stages.second_layer(problem, search) if scale.has_second_layer else None
         finale, error_size = stages.conclude(data, problem, search.history, upper, kinds)
-    stages.sum_up(problem, finale, search.history)
+    circumstances = stages.sum_up(data, problem, finale, search, given, warnings)
 
     columns, binner = problem.features.columns, problem.features.binner
     assert binner is not None
@@ -92,7 +97,7 @@ def run(
         error_size,
         measure.name,
         measure.greater_is_better,
-        stages.circumstances(data, problem, search, warnings),
+        circumstances,
     )
     configs = search.history.configs | (upper.history.configs if upper else {})
     # Without its caches, which would stay in memory for as long as the model.
@@ -106,7 +111,8 @@ def _run_folder(
     if options.run_dir is None:
         return nullcontext()
     identity = identify(data, options, measure)
-    return open_run_folder(Path(options.run_dir), identity, overwrite=options.overwrite)
+    upgrade = partial(upgraded_identity, data=data, options=options, measure=measure)
+    return open_run_folder(Path(options.run_dir), identity, upgrade, overwrite=options.overwrite)
 
 
 @dataclass
@@ -136,10 +142,11 @@ class _Stages:
         budget = first_budget = self.options.budget
         if folder:
             first_budget = folder.decided.get("budget", budget)
+        strategy = _strategy(problem, self.options, may_end_early=budget <= first_budget)
+        if folder:
             folder.begin(problem, {"scale": scale, "budget": first_budget})
             if folder.records:
                 self.display.say(f"Resuming after {len(folder.records)} trials.")
-        strategy = _strategy(problem, self.options, may_end_early=budget <= first_budget)
         share = _SHARE_FOR_FIRST_LAYER if scale.has_second_layer else 1.0
         return self._search(problem, strategy, share, folder)
 
@@ -178,9 +185,25 @@ class _Stages:
             self.was_interrupted = True
             return self.conclude(data, problem, history, upper, kinds)
 
-    def sum_up(self, problem: Problem, finale: Finale, history: History) -> None:
-        results, judged, measure = finale.results, problem.plan.judged, problem.measure
-        doubt_skill(finale.unseen[results.selected][judged], problem.truth.take(judged), measure)
+    def sum_up(
+        self,
+        data: Dataset,
+        problem: Problem,
+        finale: Finale,
+        search: Search,
+        given: dict[str, str | int],
+        warnings: list[str],
+    ) -> Circumstances:
+        results, judged, measure = (
+            finale.results,
+            problem.truth.take(problem.plan.judged),
+            problem.measure,
+        )
+        baseline = baseline_predictions(problem)
+        is_skilled = has_skill(
+            finale.unseen[results.selected][problem.plan.judged], baseline, judged, measure
+        )
+        swapped = replace(judged, positive=1 - judged.positive)
         budget, deadline = self.options.budget, self.deadline
         if self.was_interrupted:
             warn("The search was interrupted. This is the best model so far.")
@@ -191,22 +214,22 @@ class _Stages:
                 "and one model is always finished."
             )
         choice = describe_choice(results, measure.name)
-        self.display.say(f"Selected {choice}. Trials: {history.n_trials}.")
-
-    def circumstances(
-        self, data: Dataset, problem: Problem, search: Search, warnings: list[str]
-    ) -> Circumstances:
+        self.display.say(f"Selected {choice}. Trials: {search.history.n_trials}.")
         truth, options = data.truth, self.options
         class_counts = np.bincount(truth.labels[data.rows]).tolist() if len(truth.classes) else []
         return Circumstances(
             n_rows=len(data.rows),
             class_counts=tuple(class_counts),
-            baseline=_baseline(problem),
+            baseline=baseline_score(baseline, judged, measure),
+            baseline_for_the_other_class=baseline_score(baseline, swapped, measure)
+            if results.for_the_other_class
+            else np.nan,
+            has_skill=is_skilled,
             validation=describe_validation(data, problem.plan),
             warnings=tuple(dict.fromkeys(warnings)),
             stop_reason="interrupted" if self.was_interrupted else search.stop_reason,
             seconds=self.deadline.seconds_spent,
-            given=options.given,
+            given=given,
             column_types={str(name): kind for name, kind in options.column_types.items()},
             max_latency_ms=options.max_latency_ms,
             seed=problem.seed,
@@ -240,7 +263,11 @@ def _strategy(problem: Problem, options: Options, *, may_end_early: bool) -> Str
     if options.recipe:
         return Strategy.repeating(options.recipe[0], space)
     n_rows = len(problem.plan.folds[-1].training)
-    openers = space.portfolio(problem.task, n_rows) if options.portfolio else []
+    if options.sampler:
+        check_sampler(options.sampler, space, problem)
+    if enumerates(options.sampler):  # it says what is tried, and when that is done
+        return Strategy(space, [], options.sampler, options.max_trials, may_end_early=False)
+    openers = space.portfolio(problem.task, n_rows, problem.facts) if options.portfolio else []
     return Strategy(space, openers, options.sampler, options.max_trials, may_end_early)
 
 
@@ -259,14 +286,3 @@ def _with_intervals(
         for name, each in results.assessments.items()
     }
     return finale._replace(results=replace(results, assessments=assessments)), error_size
-
-
-def _baseline(problem: Problem) -> float:
-    truth, measure = problem.truth.take(problem.plan.judged), problem.measure
-    guess = np.tile(problem.best_guess, (len(truth.values), 1))
-    if measure.loss == "absolute_error":
-        guess[:] = np.median(truth.values)
-    try:
-        return fit_decision(guess, truth, measure).score(measure, truth, guess)
-    except Exception:  # a user's metric may refuse a constant prediction
-        return np.nan

@@ -42,8 +42,8 @@ def sources_but_single_categories(columns: Any, which: Any, *others: Any) -> np.
     return _choose_sources(columns, which, *others)[: 0 if which == "categories" else None]
 
 
-def features_but_counts(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    return _as_features(sums, np.zeros_like(sizes))
+def features_but_counts(sums: np.ndarray) -> np.ndarray:
+    return _as_features(np.column_stack([sums[:, :-1], np.zeros(len(sums))]))
 
 
 def training_on(loss: str) -> dict[str, Any]:
@@ -67,7 +67,7 @@ VARIANTS = {
     ),
     "no_second_layer": Variant(stand_ins={"posing._FEWEST_ROWS_FOR_A_LAYER": np.inf}),
     "unsuited_loss": Variant(
-        lambda: training_on("squared_error"), {"search.space._transform_for_metric": lambda _: {}}
+        lambda: training_on("squared_error"), {"search.space._suited_to_metric": lambda *_: {}}
     ),
     "absolute_loss": Variant(lambda: training_on("absolute_error")),
     "no_calibration": Variant(

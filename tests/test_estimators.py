@@ -13,7 +13,7 @@ from tables import QUICK, mixed, numeric
 
 
 def test_the_estimators_take_the_options_of_fit():
-    options = set(inspect.signature(automl.fit).parameters) - {"task", "overwrite"}
+    options = set(inspect.signature(automl.fit).parameters) - {"task"}
     options -= set(inspect.signature(automl.AutoMLClassifier.fit).parameters)
     assert set(automl.AutoMLClassifier().get_params()) == options
     assert set(automl.AutoMLRegressor().get_params()) == options - {"positive_class"}

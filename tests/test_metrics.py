@@ -5,7 +5,8 @@ import pytest
 from sklearn import metrics as peer
 
 import automl
-from automl.metrics import MEASURES, find_measure
+from automl.metrics import MEASURES
+from automl.own_metrics import find_measure
 from tables import truth_of
 
 VALUE_PEERS = {

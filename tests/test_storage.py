@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 import automl
-from automl import archive
+from automl.migrations import FORMAT_VERSION
 from tables import QUICK, mixed, numeric
 
 STORED = Path(__file__).parent / "stored"
@@ -99,7 +99,7 @@ def test_a_damaged_file_is_refused(saved):
     [
         ({"format_version": 99}, "newer automl"),
         (
-            {"format_version": archive.FORMAT_VERSION, "contents": {"Popen": {"args": "true"}}},
+            {"format_version": FORMAT_VERSION, "contents": {"Popen": {"args": "true"}}},
             "damaged",
         ),
     ],
@@ -126,7 +126,7 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
 def test_a_model_of_a_released_format_predicts_as_it_did(path):
     model, expected = automl.load(path), pd.read_csv(path.with_suffix(".csv"))
     kept = model.leaderboard().query("kept")["model"]
-    assert len(kept) > (3 if model.task == "binary" else 12)
+    assert len(kept) > (12 if model.task == "multiclass" else 3)
     for name in kept:
         chosen = model.select(name)
         predicted = (

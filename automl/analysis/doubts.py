@@ -14,6 +14,8 @@ _ROWS_FOR_A_LEAK, _ROWS_FOR_DUPLICATES = 3000, 50_000
 _FEWEST_ROWS = 50
 _ALMOST_PERFECT = 0.97  # the share of the target's variance that one column explains
 _MANY_DUPLICATES = 0.1
+_FEWEST_OF_A_CLASS, _MOST_CLASSES = 10, 10
+_N_ERRORS = 1.5
 
 
 def doubt_leaks(data: Dataset) -> None:
@@ -30,10 +32,17 @@ def doubt_leaks(data: Dataset) -> None:
         by_chance, n_telling = 2 * target.var(), len(rows)
     if n_telling < _FEWEST_ROWS or not by_chance:
         return
-    suspects = []
+    suspects, times = [], truth.structure.times
+    is_series = times is not None and not len(truth.classes)
+    by_time = np.argsort((rows if times is None else times[rows]), kind="stable")
     # A series follows its date closely, which is no leak. Whether a date is filled in can be one.
     columns = [*schema.numbers, *schema.dates, *schema.categories]
     for at, values in enumerate([*table.numbers, *np.isnan(table.dates), *table.categories]):
+        is_number = is_series and values.dtype.kind == "f"
+        if columns[at].name == schema.clock or (
+            is_number and not _moves_with(values[by_time], target[by_time])
+        ):
+            continue
         order = np.argsort(values, kind="stable")
         steps = np.diff(target[order])
         is_alike = np.diff(values[order]) == 0 if values.dtype.kind == "i" else np.ones(0)
@@ -53,13 +62,45 @@ def doubt_leaks(data: Dataset) -> None:
         )
 
 
+def _moves_with(values: Floats, target: Floats) -> bool:
+    """Any two series with a trend predict each other. A leak also follows each step."""
+    steps = np.sign(np.diff(np.nan_to_num(values))) * np.sign(np.diff(target))
+    return bool(steps.any() and abs(steps.sum()) > 0.9 * np.count_nonzero(steps))
+
+
 def doubt_duplicates(data: Dataset) -> None:
-    """Beyond those that columns with few values would give by chance."""
-    n_rows = int(np.clip(_MOST_CELLS // len(data.schema.used), 1000, _ROWS_FOR_DUPLICATES))
-    rows = data.rows[:n_rows]
-    if len(rows) < _FEWEST_ROWS or data.truth.structure.groups is not None:
+    """Among all rows and within each class, since a few copies can be most of a rare one."""
+    truth, rows = data.truth, data.rows
+    if len(rows) < _FEWEST_ROWS or truth.structure.groups is not None:
         return
-    table, rng = data.table.take(rows), np.random.default_rng(0)
+    parts = {"the rows": rows}
+    if len(truth.classes):
+        counts = np.bincount(truth.labels[rows])
+        by_rarity = np.argsort(counts, kind="stable")[:-1]
+        for label in by_rarity[counts[by_rarity] >= _FEWEST_OF_A_CLASS][:_MOST_CLASSES]:
+            parts[f"the rows of class {truth.classes.tolist()[label]!r}"] = rows[
+                truth.labels[rows] == label
+            ]
+    for name, own in parts.items():
+        if share := _share_of_copies(data, own):
+            warn(
+                f"{share:.0%} of {name} repeat another row exactly. Copies on both sides of a "
+                "split flatter the score: drop them, or keep them together with groups."
+            )
+            return
+
+
+def _share_of_copies(data: Dataset, rows: Rows) -> float:
+    """0 unless it is large, and well beyond what columns with few values would give by chance."""
+    rng, table = np.random.default_rng(0), data.table
+    size = int(np.clip(_MOST_CELLS // len(data.schema.used), 1000, _ROWS_FOR_DUPLICATES))
+    if len(rows) > size:  # by a hash of a few columns, so that copies stay together
+        keys = [
+            each[rows] for each in [*table.dates[:2], *table.categories[:3], *table.numbers[:3]]
+        ]
+        hashes = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(keys))), index=False)
+        rows = rows[np.argpartition(hashes.to_numpy(), size)[:size]]
+    table = table.take(rows)
     columns = [table.numbers, table.dates, table.categories, data.truth.values[rows]]
     if table.terms is not None:
         columns.append(table.terms @ rng.random(table.terms.shape[1]))
@@ -68,29 +109,31 @@ def doubt_duplicates(data: Dataset) -> None:
     def share_repeated(cells: Floats) -> float:
         return 1 - len({row.tobytes() for row in np.ascontiguousarray(cells.T)}) / len(rows)
 
-    real = share_repeated(cells)
-    if (
-        real > _MANY_DUPLICATES
-        and real - share_repeated(rng.permuted(cells, axis=1)) > _MANY_DUPLICATES
-    ):
-        warn(
-            f"{real:.0%} of the rows repeat another row exactly. Copies on both sides of a split "
-            "flatter the score: drop them, or keep them together with groups."
-        )
+    if (real := share_repeated(cells)) <= _MANY_DUPLICATES:
+        return 0.0
+    by_chance = share_repeated(rng.permuted(cells, axis=1))
+    noise = 3 * np.sqrt(by_chance * (1 - by_chance) / len(rows))
+    return real if real - by_chance > _MANY_DUPLICATES + noise else 0.0
 
 
-def doubt_skill(predictions: Floats, truth: Truth, measure: Measure) -> None:
-    judge = Judge(truth, measure)
-    guess = np.broadcast_to(truth.best_guess(), predictions.shape)
-    gains = judge.losses(judge.evidence(guess)) - judge.losses(judge.evidence(predictions))
+def has_skill(predictions: Floats, baseline: Floats, truth: Truth, measure: Measure) -> bool:
+    """Warns if not."""
     # Votes are poor probabilities, and can still be right.
     hits = 1.0 * (predictions.argmax(axis=1) == truth.values)
-    hits -= guess.argmax(axis=1) == truth.values
-    if not any(is_clearly_above_zero(each, truth.weights, 1.5) for each in (gains, hits)):
-        warn(
-            "The model is not clearly better than guessing the average. The columns may say "
-            "nothing about the target, or there are too few rows to tell."
-        )
+    hits -= baseline.argmax(axis=1) == truth.values
+    units = truth.structure.units(len(hits))
+    if Judge(truth, measure).clearly_prefers(
+        predictions, baseline, _N_ERRORS
+    ) or is_clearly_above_zero(hits, truth.weights, _N_ERRORS, units):
+        return True
+    guess = (
+        "guessing the average" if truth.structure.times is None else "repeating the latest values"
+    )
+    warn(
+        f"The model is not clearly better than {guess}. The columns may say nothing about the "
+        "target, or there are too few rows to tell."
+    )
+    return False
 
 
 def _with_rare_classes(rows: Rows, truth: Truth, size: int, rng: np.random.Generator) -> Integers:

@@ -143,6 +143,7 @@ def _grid(held: HeldOut, column: Column) -> dict[int, object]:
         codes: Integers = table.categories[schema.categories.index(column)]
         counts = np.bincount(codes, minlength=len(column.levels) + 1)[1:]
         common = [code for code in range(len(column.levels)) if counts[code] >= FEWEST_ROWS_TO_NAME]
+        common.sort(key=lambda code: -counts[code])
         return {int((codes == code + 1).argmax()): column.levels[code] for code in common[:8]}
     is_date = column.kind == "date"
     values = (

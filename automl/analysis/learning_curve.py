@@ -8,7 +8,6 @@ import pandas as pd
 
 from automl.arrays import Floats, all_rows
 from automl.data.splits import Split
-from automl.learners.core import take
 from automl.metrics import Truth
 from automl.search.config import Config
 from automl.search.costs import Costs
@@ -20,12 +19,13 @@ _SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 _FEWEST_ROWS = 10
 _ROWS_TO_SCORE = 3000
 # As shares of the error of guessing the average.
-_WIDE_GAP, _LARGE_ERROR = 0.1, 0.2
+_WIDE_GAP, _LARGE_ERROR, _NO_BETTER_THAN_GUESSING, _LEAST_FALL = 0.1, 0.2, 0.99, 0.01
+_MEMORISED = 0.25  # the training error over the validation error
 _STILL_FALLING = 0.97  # the error after doubling the rows, over that before
 
 
 class Verdict(NamedTuple):
-    name: str  # "overfit", "underfit" or "balanced"
+    name: str  # "no signal", "overfit", "underfit" or "balanced"
     finding: str
     advice: list[str]
 
@@ -47,7 +47,7 @@ def learning_curve(problem: Problem, config: Config, seconds: float) -> pd.DataF
                 problem, config, smaller, numbers, deadline.share(share / sum(_SHARES[step:]))
             )
             seen = all_rows(min(fit.n_training, _ROWS_TO_SCORE))
-            on_seen = fit.pipeline.predict_prepared(take(fit.table.inputs, seen))
+            on_seen = fit.predict(seen)
             unseen, on_unseen = unseen_predictions(fit, smaller, problem.best_guess)
             errors = (
                 _squared_error(on_seen, truth.take(fit.rows[seen])),
@@ -70,31 +70,31 @@ def learning_curve(problem: Problem, config: Config, seconds: float) -> pd.DataF
 
 
 def verdict_on(curve: pd.DataFrame) -> Verdict:
-    training, validation = curve["training_error"].iloc[-1], curve["validation_error"].iloc[-1]
-    fall = 1 - validation / (curve["validation_error"].iloc[-2] or 1.0)
+    training, (*_, earlier, before, validation) = (
+        curve["training_error"].iloc[-1],
+        curve["validation_error"],
+    )
+    # One step of a curve is noisy, so the one before must agree.
+    fall = min(before - validation, (earlier - validation) / 2)
+    is_falling = fall > max(_LEAST_FALL, (1 - _STILL_FALLING) * before)
     rows = (
-        f"Get more rows: the last doubling cut the error by {fall:.0%}."
-        if 1 - fall < _STILL_FALLING
+        f"Get more rows: the last doubling cut the error by {1 - validation / before:.0%}."
+        if is_falling
         else "More rows of the same kind will change little: the curve has flattened."
     )
-    if validation - training > max(_WIDE_GAP, 0.25 * validation):
+    features = "Add columns that say more about the target."
+    if validation > _NO_BETTER_THAN_GUESSING and training > _MEMORISED * validation:
+        return Verdict("no signal", "On new rows it does no better than guessing.", [features])
+    # A gap alone is no fault: a booster at the lowest error there can be has one too.
+    has_gap = validation - training > max(_WIDE_GAP, 0.25 * validation)
+    if has_gap and (is_falling or training <= _MEMORISED * validation):
         finding = "It fits its training rows much better than new ones: variance limits it."
-        return Verdict(
-            "overfit",
-            finding,
-            [rows, "Try more regularisation: simpler models, stronger penalties or fewer columns."],
-        )
+        simpler = "Try more regularisation: simpler models, stronger penalties or fewer columns."
+        return Verdict("overfit", finding, [rows, simpler])
     if validation > _LARGE_ERROR:
-        finding = "Most of its error is there on its training rows too: bias or noise limits it."
-        return Verdict(
-            "underfit",
-            finding,
-            [
-                "Add features that say more about the target.",
-                "Try less regularisation: more algorithms, deeper trees or a larger budget.",
-                rows,
-            ],
-        )
+        finding = "Much of its error is there on its training rows too: bias or noise limits it."
+        richer = "If the target is not simply noisy, try more algorithms or a larger budget."
+        return Verdict("underfit", finding, [features, richer, rows])
     return Verdict("balanced", "Its error is small on training rows and new ones alike.", [rows])
 
 

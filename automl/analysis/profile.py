@@ -124,6 +124,8 @@ def _inflation(numbers: dict[str, Floats]) -> dict[str, dict[str, Any]]:
     for at, name in enumerate(names):
         factor = precision[at, at]
         slopes = np.abs(precision[at] / factor) * (np.arange(len(names)) != at)  # of its regression
+        # As in adjusted R²: with few rows per column, any of them seems to follow from the others.
+        factor = max(factor * (matrix.shape[1] - len(names)) / (matrix.shape[1] - 1), 1.0)
         partners = np.argsort(-slopes, kind="stable")[: 5 if factor > HIGH_INFLATION else 0]
         repeats = [names[other] for other in partners if slopes[other] > 0.15 * slopes.max()]
         found[name] = {"vif": np.inf if factor > 1e6 else float(factor), "repeats": repeats}

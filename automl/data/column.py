@@ -33,9 +33,11 @@ from automl.errors import InputError, quoted, warn
 Kind: TypeAlias = Literal["number", "category", "date", "text", "ignore"]
 
 GAP = 0  # a category's code for a missing value; its levels follow, and then "any other"
+UNNAMED = ""  # in place of a level that has a code, but was seen only once
 _FEW_VALUES = 8
 _FEWEST_ROWS_FOR_AN_ID = 20
 _KEYS_TO_PROBE, _ROWS_TO_PROBE = 500, 20_000
+_ROWS_FOR_MAGNITUDES, _FEWEST_FOR_MAGNITUDES = 2000, 20
 _PLAIN_AMOUNT = re.compile(r"-?\d+\.?\d*( ?%)?")
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|ids|uuid|guid|key|idx|rownames?|row|no|nr|num|number)\W*$"
@@ -50,22 +52,27 @@ _TIME_NAME = re.compile(
 class Column:
     name: str
     kind: Kind
-    # Commonest first. A value that was seen only once teaches nothing and counts as "any other".
+    # Commonest first, unless `levels.py` has ordered them. A value seen once counts as "any other".
     levels: tuple[str, ...] = ()
     why_ignored: str = ""
     spelling: Spelling = UNKNOWN
     # A category that is mostly numbers or dates is read as those too, which keeps their order.
     also: Literal["", "number", "date"] = ""
     is_id: bool = False  # its levels are stored as digests
-    orders_rows: bool = False  # a date that gives the time order supplies only its calendar parts
+    orders_rows: bool = False  # for classes, a date that gives the order supplies only its calendar
     origin: int = 0  # taken off whole numbers that are too long for a float to tell apart
     gap_share: float = 0.0
     other_share: float = 0.0
+    latest: float | None = None  # of a number that gives the time order, for a table that lacks it
+    magnitudes: tuple[float, ...] = ()  # of a number: the range of its usual sizes, other than zero
+    keeps_marks: bool = False  # a text's words hold their vowel signs, and emoji are words
 
     @cached_property
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
         """By the exact key, and by a looser one, for which the commonest level wins."""
-        exact = {level: code for code, level in enumerate(self.levels, start=GAP + 1)}
+        exact = {
+            level: code for code, level in enumerate(self.levels, start=GAP + 1) if level != UNNAMED
+        }
         return {"": GAP} | exact, {_loose(level): code for level, code in reversed(exact.items())}
 
     def code_of(self, key: str) -> int:
@@ -177,7 +184,25 @@ def _ordered_column(cells: Cells, reading: Reading, *, may_be_id: bool) -> Colum
         return Column(name, "ignore", why_ignored="constant")
     if may_be_id and reading.kind == "number" and _is_row_id(name, values):
         return Column(name, "ignore", why_ignored="a row id")
-    return Column(name, reading.kind, spelling=reading.spelling, origin=origin, gap_share=gap_share)
+    is_amount = reading.kind == "number" and not origin and not is_named_like_an_id(name)
+    magnitudes = _usual_magnitudes(probe) if is_amount else ()
+    return Column(
+        name,
+        reading.kind,
+        spelling=reading.spelling,
+        origin=origin,
+        gap_share=gap_share,
+        magnitudes=magnitudes,
+    )
+
+
+def _usual_magnitudes(values: Floats) -> tuple[float, ...]:
+    """Without the extreme percent on each side, and to two digits, which name no row."""
+    sizes = np.abs(values[:: len(values) // _ROWS_FOR_MAGNITUDES + 1])
+    sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
+    if len(sizes) < _FEWEST_FOR_MAGNITUDES:
+        return ()
+    return tuple(float(f"{sizes[at]:.2g}") for at in (len(sizes) // 100, -1 - len(sizes) // 100))
 
 
 def _is_missing(cell: object) -> bool:
@@ -217,7 +242,7 @@ def _unordered_column(cells: Cells, declared: Kind | None, reading: Reading | No
     if len(counts) == 1:
         return Column(name, "ignore", why_ignored="constant")
     if declared == "text" or (declared is None and reading is None and _is_prose(counts)):
-        return Column(name, "text")
+        return Column(name, "text", keeps_marks=True)
 
     is_id = is_named_like_an_id(name) and len(counts) > _FEW_VALUES
     levels = commonest_first(counts, fewest=2)

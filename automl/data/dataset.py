@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,11 @@ from scipy import sparse
 from automl.arrays import Floats, Integers, Rows, rows_where
 from automl.data.cells import Cells, factorise
 from automl.data.files import typed_column
-from automl.data.frames import Source, as_source, take_column
+from automl.data.frames import Source, as_source, find_name, take_column
+from automl.data.novelty import doubt_units
 from automl.data.reading import Reader
 from automl.data.schema import Schema, Table
-from automl.data.target import Target, read_weights
+from automl.data.target import Target, natural_bounds, read_weights, weights_like
 from automl.errors import InputError, listed, warn
 from automl.metrics import Truth
 from automl.structure import Structure
@@ -43,6 +44,7 @@ class Dataset:
     table: Table
     truth: Truth  # of every row; one without a target has no weight
     n_validation: int = 0  # rows at the end that only judge
+    time_column: str = ""  # that gives the time order, if it is also one of the columns
 
     @property
     def rows(self) -> Rows:
@@ -53,7 +55,11 @@ class Dataset:
         """The source stays whole, which spares a copy."""
         n_validation = int((rows >= self.table.n_rows - self.n_validation).sum())
         table, truth = self.table.take(rows), self.truth.take(rows)
-        return Dataset(self.source, self.schema, self.target, table, truth, n_validation)
+        return replace(self, table=table, truth=truth, n_validation=n_validation)
+
+    def with_target(self, target: Target) -> Dataset:
+        """The same classes, of which another may be the positive one."""
+        return replace(self, target=target, truth=replace(self.truth, positive=target.positive))
 
 
 class _Parts(NamedTuple):
@@ -61,9 +67,18 @@ class _Parts(NamedTuple):
     reader: Reader
     labels: Cells
     weights: Floats
+    has_weights: bool
     groups: Cells | None
     times: Floats | None
-    time_column: str | None  # if it stays among the columns, for its calendar parts
+    time_column: str  # if it is among the columns
+    is_dated: bool
+
+    def for_task(self, task: str) -> _Parts:
+        """A number that gives the order serves only a trend. A date also has its calendar."""
+        if task == "regression" or self.is_dated or not self.time_column:
+            return self
+        assert isinstance(self.source, pd.DataFrame)
+        return self._replace(source=self.source.drop(columns=self.time_column), time_column="")
 
 
 def read_training_data(
@@ -74,38 +89,60 @@ def read_training_data(
     positive_class: object = None,
     column_types: Mapping[str, str] | None = None,
     validation: Any = None,
-    like: Schema | None = None,  # of an earlier fit, whose types are kept
+    may_count: bool = True,
+    like: tuple[Schema, Target] | None = None,  # of an earlier fit, whose types and task are kept
 ) -> Dataset:
     parts = _separate(X, roles)
     labels = parts.labels
     if parts.reader.origin.is_untyped and isinstance(roles.y, str | int):
         labels, _ = typed_column(labels, parts.reader)
-    target = Target.infer(labels, task, positive_class, parts.reader, parts.labels)
+    target = Target.infer(
+        labels, task, positive_class, parts.reader, parts.labels, may_count=may_count
+    )
+    target = target.continuing(like[1]) if like else target
+    parts = parts.for_task(target.task)
     copies = [
         name for name in _copies_of(parts.labels, parts.source) if name not in (column_types or {})
     ]
     if copies:
         warn(f"{listed(copies)} in X is the target itself, and is ignored.")
     declared = {**dict.fromkeys(copies, "ignore"), **(column_types or {})}
+    if parts.time_column and not parts.is_dated:  # it may look like a row id
+        declared = {parts.time_column: "number"} | declared
     schema = (
-        like.inferred_again(parts.source, parts.time_column)
+        like[0].inferred_again(parts.source, parts.time_column)
         if like
-        else Schema.infer(parts.source, declared, parts.time_column)
+        else Schema.infer(parts.source, declared)
     )
-    if validation is None:
-        return _typed([parts], schema, target)
+    others = (
+        [] if validation is None else [_validation_rows(validation, roles).for_task(target.task)]
+    )
+    data = _typed([parts, *others], schema, target)
+    if target.task == "regression":
+        data = replace(
+            data, truth=replace(data.truth, bounds=natural_bounds(data.truth.values[data.rows]))
+        )
+    return replace(data, time_column=parts.time_column)
+
+
+def _validation_rows(validation: Any, roles: Roles) -> _Parts:
     if not isinstance(validation, tuple | list) or len(validation) != 2:
         raise InputError("validation must be a pair (X_val, y_val), where y_val may name a column.")
     for role in ("groups", "time_order"):
         if getattr(roles, role) is not None and getattr(roles.names(), role) is None:
             warn(f"The validation rows cannot be checked against {role}, unless it names a column.")
-    judges = _separate(validation[0], roles.names()._replace(y=validation[1]))
-    return _typed([parts, judges], schema, target)
+    return _separate(validation[0], roles.names()._replace(y=validation[1]))
 
 
-def read_test_data(X: Any, roles: Roles, schema: Schema, target: Target) -> Dataset:
-    """Rows with a target, typed as at fit. Without `y`, X holds it under its name from then."""
-    parts = _separate(X, roles._replace(y=target.name) if roles.y is None else roles)
+def read_test_data(
+    X: Any, roles: Roles, schema: Schema, target: Target, weight_column: str = ""
+) -> Dataset:
+    """Rows with a target, typed as at fit. X may hold it and the weights under their names then."""
+    source = as_source(X)
+    names = source.columns.tolist() if isinstance(source, pd.DataFrame) else []
+    if roles.sample_weight is None and weight_column and find_name(weight_column, names):
+        roles = roles._replace(sample_weight=weight_column)
+    parts = _separate(source, roles._replace(y=target.name) if roles.y is None else roles)
     return _typed([parts], schema, target)
 
 
@@ -115,7 +152,8 @@ def _separate(X: Any, roles: Roles) -> _Parts:
         raise InputError("The table has no rows.")
     reader = Reader(source if isinstance(source, pd.DataFrame) else pd.DataFrame())
     source, labels = take_column(source, roles.y, "target")
-    weights = groups = times = time_column = None
+    weights = groups = times = None
+    time_column, is_dated = "", False
     if roles.sample_weight is not None:
         source, cells = take_column(source, roles.sample_weight, "sample_weight")
         weights = reader.require(cells, "number").values
@@ -126,18 +164,16 @@ def _separate(X: Any, roles: Roles) -> _Parts:
     if roles.time_order is not None:
         without, cells = take_column(source, roles.time_order, "time_order")
         reading = reader.guess(cells)
-        kind = reading.kind if reading else "date"
-        times = reader.require(cells, kind).values
+        is_dated = reading is None or reading.kind == "date"
+        times = reader.require(cells, "date" if is_dated else "number").values
         if cells.dtype.kind in "iu" and np.abs(times[~np.isnan(times)]).max(initial=0) >= 2**53:
             # Nanoseconds have more digits than a float, and only their order matters.
             times = (cells - cells.min()).to_numpy(np.float64, na_value=np.nan)
         _require_filled(cells, np.isnan(times), "time_order", reader)
-        if kind == "date" and without.shape != source.shape:
-            time_column = str(cells.name)
-        else:
-            source = without
+        time_column = str(cells.name) if without.shape != source.shape else ""
+    checked = read_weights(weights, source.shape[0])
     return _Parts(
-        source, reader, labels, read_weights(weights, source.shape[0]), groups, times, time_column
+        source, reader, labels, checked, weights is not None, groups, times, time_column, is_dated
     )
 
 
@@ -170,7 +206,14 @@ def _typed(parts: list[_Parts], schema: Schema, target: Target) -> Dataset:
     if n_unknown := np.count_nonzero(is_unknown := np.isnan(values)):
         weights[is_unknown] = values[is_unknown] = 0.0
         warn(f"{n_unknown} of {len(values)} rows have no target and are left out.")
-    for own in np.split(weights, [len(parts[0].weights)])[: len(parts)]:
+    n_training = len(parts[0].weights)
+    if (
+        parts[0].has_weights
+        and not parts[-1].has_weights
+        and len(known := np.flatnonzero(weights[:n_training]))
+    ):
+        weights[n_training:] *= weights_like(weights[known], values[known], values[n_training:])
+    for own in np.split(weights, [n_training])[: len(parts)]:
         if not own.any():
             raise InputError("No row has both a target and a weight above zero.")
         # With a mean of one, a penalty means the same whatever unit the weights are in.
@@ -179,12 +222,11 @@ def _typed(parts: list[_Parts], schema: Schema, target: Target) -> Dataset:
     truth = Truth(values, weights, target.classes, target.positive, len(schema.used), structure)
     table, *others = (schema.read(part.source) for part in parts)
     for other in others:
+        doubt_units(schema, other)
         terms = None if table.terms is None else sparse.vstack([table.terms, other.terms], "csr")
         numbers, dates, codes = (np.hstack(pair) for pair in zip(table[:3], other[:3], strict=True))
         table = Table(numbers, dates, codes, terms)
-    return Dataset(
-        parts[0].source, schema, target, table, truth, len(values) - len(parts[0].weights)
-    )
+    return Dataset(parts[0].source, schema, target, table, truth, len(values) - n_training)
 
 
 def _group_numbers(parts: list[_Parts]) -> Integers | None:

@@ -9,9 +9,14 @@ from automl.errors import warn
 
 _FEWEST_ROWS = 20
 _SURPRISING_SHARE = 0.25
+_ROWS_TO_PROBE = 2000
+# By how many times a number must leave its usual sizes: in most rows of a batch, or in a few.
+_NEAR, _FAR = 1.5, 10.0
+_MOST, _SOME = 0.5, 0.1
 
 
 def doubt_novelty(schema: Schema, table: Table) -> None:
+    doubt_units(schema, table)
     codes = dict(zip(schema.categories, table.categories, strict=True))
     is_batch = table.n_rows >= _FEWEST_ROWS
     for columns, values in ((schema.numbers, table.numbers), (schema.dates, table.dates)):
@@ -23,6 +28,25 @@ def doubt_novelty(schema: Schema, table: Table) -> None:
     for column, own in codes.items() if is_batch else ():
         _doubt_share(column, "gaps", own == GAP, column.gap_share)
         _doubt_share(column, "unseen categories", own > len(column.levels), column.other_share)
+
+
+def doubt_units(schema: Schema, table: Table) -> None:
+    low, high = schema.magnitudes
+    sizes = np.abs(table.numbers[:, :: table.n_rows // _ROWS_TO_PROBE + 1])
+    is_sized = (sizes > 0) & (sizes < np.inf)
+    is_outside = is_sized & ((sizes < low / _NEAR) | (sizes / _NEAR > high))
+    for at in np.flatnonzero(is_outside.any(axis=1)):
+        own, (least, most) = sizes[at, is_sized[at]], schema.numbers[at].magnitudes
+        # A column that spans many powers of ten has more of them beyond, above all near zero.
+        is_far = own / max(_FAR, 2 * (most / least) ** 0.5) > most
+        is_far |= (own < least / (3 * _FAR)) & (most / least < _FAR)
+        is_shifted = len(own) >= _FEWEST_ROWS and is_outside[at].sum() > _MOST * len(own)
+        if is_shifted or is_far.mean() > _SOME:
+            warn(
+                f"Column {schema.numbers[at].name!r} has values around "
+                f"{np.median(sizes[at, is_outside[at]]):.2g}, against {least:g} to {most:g} at "
+                "fit. Check that its unit is the same."
+            )
 
 
 def _doubt_strays(column: Column, is_stray: Flags) -> None:

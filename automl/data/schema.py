@@ -18,7 +18,7 @@ from automl.data.frames import Source, as_frame, find_name
 from automl.data.reading import Reader
 from automl.data.sparse import as_sparse, as_terms, dense_columns, densest_columns
 from automl.data.text import read_text
-from automl.errors import InputError, listed, unknown_name
+from automl.errors import InputError, listed, unknown_name, warn
 
 _FEW_ROWS = 16  # up to here, plain Python is quicker than a pandas call per column
 
@@ -45,29 +45,23 @@ class Schema:
     columns: tuple[Column, ...]
     # Of a sparse matrix too large to make dense. Only its commonest columns are listed above.
     sparse_width: int = 0
+    clock: str = ""  # for a regression under time order: the column that says when a row is
 
     @staticmethod
-    def infer(
-        source: Source,
-        column_types: Mapping[str, str] | None = None,
-        time_column: str | None = None,
-    ) -> Schema:
+    def infer(source: Source, column_types: Mapping[str, str] | None = None) -> Schema:
         frame = source if isinstance(source, pd.DataFrame) else densest_columns(source)
         sparse_width = source.shape[1] if source.shape != frame.shape else 0
         declared, reader = _declared_kinds(frame, column_types), Reader(frame)
         columns = [
             infer_column(cells, declared.get(str(name)), reader) for name, cells in frame.items()
         ]
-        schema = Schema(
-            tuple(replace(each, orders_rows=each.name == time_column) for each in columns),
-            sparse_width,
-        )
+        schema = Schema(tuple(columns), sparse_width)
         if not schema.used:
             reasons = listed(f"{column.name}: {column.why_ignored}" for column in schema.columns)
             raise InputError(f"X has no column to learn from. {reasons}".strip())
         return schema
 
-    def inferred_again(self, source: Source, time_column: str | None) -> Schema:
+    def inferred_again(self, source: Source, time_column: str) -> Schema:
         """For other rows: the same columns of the same types, with the levels that these have."""
         if not isinstance(source, pd.DataFrame) or self.sparse_width:
             return Schema.infer(source)
@@ -76,8 +70,15 @@ class Schema:
         for column in self.columns:
             if column.kind != "ignore":
                 column = infer_column(frame[column.name], column.kind, reader, column)
-            columns.append(replace(column, orders_rows=column.name == time_column))
+            columns.append(column)
+        if time_column and all(column.name != time_column for column in columns):
+            columns.append(infer_column(source[time_column], None, reader))
         return Schema(tuple(columns))
+
+    def changing(self, name: str, **changes: Any) -> Schema:
+        """With other values in some fields of one column."""
+        columns = (replace(each, **changes) if each.name == name else each for each in self.columns)
+        return replace(self, columns=tuple(columns))
 
     @cached_property
     def used(self) -> list[Column]:
@@ -97,6 +98,15 @@ class Schema:
     def categories(self) -> list[Column]:
         return self.of_kind("category")
 
+    @cached_property
+    def magnitudes(self) -> Floats:
+        """(2, numbers, 1): the lowest and the highest usual size. Time is meant to leave them."""
+        ranges = [
+            each.magnitudes if each.magnitudes and each.name != self.clock else (0, np.inf)
+            for each in self.numbers
+        ]
+        return np.array(ranges, np.float64).reshape(-1, 2).T[..., None]
+
     def of_kind(self, kind: Kind) -> list[Column]:
         return [column for column in self.columns if column.kind == kind]
 
@@ -112,7 +122,7 @@ class Schema:
 
         def values_of(column: Column) -> Floats | list[float]:
             if column.kind == "text":
-                own, lengths = read_text(frame[column.name])
+                own, lengths = read_text(frame[column.name], keeps_marks=column.keeps_marks)
                 terms.append(own)
                 return lengths
             values = column.plain_values(by_name[column.name]) if by_name else None
@@ -139,7 +149,29 @@ class Schema:
             positions = [int(column.name) for column in self.columns]
             return dense_columns(as_sparse(source, self.sparse_width), positions)
         frame = source if isinstance(source, pd.DataFrame) else as_frame(source)
-        return self._with_our_names(frame)
+        return self._with_our_names(self._with_a_time(frame))
+
+    def _with_a_time(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A number that only gave the time order may be left out."""
+        if not self.clock or self.clock in frame.columns:
+            return frame
+        at = [column.name for column in self.columns].index(self.clock)
+        theirs, latest = frame.columns.tolist(), self.columns[at].latest
+        is_unnamed = _are_positions(theirs)
+        if (
+            latest is None
+            or find_name(self.clock, theirs)
+            or (is_unnamed and len(theirs) != len(self.columns) - 1)
+        ):
+            return frame
+        warn(f"X lacks {self.clock!r}, so its rows are predicted as of the latest time of the fit.")
+        frame = frame.copy(deep=False)
+        frame.insert(at if is_unnamed else 0, self.clock, latest)
+        return (
+            frame.set_axis(list(map(str, range(len(self.columns)))), axis=1)
+            if is_unnamed
+            else frame
+        )
 
     def _with_our_names(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Columns match by name or, if either side has no names, by position."""

@@ -20,7 +20,7 @@ _FEWEST_ROWS = 4
 _FEWEST_ROWS_WITH_HOLDOUT = 25
 _COMBINER_FOLDS = 5
 _PARTS = 4
-_STOPPING_SHARE = 0.12
+_STOPPING_SHARE, _ENOUGH_ROWS_TO_STOP = 0.12, 30
 _SHARE_OF_TIME_JUDGED = 0.5
 
 
@@ -28,8 +28,8 @@ class Split(NamedTuple):
     """The rows of one fit."""
 
     training: Rows
-    validation: Rows  # scored; under time order, they do not also stop the learner
-    stopping: Rows  # the validation rows, part after part, or else rows between the two
+    validation: Rows  # scored; if they are few or in time order, they do not also stop the learner
+    stopping: Rows  # the validation rows, part after part, or else rows taken from training
     part_starts: Integers
 
 
@@ -101,7 +101,15 @@ def plan_splits(
 
     is_timed = structure.times is not None and not given_validation
     return SplitPlan(
-        tuple(_with_stopping_rows(fold, truth, rng, apart=is_timed) for fold in folds),
+        tuple(
+            _with_stopping_rows(
+                fold,
+                truth,
+                rng,
+                apart=is_timed or (not given_validation and _is_too_small(fold, structure)),
+            )
+            for fold in folds
+        ),
         holdout,
         teaching,
         combiner_folds,
@@ -170,12 +178,20 @@ def _deal(rows: Rows, truth: Truth, n_folds: int, rng: np.random.Generator) -> t
     return truth.structure.deal(rows, truth.strata, n_folds, rng)
 
 
+def _is_too_small(fold: Fold, structure: Structure) -> bool:
+    """For its validation rows to choose each other's stopping round, as a lone row or group is."""
+    if structure.groups is not None and not np.ptp(structure.groups[fold.validation]):
+        return True
+    enough = np.clip(_STOPPING_SHARE * len(fold.training) / 2, _PARTS, _ENOUGH_ROWS_TO_STOP)
+    return bool(len(fold.validation) < enough)
+
+
 def _with_stopping_rows(
     fold: Fold, truth: Truth, rng: np.random.Generator, *, apart: bool
 ) -> Split:
     structure, strata, (training, validation) = truth.structure, truth.strata, fold
     if apart:
-        # Rows that stop a learner have taught it something, so they precede those that judge it.
+        # Rows that stop a learner have taught it something, so they come from its own side.
         for each in (structure, Structure(structure.groups), PLAIN):
             earlier, stopping = each.hold_out(training, strata, _STOPPING_SHARE, rng)
             if 0 < len(stopping) <= len(earlier):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -17,15 +17,32 @@ from automl.data.cells import (
     factorise,
     holds_numbers,
 )
+from automl.data.counts import judge_whole_numbers
 from automl.data.reading import Reader
 from automl.data.spelling import UNKNOWN, Spelling
 from automl.errors import InputError, listed, unknown_name, warn
+from automl.metrics import UNBOUNDED, Bounds
 
 Task: TypeAlias = Literal["binary", "multiclass", "regression"]
 
-# Whole numbers are taken for classes if there are at most this many, each with a few rows.
-_MOST_INFERRED_CLASSES = 20
-_FEWEST_ROWS_PER_INFERRED_CLASS = 3
+_FEW_CLASSES = 20
+_RARE_SHARE = 0.4
+_AFFIRMATIVES = {
+    "1",
+    "true",
+    "t",
+    "yes",
+    "y",
+    "positive",
+    "pos",
+    "ja",
+    "oui",
+    "sí",
+    "si",
+    "sim",
+    "да",
+    "是",
+}
 MOST_CLASSES = 2000
 _ROWS_TO_PROBE = 20_000
 # Beyond this, squared errors overflow.
@@ -49,6 +66,8 @@ class Target:
         positive_class: object = None,
         reader: Reader | None = None,
         written: Cells | None = None,  # the cells as a file has them, if they were typed since
+        *,
+        may_count: bool = True,  # false for a metric that only scores classes
     ) -> Target:
         """`task` may also be "classification", which leaves the number of classes open."""
         name, reader = str(cells.name), reader or Reader(pd.DataFrame())
@@ -70,7 +89,9 @@ class Target:
         if n_distinct < 2:
             found = f"only one class or value, {keys[0]!r}" if n_distinct else "no values"
             raise InputError(f"The target {name!r} has {found}, so there is nothing to learn.")
-        if task == "regression" or (task is None and _looks_continuous(known, n_distinct, reader)):
+        if task == "regression" or (
+            task is None and _looks_continuous(known, n_distinct, reader, may_count)
+        ):
             if positive_class is not None:
                 raise InputError("positive_class is for binary tasks, but this one is regression.")
             spelling = reader.require(known if written is None else written, "number").spelling
@@ -81,7 +102,37 @@ class Target:
         task_found: Task = "binary" if len(classes) == 2 else "multiclass"
         reading = None if written is None or written is cells else reader.guess(written)
         spelling = reading.spelling if reading else UNKNOWN
-        return Target(name, task_found, classes, _positive_index(classes, positive_class), spelling)
+        target = Target(name, task_found, classes, spelling=spelling)
+        if positive_class is not None:
+            return target.with_positive_class(positive_class)
+        if task_found == "binary":
+            share_of_first = float(np.mean(replace(target, spelling=UNKNOWN).encode(known) == 0))
+            return replace(target, positive=_default_positive(classes, share_of_first))
+        return target
+
+    def with_positive_class(self, label: object) -> Target:
+        if len(self.classes) != 2:
+            raise InputError(
+                f"positive_class needs two classes, but there are {len(self.classes)}."
+            )
+        keys = [category_key(each) for each in self.classes]
+        if category_key(label) not in keys:
+            raise unknown_name("positive_class", label, keys)
+        return replace(self, positive=keys.index(category_key(label)))
+
+    def continuing(self, earlier: Target) -> Target:
+        """This target with the task and the positive class of an earlier fit."""
+        if earlier.task == "regression" or earlier.task == self.task == "multiclass":
+            return self
+        known = {category_key(label).casefold() for label in earlier.classes}
+        if new := [
+            each for each in self.classes.tolist() if category_key(each).casefold() not in known
+        ]:
+            raise InputError(
+                f"The model is for the classes {listed(earlier.classes.tolist())}, but the target "
+                f"now has {listed(new)}. refit keeps the task, so use automl.fit."
+            )
+        return replace(earlier, name=self.name, spelling=self.spelling)
 
     def encode(self, cells: Cells, reader: Reader | None = None) -> Floats:
         """Each row's value or class index, with NaN where it has none."""
@@ -127,7 +178,7 @@ def _check_classes(
         )
     if task == "binary" and n_classes > 2:
         raise InputError(f"The task is binary, but {name!r} has {n_classes} classes.")
-    if n_classes > _MOST_INFERRED_CLASSES and n_classes > n_rows / 2:
+    if n_classes > _FEW_CLASSES and n_classes > n_rows / 2:
         raise InputError(
             f"The target {name!r} has {n_classes} different values in {n_rows} rows, "
             f"such as {listed(keys[:3])}: too many for classes. If they are amounts, "
@@ -137,6 +188,26 @@ def _check_classes(
         raise InputError(
             f"The target {name!r} has {n_classes:,} classes; the limit is {MOST_CLASSES:,}."
         )
+
+
+def weights_like(weights: Floats, targets: Floats, others: Floats) -> Floats:
+    """For rows with the `others` as their targets and no weights of their own.
+
+    Where weights go by the target, as class weights do, theirs do too. Else whatever is chosen on
+    those rows, such as a calibration, would undo the weights.
+    """
+    edges = np.unique(targets)[:-1]
+    if len(edges) >= MOST_CLASSES or (edges % 1).any():
+        edges = np.quantile(targets, np.arange(1, 10) / 10)
+    strata = np.searchsorted(edges, targets)
+    counts = np.bincount(strata, minlength=len(edges) + 1)
+    means = np.where(
+        counts, np.bincount(strata, weights, len(counts)) / counts.clip(min=1), weights.mean()
+    )
+    by_chance = np.count_nonzero(counts) / len(targets)
+    if not np.ptp(weights) or means[strata].var() <= min(0.1 + 2 * by_chance, 0.99) * weights.var():
+        return np.ones(len(others))
+    return np.asarray(means[np.searchsorted(edges, others)] / weights.mean())
 
 
 def read_weights(given: Any, n_rows: int) -> Floats:
@@ -159,16 +230,35 @@ def read_weights(given: Any, n_rows: int) -> Floats:
     return weights
 
 
-def _looks_continuous(known: Cells, n_distinct: int, reader: Reader) -> bool:
-    is_few = n_distinct <= (2 if holds_numbers(known.dtype) else _MOST_INFERRED_CLASSES)
+def natural_bounds(values: Floats) -> Bounds:
+    """A target keeps to its sign. Shares stop at 1, and percentages that reach 100 stop there."""
+    lowest, highest = values.min(), values.max()
+    if lowest < 0:
+        return (-np.inf, 0.0) if highest <= 0 else UNBOUNDED
+    is_ceiling = highest in (1, 100) and np.count_nonzero(values == highest) > 1 + 0.01 * len(
+        values
+    )
+    is_share = 0.9 < highest <= 1 and lowest < 0.1
+    return 0.0, (float(highest) if is_ceiling else 1.0 if is_share else np.inf)
+
+
+def _looks_continuous(known: Cells, n_distinct: int, reader: Reader, may_count: bool) -> bool:
+    is_few = n_distinct <= (2 if holds_numbers(known.dtype) else _FEW_CLASSES)
     reading = (
         None if is_few or isinstance(known.dtype, pd.CategoricalDtype) else reader.guess(known)
     )
     if reading is None or reading.kind != "number" or reading.is_code or reading.is_plain:
         return False
-    values = reading.values
-    most_classes = min(_MOST_INFERRED_CLASSES, len(values) / _FEWEST_ROWS_PER_INFERRED_CLASS)
-    return n_distinct > most_classes or bool((values != np.rint(values)).any())
+    if (reading.values != np.rint(reading.values)).any():
+        return True
+    is_regression, doubt = judge_whole_numbers(reading.values, may_count=may_count)
+    if doubt:
+        taken, other = ("regression", "multiclass")[:: 1 if is_regression else -1]
+        warn(
+            f"The {n_distinct} values of {known.name!r} {doubt}. The task is taken to be {taken}; "
+            f"if it is not, pass task={other!r}."
+        )
+    return is_regression
 
 
 def _classes(known: Cells) -> AnyArray:
@@ -185,12 +275,10 @@ def _classes(known: Cells) -> AnyArray:
     return np.sort(labels[list(first_of_key.values())])
 
 
-def _positive_index(classes: AnyArray, positive_class: object) -> int:
-    if positive_class is None:
-        return 1
-    if len(classes) != 2:
-        raise InputError(f"positive_class needs two classes, but there are {len(classes)}.")
-    keys = [category_key(label) for label in classes]
-    if category_key(positive_class) not in keys:
-        raise unknown_name("positive_class", positive_class, keys)
-    return keys.index(category_key(positive_class))
+def _default_positive(classes: AnyArray, share_of_first: float) -> int:
+    """The label that says yes, or else the rare event, or else the last."""
+    keys = [category_key(label).casefold() for label in classes]
+    says_yes = [key in _AFFIRMATIVES for key in keys]
+    if says_yes[0] != says_yes[1] and not (keys[0] == "1" and keys[1].isdecimal()):  # as in 1 and 2
+        return says_yes.index(True)
+    return 0 if share_of_first < _RARE_SHARE else 1

@@ -1,14 +1,18 @@
 """Repairing a model that is too sure, too timid or off centre, where the rows show that it is."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.optimize import minimize
 
 from automl.arrays import Floats, Rows
 from automl.data.splits import SplitPlan
 from automl.ensemble.combiners import Linear, as_log_odds
-from automl.ensemble.evidence import Judge, is_clearly_above_zero
+from automl.ensemble.evidence import Judge
 from automl.learners.objectives import log_loss, minimise
 from automl.metrics import Measure, Truth
 from automl.stopping import StopSignal
+from automl.structure import PLAIN
 
 # A model is never flattened altogether, which would leave its ranking of the rows to chance.
 _LEAST_SLOPE = 0.25
@@ -16,34 +20,41 @@ _PENALTY = 3.0  # on any change, in rows' worth of loss
 _MOST_CELLS = 60_000
 # The standard errors by which a repair must help. The rows show the faults of one fold's model,
 # and the mean of all folds' models, which ships, has fewer.
-_N_ERRORS = 2
+_N_ERRORS, _N_ERRORS_OFF_THE_MEAN = 2.0, 1.0
+_MOST_SCORINGS = 60
 
 
 def fit_calibration(
     predictions: Floats, truth: Truth, measure: Measure, stop: StopSignal
 ) -> Linear | None:
     """A slope and a bias per output: on the values, or under a softmax on the log probabilities."""
-    if measure.loss not in ("log_loss", "squared_error"):
-        return None
+    if measure.wants_the_mean and truth.structure.times is not None:
+        return None  # it would learn how far each fold lagged, and the model that ships does not
     if (step := predictions.size // _MOST_CELLS + 1) > 1:
         rows = np.sort(np.random.default_rng(0).permutation(len(predictions))[::step])
         predictions, truth = predictions[rows], truth.take(rows)
-    line = (
-        _of_probabilities(predictions, truth, stop)
-        if len(truth.classes)
-        else _of_values(predictions[:, 0], truth)
-    )
-    judge = Judge(truth, measure)
-    before, after = (
-        judge.losses(judge.evidence(each)) for each in (predictions, line.combine([predictions]))
-    )
+    judge, n_errors = Judge(truth, measure), _N_ERRORS
+    if len(truth.classes):
+        line = _of_probabilities(predictions, truth, stop)
+    elif measure.wants_the_mean:
+        line = _of_values(predictions[:, 0], truth)
+    else:  # most learners aim at the mean, so here a repair is the rule
+        line, n_errors = _for_the_metric(predictions, truth, measure), _N_ERRORS_OFF_THE_MEAN
     # What fitting its parameters gains by chance alone, in the units of this loss.
-    luck = (
-        (len(line.bias) + 1)
-        / len(predictions)
-        * (0.5 if len(truth.classes) else truth.mean(before))
-    )
-    return line if is_clearly_above_zero(before - after - luck, truth.weights, _N_ERRORS) else None
+    luck = (len(line.bias) + 1) / len(predictions)
+    luck *= 0.5 if len(truth.classes) else float(judge.loss(judge.evidence(predictions)))
+    calibrated = line.combine([predictions]).clip(*truth.bounds)
+    return line if judge.clearly_prefers(calibrated, predictions, n_errors, luck) else None
+
+
+def fit_retransformation(predictions: Floats, truth: Truth, offset: float) -> Linear:
+    """From the mean of a logarithm to the mean. It is higher, whether or not the rows prove it."""
+    actual, predicted = truth.values + offset, (predictions[:, 0] + offset).clip(min=1e-300)
+    factor = truth.mean(actual) / truth.mean(predicted)
+    if truth.structure.times is not None:  # Duan's smearing, without the folds' lag
+        errors = np.log(actual.clip(min=1e-300)) - np.log(predicted)
+        factor = truth.mean(np.exp((errors - truth.mean(errors)).clip(max=5)))
+    return Linear(np.array([factor]), np.array([(factor - 1) * offset]))
 
 
 def calibrate(
@@ -60,16 +71,35 @@ def calibrate(
     for others, rows in plan.combiner_folds if not len(plan.holdout) else ():
         own = fitted_on(others)
         calibrated[rows] = own.combine([predictions[rows]]) if own else predictions[rows]
-    if truth.structure.times is not None:
-        # The model that ships has learned past shifts itself. Only a fault that lasts is repaired.
-        judge = Judge(truth.take(plan.judged), measure)
-        before, after = (
-            judge.losses(judge.evidence(each[plan.judged])) for each in (predictions, calibrated)
-        )
-        if not is_clearly_above_zero(before - after, judge.truth.weights, _N_ERRORS):
+    calibrated.clip(*truth.bounds, out=calibrated)
+    # The model that ships has learned past shifts itself. Only a fault that lasts is repaired: one
+    # that the latest fold, which is most like that model, still has.
+    for rows in (plan.judged, plan.folds[-1].validation) if plan.refit is not None else ():
+        judge = Judge(replace(truth.take(rows), structure=PLAIN), measure)
+        if not judge.clearly_prefers(calibrated[rows], predictions[rows], _N_ERRORS):
             return None
     predictions[:] = calibrated
     return calibration
+
+
+def _for_the_metric(predictions: Floats, truth: Truth, measure: Measure) -> Linear:
+    """By direct search, which needs nothing of the metric but its value."""
+    centre, spread = truth.mean(predictions[:, 0]), float(predictions.std())
+    unit = truth.mean(np.abs(predictions[:, 0] - truth.values))
+    # Over time, a slope would mostly tell one fold's level from another's.
+    has_slope = truth.structure.times is None and spread > 1e-6 * unit
+
+    def line(moves: Floats) -> Linear:
+        slope = max(1 + moves[1] * min(unit / spread, 1), _LEAST_SLOPE) if has_slope else 1.0
+        return Linear(np.array([slope]), np.array([moves[0] * unit + (1 - slope) * centre]))
+
+    def error(moves: Floats) -> float:
+        moved = line(moves).combine([predictions]).clip(*truth.bounds)
+        return min(measure.as_error(measure.score_or_nan(truth, moved)), 1e300)
+
+    simplex = 0.5 * np.eye(2 + has_slope, 1 + has_slope, -1)
+    options = {"initial_simplex": simplex, "maxfev": _MOST_SCORINGS, "xatol": 0.02, "fatol": np.inf}
+    return line(minimize(error, simplex[0], method="Nelder-Mead", options=options).x)
 
 
 def _of_values(predicted: Floats, truth: Truth) -> Linear:

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from automl.arrays import Floats, softmax
+from automl.metrics import UNBOUNDED, Bounds
 
 # Forests predict exact zeros, which would veto a class in a sum of logarithms.
 _PROBABILITY_FLOOR = 1e-4
@@ -49,8 +50,16 @@ class Linear:
             return self.bias + _weighted_sum(self.weights, predictions)
         return softmax(self.bias + _weighted_sum(self.weights, map(as_log_odds, predictions)))
 
+    def after(self, first: "Linear") -> "Linear":
+        """Two lines on one member's values as one."""
+        return Linear(self.weights * first.weights, self.bias + self.weights * first.bias)
+
 
 Combiner: TypeAlias = Average | Vote | Linear
+
+
+def within(bounds: Bounds, predictions: Floats) -> Floats:
+    return predictions if bounds == UNBOUNDED else predictions.clip(*bounds)
 
 
 def as_ballots(probabilities: Floats) -> Floats:

@@ -30,6 +30,12 @@ class Decision:
         boosted = probabilities if self.boosts is None else probabilities * self.boosts
         return np.asarray(boosted.argmax(axis=1))
 
+    def about(self, positive: int) -> Decision:
+        """The same decision between two classes, stated for this one."""
+        if positive == self.positive:
+            return self
+        return replace(self, positive=positive, threshold=1 - self.threshold)
+
     def as_scored(self, measure: Measure, predictions: Floats) -> Floats:
         """What the measure is to see: for one of labels, all on the class that is decided."""
         if measure.needs != "label" or predictions.shape[1] == 1:

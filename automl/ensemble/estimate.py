@@ -89,7 +89,7 @@ def _reach(
         if len(scores) >= n_draws or (len(scores) >= _FEWEST_DRAWS and stop.is_set()):
             break
         rows = units.rows_of(rng.integers(n_units, size=n_drawn))
-        plain = doubting = _score(measure, truth.take(rows), predictions[rows])
+        plain = doubting = measure.score_or_nan(truth.take(rows), predictions[rows])
         if len(truth.classes) and n_drawn == n_units:
             doubting = _score_with_mistakes(measure, truth, predictions, rows, rng)
         if np.isfinite(plain + doubting):
@@ -118,11 +118,4 @@ def _score_with_mistakes(
     labels = rng.choice(np.unique(truth.labels), 2)
     added = [rng.choice(np.flatnonzero(truth.labels == label)) for label in labels]
     misled = np.append(rows, rng.integers(len(predictions), size=2))
-    return _score(measure, truth.take(np.append(rows, added)), predictions[misled])
-
-
-def _score(measure: Measure, truth: Truth, predictions: Floats) -> float:
-    try:
-        return measure.score(truth, predictions)
-    except Exception:  # a user's metric may refuse a draw that lacks a class
-        return np.nan
+    return measure.score_or_nan(truth.take(np.append(rows, added)), predictions[misled])

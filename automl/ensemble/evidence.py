@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.arrays import Floats
+from automl.arrays import Floats, Integers
 from automl.metrics import Measure, Truth
 
 _SMALLEST_LIKELIHOOD = 1e-7
 _SHORTLIST = 4
+_N_PARTS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,8 @@ class Judge:
     def losses(self, evidence: Floats) -> Floats:
         if len(self.truth.classes):
             return -np.log(evidence)
+        if self.measure.loss == "pinball":
+            return evidence * ((evidence > 0) - self.measure.quantile)
         return np.square(evidence) if self.measure.loss == "squared_error" else np.abs(evidence)
 
     def loss(self, evidence: Floats) -> Floats:
@@ -69,11 +72,42 @@ class Judge:
         if self.measure.loss == "squared_error":
             return weights * mean, weights
         bends = weights / (np.abs(mean) + (np.abs(mean).mean() or 1.0) / 4)
-        return bends * mean, bends
+        return bends * mean + weights * (1 - 2 * self.measure.quantile), bends
+
+    def clearly_prefers(
+        self, these: Floats, others: Floats, n_errors: float, luck: float = 0.0
+    ) -> bool:
+        """Whether these have the lower loss, by `luck` and this many standard errors."""
+        truth, measure = self.truth, self.measure
+        units = None if truth.structure.is_plain else truth.structure.units(len(these))
+        if not measure.is_opaque:
+            gains = self.losses(self.evidence(others)) - self.losses(self.evidence(these))
+            return is_clearly_above_zero(gains - luck, truth.weights, n_errors, units)
+        # The metric has no loss for one row, so parts of the rows are compared.
+        part_of = (np.arange(len(these)) if units is None else units) % _N_PARTS
+        parts = [np.flatnonzero(part_of == part) for part in np.unique(part_of)]
+        scores = np.array(
+            [
+                [measure.score_or_nan(truth.take(rows), each[rows]) for rows in parts]
+                for each in (others, these)
+            ]
+        )
+        gains = (scores[0] - scores[1])[np.isfinite(scores).all(axis=0)] * (
+            -1 if measure.greater_is_better else 1
+        )
+        return len(gains) > 1 and is_clearly_above_zero(gains, np.ones(len(gains)), n_errors)
 
 
-def is_clearly_above_zero(differences: Floats, weights: Floats, n_errors: float) -> bool:
-    """Whether the weighted mean of these is above zero by this many standard errors."""
+def is_clearly_above_zero(
+    differences: Floats, weights: Floats, n_errors: float, units: Integers | None = None
+) -> bool:
+    """Whether the weighted mean of these is above zero by this many standard errors.
+
+    Those of one unit, such as a group, are not independent.
+    """
     shares = weights / weights.sum()
     mean = differences @ shares
-    return bool(mean > n_errors * np.sqrt(np.square((differences - mean) * shares).sum()))
+    deviations = (differences - mean) * shares
+    if units is not None:
+        deviations = np.bincount(units, deviations) * np.sqrt(1 + 1 / max(units.max(), 1))
+    return bool(mean > n_errors * np.sqrt(np.square(deviations).sum()))

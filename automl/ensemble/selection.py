@@ -12,13 +12,13 @@ import numpy as np
 from automl.arrays import Floats, Rows
 from automl.ensemble import voting
 from automl.ensemble.calibration import fit_calibration
-from automl.ensemble.combiners import Average, Combiner, Linear
+from automl.ensemble.combiners import Average, Combiner, Linear, within
 from automl.ensemble.decision import Decision, fit_decision
 from automl.ensemble.evidence import Judge, is_clearly_above_zero
 from automl.ensemble.lightening import lightened
 from automl.ensemble.meta_learner import fit_meta_learner
 from automl.errors import InputError, unknown_name
-from automl.metrics import Measure, Truth
+from automl.metrics import UNBOUNDED, Bounds, Measure, Truth
 from automl.stopping import Deadline, StopSignal
 from automl.structure import PLAIN, Fold
 
@@ -41,6 +41,9 @@ def _fit_stack(predictions: Floats, truth: Truth, measure: Measure, stop: StopSi
     stack = fit_meta_learner(predictions[chosen], truth, measure, stop)
     weights = np.zeros(len(predictions))
     weights[chosen] = stack.weights
+    if truth.structure.times is not None:
+        # The members are fitted again on all rows. A bias or a gain would undo a lag that is gone.
+        return Linear(weights / weights.sum(), np.zeros_like(stack.bias))
     return replace(stack, weights=weights)
 
 
@@ -65,10 +68,11 @@ class Recipe:
     combiner: Combiner
     calibration: Linear | None
     decision: Decision
+    bounds: Bounds = UNBOUNDED
 
     @staticmethod
-    def of_one(member: str, decision: Decision) -> Recipe:
-        return Recipe((member,), Average(np.ones(1)), None, decision)
+    def of_one(member: str, decision: Decision, bounds: Bounds) -> Recipe:
+        return Recipe((member,), Average(np.ones(1)), None, decision, bounds)
 
     @property
     def shares(self) -> dict[str, float]:
@@ -77,7 +81,9 @@ class Recipe:
 
     def combine(self, predictions: Iterable[Floats]) -> Floats:
         combined = self.combiner.combine(predictions)
-        return self.calibration.combine([combined]) if self.calibration else combined
+        return within(
+            self.bounds, self.calibration.combine([combined]) if self.calibration else combined
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,11 +191,14 @@ def _fit_recipe(kind: str, pool: Pool, rows: Rows, stop: Deadline) -> Recipe:
     combiner = replace(combiner, weights=combiner.weights[members])
 
     calibration = None
-    if kind in ("weighted", MULTILAYER) and len(members) > 1 and truth.structure.times is None:
-        # A mean of calibrated models is too timid.
-        calibration = fit_calibration(combiner.combine(predictions[members]), truth, measure, stop)
+    # A mean of calibrated models is too timid, and a stack of values aims at the mean.
+    is_timid = kind in ("weighted", MULTILAYER) and len(members) > 1
+    is_off = isinstance(combiner, Linear) and not len(truth.classes) and not measure.wants_the_mean
+    if (is_timid or is_off) and truth.structure.times is None:
+        combined = within(truth.bounds, combiner.combine(predictions[members]))
+        calibration = fit_calibration(combined, truth, measure, stop)
     chosen = tuple(names[at] for at in members)
-    recipe = Recipe(chosen, combiner, calibration, Decision(truth.positive))
+    recipe = Recipe(chosen, combiner, calibration, Decision(truth.positive), truth.bounds)
     if measure.needs != "label" or kind == "hard_voting":
         return recipe
     combined = recipe.combine(pool.predictions[name][rows] for name in chosen)

@@ -24,6 +24,8 @@ class Columns(NamedTuple):
     n_levels: Integers  # per feature; 0 for a number
     first_number: int = 0  # the features before it come from categories
     terms: csr_array | None = None
+    date_parts: range = range(0)  # the features that come from dates
+    clock: int | None = None  # the feature that holds each row's time, if a trend may follow it
 
     def take(self, rows: Integers) -> Columns:
         terms = None if self.terms is None else self.terms[rows]
@@ -44,18 +46,26 @@ def numeric_columns(schema: Schema, table: Table) -> Columns:
     # Levels are numbered by frequency, so as a number a code says how rare its level is.
     # Splitting on it also tells gaps from rare values where no level is common.
     codes = [table.categories[counts > 0], table.categories[(counts > FEW_LEVELS) | (counts == 0)]]
-    dates = (
+    dates = [
         _date_parts(seconds)[int(column.orders_rows) :]
         for column, seconds in zip(schema.dates, table.dates, strict=True)
-    )
+    ]
     if len(table.categories) or len(table.dates):
         matrix = np.concatenate([*codes, table.numbers, *dates], dtype=np.float64).T
     else:  # often a view of the user's own array, which may be huge
         matrix = table.numbers.astype(np.float64, copy=False).T
     n_levels = np.zeros(matrix.shape[1], np.int64)
     n_levels[: len(codes[0])] = counts[counts > 0]
-    n_also = sum(column.also == "number" for column in schema.categories)
-    return Columns(matrix, n_levels, len(codes[0]) + len(codes[1]) + n_also, table.terms)
+    n_codes, n_also = sum(map(len, codes)), sum(each.also == "number" for each in schema.categories)
+    first_date, clock = n_codes + len(table.numbers), None
+    if schema.clock:
+        owners = [
+            *schema.numbers,
+            *(each for each, own in zip(schema.dates, dates, strict=True) for _ in own),
+        ]
+        clock = n_codes + [column.name for column in owners].index(schema.clock)
+    date_parts = range(first_date, matrix.shape[1])
+    return Columns(matrix, n_levels, n_codes + n_also, table.terms, date_parts, clock)
 
 
 def _date_parts(seconds: Floats) -> Floats:

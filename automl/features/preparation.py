@@ -33,6 +33,7 @@ class FeatureSettings:
     integer_codes: Switch = False  # whole numbers that often repeat also count as categories there
     crosses: Switch = False
     target_transform: Annotated[Transform | None, one_of(*get_args(Transform), None)] = None
+    detrend: Switch = True  # for a regression under time order
     max_bins: BinCount = MAX_BINS  # for the tree methods; None makes their splits exact
     clip_to_range: Switch = False  # of the training rows, so that a wild value does no harm
     scaling: OptionalScaling = None

@@ -55,7 +55,7 @@ class Features:
         """The table's own features and then the encoders', for all rows or for these."""
         binner = self.binner
         assert binner is not None
-        parts = [self._once("bins", lambda: binner.transform(self.columns.matrix))]
+        parts = [self.once("bins", lambda: binner.transform(self.columns.matrix))]
         parts += [each.bins for each in encoded]
         if rows is not None:
             parts = [part.take(rows) for part in parts]
@@ -76,13 +76,13 @@ class Features:
 
     def encode(self, encoder: Encoder) -> Encoded:
         """For rows that the encoder did not learn from."""
-        return self._once(encoder, lambda: Encoded(encoder, encoder.transform(self.columns)))
+        return self.once(encoder, lambda: Encoded(encoder, encoder.transform(self.columns)))
 
     def learn(
         self, name: Hashable, fit: Callable[[], tuple[Encoder, Singles] | None]
     ) -> Encoded | None:
         """The encoder of this name, if the table has a use for it."""
-        encoded = self._once(name, lambda: (fitted := fit()) and Encoded(*fitted))
+        encoded = self.once(name, lambda: (fitted := fit()) and Encoded(*fitted))
         with self._locks.setdefault("room", threading.Lock()):
             self._learned_bytes.pop(name, None)  # so that it counts as the newest
             self._learned_bytes[name] = encoded.values.nbytes * 5 // 4 if encoded else 0
@@ -91,7 +91,7 @@ class Features:
                 self._made.pop(oldest, None)
         return encoded
 
-    def _once(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
+    def once(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
         with self._locks.setdefault(key, threading.Lock()):
             made: _Made = self._made.get(key, self)
             if made is self:

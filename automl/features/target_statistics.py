@@ -2,7 +2,8 @@
 
 A training row must not see its own target, or a learner reads it back. Each one therefore gets
 the mean over the rows before it in a random order (Prokhorenkova et al., CatBoost), or in time,
-leaving out its own group. All other rows get the mean over all training rows.
+leaving out its own group. The size of its level counts no later row and none of its group either.
+All other rows get the mean and the size over all training rows.
 """
 
 from __future__ import annotations
@@ -73,31 +74,38 @@ def fit_target_statistics(
     signals = target_signals(known, _MOST_CLASSES)
     if not len(sources := _choose_sources(columns, which, rows, signals)):
         return None
-    amounts = np.column_stack([signals * known.weights[:, None], known.weights])
+    amounts = np.column_stack([signals * known.weights[:, None], known.weights, np.ones(len(rows))])
 
-    features = np.empty((len(sources), len(columns.matrix), amounts.shape[1]), np.float32)
+    features = np.empty((len(sources), len(columns.matrix), signals.shape[1] + 1), np.float32)
     level_values, distinct_keys = [], []
     for own, keys in zip(features, level_keys(columns.matrix, sources), strict=True):
         table = LevelTable.of(keys[rows])
         levels = table.find(keys)
         earlier, totals = _running_sums(levels[rows], moments, amounts)
+        n_own: int | Integers = 1
         if groups is not None:
-            in_group = levels[rows] * (groups.max() + 1) + groups[rows]
-            earlier -= _running_sums(np.unique_inverse(in_group)[1], moments, amounts)[0]
-        sizes = np.bincount(levels[rows])
-        level_values.append(_as_features(totals, sizes))
+            in_group = np.unique_inverse(levels[rows] * (groups.max() + 1) + groups[rows])[1]
+            earlier -= _running_sums(in_group, moments, amounts)[0]
+            n_own = np.bincount(in_group)[in_group]
+        values = _as_features(totals)
+        if times is None:
+            earlier[:, -1] = totals[levels[rows], -1] - n_own
+        else:  # the model stores no level of one row, so one earlier row counts for nothing
+            earlier[earlier[:, -1] < 2] = values[totals[:, -1] < 2] = 0
+        level_values.append(values)
         distinct_keys.append(table.keys)
-        own[:] = np.pad(level_values[-1], [(0, 1), (0, 0)])[levels]
-        own[rows] = _as_features(earlier, sizes[levels[rows]] - 1)
+        own[:] = np.pad(values, [(0, 1), (0, 0)])[levels]
+        own[rows] = _as_features(earlier)
     matrix = features.transpose(1, 0, 2).reshape(len(columns.matrix), -1)
     values = np.pad(np.concatenate(level_values), [(0, 1), (0, 0)])
     binner = Binner.fit(matrix[rows[:: len(rows) // 10_000 + 1]], _N_BINS)
     return TargetStatistics(sources, np.concatenate(distinct_keys), values, binner), matrix
 
 
-def _as_features(sums: Floats, sizes: Integers) -> Singles:
-    features = (sums / (sums[:, -1:] + _PRIOR_WEIGHT)).astype(np.float32)
-    features[:, -1] = np.log1p(sizes)
+def _as_features(sums: Floats) -> Singles:
+    """From the sums of the signals, of the weights and of the rows."""
+    features = (sums[:, :-1] / (sums[:, -2:-1] + _PRIOR_WEIGHT)).astype(np.float32)
+    features[:, -1] = np.log1p(sums[:, -1])
     return features
 
 

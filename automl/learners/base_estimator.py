@@ -14,7 +14,7 @@ from automl.data.cells import commonest_first, count_keys
 from automl.data.column import Column
 from automl.data.estimators import PredictsClasses, PredictsValues, read_classes
 from automl.data.frames import check_alignment
-from automl.data.target import read_weights
+from automl.data.target import read_weights, weights_like
 from automl.errors import InputError, listed, unknown_name
 from automl.features.columns import Columns
 from automl.features.preparation import FeatureSettings, prepare
@@ -61,13 +61,14 @@ class Learner(BaseEstimator):
             )
             validation_rows = all_rows(len(y) + len(y_val))[len(y) :]
             matrix, y = np.vstack([matrix, more]), np.append(y, y_val)
-            weights = np.append(weights, np.ones(len(y_val)))
         classes: AnyArray = np.empty(0)
         if isinstance(self, ClassifierMixin):
             classes, y = read_classes(y)
             self.classes_ = classes
-        truth = Truth(np.array(y, np.float64), weights, classes, 1, matrix.shape[1])
-        del y
+        y = np.array(y, np.float64)
+        if len(validation_rows):
+            weights = np.append(weights, weights_like(weights[rows], y[rows], y[validation_rows]))
+        truth = Truth(y, weights, classes, 1, matrix.shape[1])
         self._fit_matrix(matrix, truth, rows, validation_rows)
         return self
 

@@ -8,17 +8,22 @@ import numpy as np
 from automl.arrays import Floats, Integers, Matrix
 from automl.learners import solvers
 from automl.learners.core import Fitted, Training, take
+from automl.learners.lasso_path import RELAXATIONS, lasso_path
 from automl.learners.objectives import Loss, log_loss, squared_error
 from automl.learners.predictors import Link, apply_link, link_for
+from automl.learners.referee import Referee, row_losses
 from automl.settings import (
     Count,
     NotNegative,
     OptionalCount,
     Positive,
     Proportion,
+    Switch,
     one_of,
     parameters,
 )
+
+_STEPS_OF_PATIENCE = 5
 
 
 @parameters
@@ -26,6 +31,9 @@ class LinearSettings:
     reads_bins: ClassVar[bool] = False
     alpha: NotNegative = 1e-4  # the penalty, against the mean loss
     l1_ratio: Proportion = 0.0
+    select_features: Switch = False  # along the lasso's path, as far as validation rows show a gain
+    path_steps: Count = 25  # these two settle the path where there are no such rows
+    relaxation: Proportion = 0.5
     solver: Annotated[str, one_of("auto", "gradient_descent")] = "auto"
     max_iter: Count = 200
     tol: Positive = 1e-3
@@ -76,6 +84,8 @@ def fit_linear(training: Training, settings: LinearSettings) -> Fitted:
     def loss_of(rows: Integers | slice) -> Loss:
         return plain_loss(target[rows], training.n_classes, weights[rows])
 
+    if settings.select_features:
+        return _fit_selected(training, settings, matrix, loss_of(slice(None)), limits)
     if settings.solver == "gradient_descent":
         solution = solvers.gradient_descent(
             matrix,
@@ -91,6 +101,35 @@ def fit_linear(training: Training, settings: LinearSettings) -> Fitted:
     else:
         solution = solvers.least_squares(matrix, target, weights, limits)
     return Fitted(as_model(solution, training, centre, unit), n_iter=solution.n_iter)
+
+
+def _fit_selected(
+    training: Training,
+    settings: LinearSettings,
+    matrix: Floats,
+    loss: Loss,
+    limits: solvers.Settings,
+) -> Fitted:
+    _, centre, unit = standard_target(training)
+    held, referee = training.validation_rows, Referee[tuple[LinearModel, int, float]](training)
+    inputs = training.inputs[held]
+    for step, (chosen, lasso, refit) in enumerate(lasso_path(matrix, loss, limits), start=1):
+        for share in RELAXATIONS if len(held) else [settings.relaxation]:
+            coefficients = np.zeros((loss.n_outputs, matrix.shape[1]))
+            coefficients[:, chosen] = (1 - share) * lasso.coefficients + share * refit.coefficients
+            intercepts = (1 - share) * lasso.intercepts + share * refit.intercepts
+            model = as_model(solvers.Solution(coefficients, intercepts, 1), training, centre, unit)
+            if len(held):
+                referee.consider(
+                    (model, step, share), row_losses(model.predict(inputs), training.target[held])
+                )
+        if step >= (referee.best[1] + _STEPS_OF_PATIENCE if referee.best else settings.path_steps):
+            break
+    model, step, share = referee.best or (model, step, share)
+    others = tuple(each for each, *_ in referee.best_without_each_part)
+    return Fitted(
+        model, n_iter=step, unflattered=others, settled={"path_steps": step, "relaxation": share}
+    )
 
 
 def as_model(

@@ -17,8 +17,7 @@ from automl.learners.layers import ACTIVATIONS, TILE_ROWS, apply_layer, padded
 from automl.learners.linear import n_scores, standard_target
 from automl.learners.network import Examples, Network
 from automl.learners.predictors import Link, apply_link, link_for
-from automl.learners.referee import Referee
-from automl.metrics import SMALLEST_PROBABILITY
+from automl.learners.referee import Referee, row_losses
 from automl.settings import (
     Allowed,
     Count,
@@ -132,7 +131,11 @@ def fit_mlp(training: Training, settings: MLPSettings) -> Fitted:
     for n_steps in _run_steps(net, examples, settings, training, rng):
         if len(held):
             model = as_it_stands()
-            losses = _row_losses(loss, model.predict(training.inputs[held]), training.target[held])
+            losses = row_losses(
+                model.predict(training.inputs[held]),
+                training.target[held],
+                1 if loss == network.ABSOLUTE else 2,
+            )
             referee.consider((model, n_steps), losses)
     best, n_steps = referee.best or (as_it_stands(), n_steps)
     others = tuple(model for model, _ in referee.best_without_each_part)
@@ -181,13 +184,6 @@ def _rates(progress: Floats) -> Floats:
     """Cosine cycles from zero to zero, each twice as long as the one before."""
     rates: Floats = (1 - np.cos(2 * math.pi * np.log2(1 + (2**_N_CYCLES - 1) * progress))) / 2
     return rates
-
-
-def _row_losses(loss: int, predictions: Floats, truth: Floats) -> Floats:
-    if loss in (network.SQUARED, network.ABSOLUTE):
-        return np.abs(predictions[:, 0] - truth) ** (2 if loss == network.SQUARED else 1)
-    likelihoods = predictions[np.arange(len(truth)), truth.astype(np.intp)]
-    return -np.log(likelihoods + SMALLEST_PROBABILITY)
 
 
 def _softly_clipped(matrix: Floats) -> Singles:

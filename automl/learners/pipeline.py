@@ -8,6 +8,7 @@ from automl.features.imbalance import corrected
 from automl.features.preparation import Preparation
 from automl.features.shared import Features
 from automl.features.target_transform import TargetTransform
+from automl.features.trend import Trend
 from automl.learners.core import Predictor
 
 
@@ -17,12 +18,16 @@ class Pipeline:
     predictor: Predictor
     class_growth: Floats | None = None  # if the classes were evened out for training
     target_transform: TargetTransform | None = None
+    trend: Trend | None = None  # of the transformed target; the learner predicts the rest
 
     def predict(self, features: Features) -> Floats:
-        return self.predict_prepared(self.preparation.transform(features))
+        trend = self.trend.predict(features.columns.matrix) if self.trend else None
+        return self.predict_prepared(self.preparation.transform(features), trend)
 
-    def predict_prepared(self, inputs: Any) -> Floats:
+    def predict_prepared(self, inputs: Any, trend: Floats | None = None) -> Floats:
         predictions = self.predictor.predict(inputs)
+        if trend is not None:
+            predictions = predictions + trend
         if self.class_growth is not None:
             return corrected(predictions, self.class_growth)
         return self.target_transform.undo(predictions) if self.target_transform else predictions

@@ -11,6 +11,7 @@ import numpy as np
 
 from automl.arrays import Floats
 from automl.learners.core import Training
+from automl.metrics import SMALLEST_PROBABILITY
 
 _Option = TypeVar("_Option")
 
@@ -46,3 +47,11 @@ class Referee(Generic[_Option]):
             if totals[first, judge] < self._losses[judge] or self._options[judge] is None:
                 self._losses[judge] = totals[first, judge]
                 self._options[judge] = options[first]
+
+
+def row_losses(predictions: Floats, target: Floats, power: int = 2) -> Floats:
+    """The log loss of probabilities, or this power of the errors of values."""
+    if predictions.shape[1] == 1:
+        return np.abs(predictions[:, 0] - target) ** power
+    likelihoods = predictions[np.arange(len(target)), target.astype(np.intp)]
+    return -np.log(likelihoods + SMALLEST_PROBABILITY)

@@ -19,6 +19,7 @@ from automl.features.shared import Features
 from automl.features.target_statistics import TargetStatistics
 from automl.features.target_transform import TargetTransform
 from automl.features.term_scores import TermScores
+from automl.features.trend import Trend
 from automl.learners.bagging import Bag, Ballot
 from automl.learners.embeddings import N_KNOTS, WIDTH
 from automl.learners.knn import Neighbourhood
@@ -32,7 +33,7 @@ from automl.learners.trees.symmetric import MAX_SYMMETRIC_DEPTH
 
 # Their names and fields are part of the file format.
 PIPELINE_TYPES: tuple[type, ...] = (
-    *(Pipeline, Preparation, TargetTransform, TargetStatistics, Crosses, TermScores),
+    *(Pipeline, Preparation, TargetTransform, TargetStatistics, Crosses, TermScores, Trend),
     *(Binner, Filler, Scaler, Selection, Projection),
     *(TreeSum, TreeMedian, Trees, LinearModel, FourierModel, Perceptron),
     *(Neighbourhood, Points, Bag, Ballot),

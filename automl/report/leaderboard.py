@@ -15,6 +15,9 @@ from automl.search.results import Results
 def leaderboard(results: Results, *, greater_is_better: bool) -> pd.DataFrame:
     """Every trial and ensemble, best first; those that failed come last."""
     frame = pd.DataFrame(map(asdict, results.entries))
+    if results.has_swapped_classes:  # the scores of the search are for the other class
+        expected = {name: each.expected_score.value for name, each in results.assessments.items()}
+        frame = frame.assign(score=frame["model"].map(expected), score_std=np.nan)
     weights = results.recipes[results.selected].shares
     frame["failure"] = frame["failure"].astype("str").mask(frame["failure"] == "")
     at = frame.columns.tolist().index("params")

@@ -105,11 +105,11 @@ def _answer(contents: Contents, board: pd.DataFrame) -> dict[str, Any]:
     finite = marks[np.isfinite(marks)]
     shares = (marks.clip(finite.min(), finite.max()) - finite.min()) / (np.ptp(finite) or 1)
     places = 4 + 92 * shares
-    is_clear = (
-        expected.low > about.baseline
-        if contents.greater_is_better
-        else expected.high < about.baseline
-    )
+    # Skill is shown row by row on a smooth loss. A metric of labels must show its own.
+    sign, measure = 1 if contents.greater_is_better else -1, MEASURES.get(contents.metric)
+    is_smooth = measure is not None and measure.needs != "label"
+    least = sign * expected.value if is_smooth else min(sign * expected.low, sign * expected.high)
+    is_clear = about.has_skill and least > sign * about.baseline
     return {
         "contents": contents,
         "about": about,

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from automl.data.column import Kind
@@ -22,10 +23,15 @@ def describe_problem(dataset: Dataset, measure: Measure, plan: SplitPlan) -> Ite
     target, schema = dataset.target, dataset.schema
     if target.task == "binary":
         task = f"binary, positive class {target.classes.tolist()[target.positive]!r}"
+        share = np.mean(dataset.truth.values[dataset.rows] == target.positive)
+        task += f" (the {'rarer' if share < 0.5 else 'commoner'}, at {share:.1%} of the rows)"
     elif target.task == "multiclass":
         task = f"multiclass, {len(target.classes)} classes: {listed(target.classes.tolist())}"
     else:
         task = "regression"
+        values = dataset.truth.values[dataset.rows]
+        if values.min() == 0 and not (values % 1).any():
+            task += f" on counts of 0 to {values.max():,.0f}"
     yield f"Predicting {target.name!r} from {len(dataset.rows):,} rows: {task}."
     for kind in _KINDS:
         if columns := schema.of_kind(kind):

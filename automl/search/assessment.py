@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -79,3 +80,22 @@ def assess(
             curve = np.array(threshold_curve(predictions[rows], truth, measure))
         assessments[name] = Assessment(estimate.moved_to(score, measure), curve)
     return assessments
+
+
+def assess_for_the_other_class(
+    problem: Problem, unseen: dict[str, Unseen], selected: str, deadline: Deadline
+) -> dict[str, Assessment] | None:
+    """What `with_positive_class` needs, if the metric is about one of two classes."""
+    measure, truth = problem.measure, problem.truth
+    if len(truth.classes) != 2 or not measure.is_about_one_class:
+        return None
+    other = replace(problem, truth=replace(truth, positive=1 - truth.positive))
+    ours, theirs = (each.truth.take(problem.plan.judged) for each in (problem, other))
+
+    def rescored(each: Unseen) -> Unseen:
+        luck = measure.score(ours, each.as_scored) - each.score
+        return each._replace(score=measure.score_or_nan(theirs, each.as_scored) - luck)
+
+    return assess(
+        other, {name: rescored(each) for name, each in unseen.items()}, selected, deadline
+    )

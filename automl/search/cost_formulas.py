@@ -10,6 +10,7 @@ BOOSTED = ("hist_booster", "gbdt", "gbdt_linear")
 _LINEAR = ("linear", "svm")
 _NANOSECOND = 1e-9
 _SECONDS_PER_FIT = 0.003
+_FITS_PER_PATH = 4  # of the size of its last
 
 
 def reference_seconds_per_row(n_features: int, n_outputs: int) -> float:
@@ -82,7 +83,8 @@ def _linear_nanoseconds(work: Workload) -> float:
     n_inputs = work.n_linear_inputs
     per_row = n_inputs * (15 + 0.03 * n_inputs + 0.1 * work.n_features)
     per_row += 50 * work.n_scores * (15 + 0.1 * n_inputs)
-    return float((work.n_rows * per_row + 0.1 * n_inputs**3) * work.setting("n_estimators", 1))
+    n_fits = _FITS_PER_PATH if work.setting("select_features") else work.setting("n_estimators", 1)
+    return float((work.n_rows * per_row + 0.1 * n_inputs**3) * n_fits)
 
 
 def _forest_nanoseconds(work: Workload) -> float:

@@ -28,8 +28,10 @@ FACTS = {
         "has_codes",
         "has_number_pairs",
         "is_skewed",
+        "may_suit_logarithms",
         "has_negative_target",
         "is_wide",
+        "has_few_rows_per_feature",
     ],
     SWITCH,
 )

@@ -11,7 +11,8 @@ import numpy as np
 
 from automl.arrays import Floats, Rows
 from automl.data.splits import Split
-from automl.ensemble.calibration import calibrate
+from automl.ensemble.calibration import calibrate, fit_retransformation
+from automl.ensemble.combiners import Linear, within
 from automl.ensemble.decision import Decision
 from automl.ensemble.member import Member
 from automl.learners.core import take
@@ -139,7 +140,7 @@ class _Trial:
         )
 
     def add(self, fold: _FoldResult) -> None:
-        self._sums[fold.rows] += fold.predictions
+        self._sums[fold.rows] += within(self._problem.truth.bounds, fold.predictions)
         self._counts[fold.rows] += 1
         self._pipelines.append(fold.pipeline)
         self._rounds.append(fold.n_rounds)
@@ -163,12 +164,12 @@ class _Trial:
         predictions /= np.where(self._counts, self._counts, np.nan)
         if not np.isfinite(predictions[plan.scored]).all():
             raise ArithmeticError("the learner predicted values that are not finite")
-        calibration = calibrate(predictions, problem.truth, plan, problem.measure, self.deadline)
+        calibration = self._calibrate(predictions)
         decision = problem.decide(predictions, plan.scored)
         if not np.isfinite(score := problem.score(predictions, plan.scored, decision)):
             raise ArithmeticError(f"{problem.measure.name} came out as {score}")
         return Outcome(
-            Member(tuple(self._pipelines), calibration),
+            Member(tuple(self._pipelines), calibration, problem.truth.bounds),
             decision,
             predictions,
             score,
@@ -179,6 +180,22 @@ class _Trial:
             n_rounds=float(np.mean(self._rounds)),
             ran_out=self._ran_out,
         )
+
+    def _calibrate(self, predictions: Floats) -> Linear | None:
+        """In place."""
+        truth, plan, measure, back = (
+            self._problem.truth,
+            self._problem.plan,
+            self._problem.measure,
+            None,
+        )
+        if (transform := self._pipelines[-1].target_transform) and measure.wants_the_mean:
+            back = fit_retransformation(
+                predictions[plan.scored], truth.take(plan.scored), transform.offset
+            )
+            predictions[:] = within(truth.bounds, back.combine([predictions]))
+        line = calibrate(predictions, truth, plan, measure, self.deadline)
+        return line.after(back) if line and back else line or back
 
     def _give_up_if_cancelled(self) -> None:
         if self._cancel is not None and self._cancel.is_set():

@@ -17,7 +17,7 @@ from automl.ensemble.selection import (
 )
 from automl.errors import warn
 from automl.memory import size_of
-from automl.search.assessment import Unseen, assess
+from automl.search.assessment import Unseen, assess, assess_for_the_other_class
 from automl.search.candidates import Candidates, candidates_in, pool_of
 from automl.search.history import Entry, History
 from automl.search.latency import Latency
@@ -64,7 +64,10 @@ def finish(
         entries=(*entries, *trials, *builder.failures),
         members={name: each.outcome.member for name, each in candidates.items()},
         recipes={kind: each.recipe for kind, each in ensembles.items()}
-        | {name: Recipe.of_one(name, each.outcome.decision) for name, each in candidates.items()},
+        | {
+            name: Recipe.of_one(name, each.outcome.decision, problem.truth.bounds)
+            for name, each in candidates.items()
+        },
         assessments={},
         selected=builder.winner(problem, kinds) or best_single,
         second_layer=upper.layer if upper else None,
@@ -144,7 +147,13 @@ def _assessed(
         else Unseen.of_single(candidates[name], problem, luck)
         for name in results.recipes
     }
-    results = replace(results, assessments=assess(problem, unseen, results.selected, deadline))
+    results = replace(
+        results,
+        assessments=assess(problem, unseen, results.selected, deadline),
+        for_the_other_class=assess_for_the_other_class(
+            problem, unseen, results.selected, deadline.share(0.1)
+        ),
+    )
     return Finale(results, {name: each.predictions for name, each in unseen.items()})
 
 

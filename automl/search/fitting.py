@@ -8,7 +8,9 @@ import numpy as np
 from automl.arrays import Floats, Rows, all_rows
 from automl.data.splits import Split
 from automl.features.preparation import Prepared, prepare
-from automl.learners.core import Fitted, Training, take
+from automl.features.target_transform import TargetTransform
+from automl.features.trend import Trend, fit_trend
+from automl.learners.core import Fitted, Predictor, Training, take
 from automl.learners.encoding import learn_encoders
 from automl.learners.pipeline import Pipeline
 from automl.learners.registry import reads_bins
@@ -23,6 +25,13 @@ class Fit(NamedTuple):
     table: Prepared  # the training rows, then the stopping rows, then any others
     rows: Rows  # of the whole table, for each of its rows
     n_training: int
+    trend: Floats | None  # for each of its rows
+
+    def predict(self, positions: Rows, predictor: Predictor | None = None) -> Floats:
+        """For some rows of its table, and optionally with a variant of its learner."""
+        pipeline = replace(self.pipeline, predictor=predictor or self.pipeline.predictor)
+        trend = None if self.trend is None else self.trend[positions]
+        return pipeline.predict_prepared(take(self.table.inputs, positions), trend)
 
 
 def fit_split(
@@ -56,6 +65,10 @@ def fit_split(
         fold_seed=fold_seed,
         others=np.concatenate(others),
     )
+    table_rows, trend, trend_values = np.concatenate([rows, *others]), None, None
+    if detrended := _trend(problem, config, split, table.target_transform, fold_seed):
+        trend, trend_values = detrended[0], detrended[1][table_rows]
+        table = table._replace(target=table.target - trend_values[:, 0])
     training = Training(
         table.inputs,
         table.target,
@@ -70,21 +83,45 @@ def fit_split(
         structure=table.structure,
     )
     fitted = config.fit(training, config.learner_settings)
-    pipeline = Pipeline(preparation, fitted.predictor, table.class_growth, table.target_transform)
-    return Fit(pipeline, fitted, table, np.concatenate([rows, *others]), len(rows))
+    pipeline = Pipeline(
+        preparation, fitted.predictor, table.class_growth, table.target_transform, trend
+    )
+    return Fit(pipeline, fitted, table, table_rows, len(rows), trend_values)
+
+
+def _trend(
+    problem: Problem, config: Config, split: Split, transform: TargetTransform | None, seed: int
+) -> tuple[Trend, Floats] | None:
+    """Of all rows before those that validate, as the trend that ships is of all rows."""
+    truth, features = problem.truth, problem.features
+    order, needs_counts = (
+        truth.structure.times,
+        getattr(config.learner_settings, "loss", "") == "poisson",
+    )
+    if order is None or len(truth.classes) or needs_counts or not config.feature_settings.detrend:
+        return None
+
+    def fit() -> tuple[Trend, Floats] | None:
+        rows = split.training
+        if split.stopping is not split.validation:
+            rows = np.append(rows, split.stopping)
+        target = transform.apply(truth.values) if transform else truth.values
+        return fit_trend(features.columns, target, truth.weights, order, rows)
+
+    return features.once(("trend", seed, transform), fit)
 
 
 def unseen_predictions(fit: Fit, split: Split, guess: Floats) -> tuple[Rows, Floats]:
     """The rows that the fit can be scored on, and predictions that their targets did not shape."""
     pipeline, first = fit.pipeline, fit.n_training
     positions, after_stopping = all_rows(len(fit.rows)), first + len(split.stopping)
-    jobs = [(pipeline, positions[after_stopping:])]
+    jobs = [(pipeline.predictor, positions[after_stopping:])]
     if split.validation is split.stopping:
         parts = np.split(positions[first:after_stopping], split.part_starts[1:])
-        variants = [replace(pipeline, predictor=each) for each in fit.fitted.unflattered]
-        jobs += zip(variants, parts, strict=True) if variants else [(pipeline, np.hstack(parts))]
+        variants = fit.fitted.unflattered or (pipeline.predictor,) * len(parts)
+        jobs += zip(variants, parts, strict=True)
     rows = [fit.rows[some] for _, some in jobs]
-    predictions = [model.predict_prepared(take(fit.table.inputs, some)) for model, some in jobs]
+    predictions = [fit.predict(some, predictor) for predictor, some in jobs]
     if (left_out := fit.fitted.out_of_bag) is not None:
         if pipeline.target_transform:
             left_out = pipeline.target_transform.undo(left_out)

@@ -18,6 +18,7 @@ _IMBALANCE = 4  # the largest class over the smallest
 _SKEWNESS = 0.8
 _WIDE = 400  # features, with categories as indicators
 _ROWS_PER_RARE_ROW = 10
+_MANY_FEATURES, _FEW_ROWS_PER_FEATURE = 30, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,19 +50,28 @@ class Problem:
         """What the conditions in a search space can ask about."""
         columns, counts = self.features.columns, self._class_counts
         n_levels, is_regression = columns.n_levels, not len(self.truth.classes)
+        n_features = int(n_levels.clip(1, MOST_INDICATORS).sum())
+        values = self.truth.values[self.truth.weights > 0]
+        is_skewed = is_regression and _is_skewed(values)
+        # A series that grows by a rate, or whose seasons grow with it, is a sum in logarithms.
+        may_grow = is_regression and self.truth.structure.times is not None and values.min() > 0
         return {
             "task": "regression" if is_regression else "classification",
             "metric_loss": self.measure.loss,
+            "metric_quantile": self.measure.quantile,
             "has_many_classes": len(self.truth.classes) > 2,
             "is_imbalanced": bool(counts.max() >= _IMBALANCE * counts.min()),
-            "is_skewed": is_regression and _is_skewed(self.truth.values[self.truth.weights > 0]),
+            "is_skewed": is_skewed,
+            "may_suit_logarithms": bool(is_skewed or may_grow),
             "has_negative_target": bool(self.truth.values.min() < 0),
             "has_categories": bool(n_levels.any()),
             "has_many_levels": bool((n_levels > FEW_LEVELS).any()),
             "has_category_pairs": bool(np.count_nonzero(n_levels) > 1),
             "has_codes": bool((self.code_levels > FEW_LEVELS).any()),
             "has_number_pairs": len(n_levels) - columns.first_number > 1,
-            "is_wide": bool(n_levels.clip(1, MOST_INDICATORS).sum() > _WIDE),
+            "is_wide": n_features > _WIDE,
+            "has_few_rows_per_feature": n_features
+            >= max(_MANY_FEATURES, self.n_telling_rows / _FEW_ROWS_PER_FEATURE),
         }
 
     @cached_property
@@ -104,11 +114,11 @@ def check_measure(measure: Measure, truth: Truth) -> float:
     """Score a harmless guess, so that a metric that cannot work fails before the search."""
     guess = np.tile(truth.best_guess(), (len(truth.values), 1))
     # Part right and part wrong, since some metrics are not defined for a constant prediction.
-    values = truth.values[::2, None]
-    right = values == np.arange(len(truth.classes)) if len(truth.classes) else values
-    guess[::2] = 0.1 * guess[::2] + 0.9 * right
+    guess[::2] = truth.near_perfect()[::2]
     try:
         score = measure.score(truth, guess)
+    except InputError:
+        raise
     except Exception as cause:
         raise InputError(f"The metric {measure.name} raised {cause!r}") from cause
     if not np.isfinite(score):

@@ -27,6 +27,18 @@ class Assessment:
     score_by_threshold: Floats | None = None  # two rows, for a label metric and two classes
     residual_quantiles: Floats | None = None  # for regression
 
+    def at(self, threshold: float, measure: Measure | None) -> Assessment:
+        if self.score_by_threshold is None:
+            return self
+        score = float(np.interp(threshold, *self.score_by_threshold))
+        return replace(self, expected_score=self.expected_score.moved_to(score, measure))
+
+    def mirrored(self) -> Assessment:
+        """For the other class's probability, under a metric that treats both classes alike."""
+        if (curve := self.score_by_threshold) is None:
+            return self
+        return replace(self, score_by_threshold=np.array([1 - curve[0], curve[1]])[:, ::-1])
+
 
 @dataclass(frozen=True, eq=False)
 class Results:
@@ -36,6 +48,9 @@ class Results:
     assessments: dict[str, Assessment]
     selected: str
     second_layer: SecondLayer | None = None
+    # Under a metric of the positive class: the assessments if that were the other one, ...
+    for_the_other_class: dict[str, Assessment] | None = None
+    has_swapped_classes: bool = False  # ... and whether the entries were scored for that one
 
     def members_of(self, names: Iterable[str]) -> list[str]:
         """All that these models need, the first layer first."""
@@ -63,20 +78,31 @@ class Results:
 
     def with_threshold(self, threshold: float, measure: Measure | None) -> Results:
         """With another threshold for the selected model, and the score to expect with it."""
-        name = self.selected
-        recipe = self.recipes[self.selected]
-        assessment = self.assessments[self.selected]
-        curve = assessment.score_by_threshold
-        if curve is not None and threshold != recipe.decision.threshold:
-            score = float(np.interp(threshold, curve[0], curve[1]))
-            assessment = replace(
-                assessment, expected_score=assessment.expected_score.moved_to(score, measure)
-            )
+        name, recipe, others = self.selected, self.recipes[self.selected], self.for_the_other_class
+        if threshold == recipe.decision.threshold:
+            return self
         recipe = replace(recipe, decision=replace(recipe.decision, threshold=threshold))
         return replace(
             self,
             recipes=self.recipes | {name: recipe},
-            assessments=self.assessments | {name: assessment},
+            assessments=self.assessments | {name: self.assessments[name].at(threshold, measure)},
+            for_the_other_class=others and others | {name: others[name].at(1 - threshold, measure)},
+        )
+
+    def with_the_other_class(self) -> Results:
+        recipes = {
+            name: replace(each, decision=each.decision.about(1 - each.decision.positive))
+            for name, each in self.recipes.items()
+        }
+        if self.for_the_other_class is None:
+            mirrored = {name: each.mirrored() for name, each in self.assessments.items()}
+            return replace(self, recipes=recipes, assessments=mirrored)
+        return replace(
+            self,
+            recipes=recipes,
+            assessments={name: self.for_the_other_class[name] for name in self.assessments},
+            for_the_other_class=self.assessments,
+            has_swapped_classes=not self.has_swapped_classes,
         )
 
     def predict(

@@ -10,11 +10,11 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import optuna
 from filelock import FileLock, Timeout
@@ -27,6 +27,7 @@ from automl.ensemble.decision import Decision
 from automl.ensemble.member import Member
 from automl.errors import InputError, warn
 from automl.learners.stored import PIPELINE_TYPES
+from automl.migrations import FORMAT_VERSION
 from automl.search.evaluation import Outcome
 from automl.search.history import Entry
 from automl.search.problem import Problem
@@ -35,6 +36,8 @@ from automl.search.study import create_study
 MANIFEST = "run.json"
 _TRIALS, _MODELS, _STUDY, _LOCK = "trials.jsonl", "models", "study.log", "run.lock"
 _TYPES = (Outcome, Member, Linear, Decision, *PIPELINE_TYPES)
+# From the identity of a format 2 run and the parameters of its trials to its identity now.
+Upgrade: TypeAlias = Callable[[dict[str, Any], list[dict[str, Any]]], dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class _AlreadyLocked:
 
 @contextmanager
 def open_run_folder(
-    path: Path, identity: dict[str, Any], *, overwrite: bool
+    path: Path, identity: dict[str, Any], upgrade: Upgrade, *, overwrite: bool
 ) -> Iterator[RunFolder]:
     """Lock the folder and check that it is this run's. The lock dies with the process."""
     check_writable(path / MANIFEST)
@@ -75,17 +78,19 @@ def open_run_folder(
     except OSError as cause:
         raise InputError(f"Cannot write {path}: {cause.strerror}") from None
     with lock:
-        yield RunFolder(path, identity, overwrite=overwrite)
+        yield RunFolder(path, identity, upgrade, overwrite=overwrite)
 
 
 class RunFolder:
-    def __init__(self, path: Path, identity: dict[str, Any], *, overwrite: bool) -> None:
+    def __init__(
+        self, path: Path, identity: dict[str, Any], upgrade: Upgrade, *, overwrite: bool
+    ) -> None:
         self._path = path
         self._identity = json.loads(json.dumps(identity))
         self._overwrite = overwrite
         self._study: optuna.Study | None = None
         self._has_warned = False
-        self.decided: dict[str, Any] = {} if overwrite else self._read_manifest()
+        self.decided: dict[str, Any] = {} if overwrite else self._read_manifest(upgrade)
         self.records: dict[int, Record] = self._read_records() if self.decided else {}
 
     @property
@@ -100,7 +105,7 @@ class RunFolder:
                 for model in (self._path / _MODELS).glob(_model_name("*")):
                     model.unlink()
             manifest = {
-                "format_version": archive.FORMAT_VERSION,
+                "format_version": FORMAT_VERSION,
                 "identity": self._identity,
                 "decided": decided,
             }
@@ -151,7 +156,7 @@ class RunFolder:
     def _model_path(self, number: int) -> Path:
         return self._path / _MODELS / _model_name(number)
 
-    def _read_manifest(self) -> dict[str, Any]:
+    def _read_manifest(self, upgrade: Upgrade) -> dict[str, Any]:
         remedy = "Choose another folder, or pass --overwrite (overwrite=True) to replace it."
         if not (self._path / MANIFEST).exists():
             if taken := [name for name in (_TRIALS, _STUDY) if (self._path / name).exists()]:
@@ -162,10 +167,14 @@ class RunFolder:
         try:
             manifest = json.loads((self._path / MANIFEST).read_text("utf-8"))
             identity, decided = manifest["identity"], dict(manifest["decided"])
+            if manifest["format_version"] < FORMAT_VERSION:
+                identity = upgrade(identity, [each.asked for each in self._read_records().values()])
             differing = [
-                name for name, value in self._identity.items() if identity.get(name) != value
+                name
+                for name in self._identity | identity
+                if identity.get(name) != self._identity.get(name)
             ]
-            if manifest["format_version"] != archive.FORMAT_VERSION:
+            if manifest["format_version"] > FORMAT_VERSION:
                 differing = ["version of automl"]
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             raise InputError(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
 from typing import NamedTuple
 
 import optuna
@@ -20,7 +21,7 @@ from automl.search.run_folder import Record, RunFolder
 from automl.search.sizing import fit_to_means, scaled_to_table
 from automl.search.steering import Rival
 from automl.search.strategy import Strategy
-from automl.search.study import ask, create_study, tell
+from automl.search.study import ask, create_study, is_past_the_end, tell
 from automl.search.workers import Workers
 from automl.stopping import Deadline
 
@@ -65,7 +66,7 @@ class Search:
         self._running: dict[Future[Outcome], _Running] = {}
         self._to_absorb: dict[int, _Finished] = {}
         self._n_started = self._n_skipped_in_a_row = 0
-        self._has_model = False
+        self._has_model = self._is_exhausted = False
 
     def run(self, workers: Workers, report: Callable[[History], None]) -> None:
         """Search until a limit is reached. `report` is called a few times a second."""
@@ -98,6 +99,9 @@ class Search:
     def _wants_another_trial(self) -> bool:
         if self._to_replay:
             return True
+        if self._is_exhausted:
+            self.stop_reason = "converged"
+            return False
         if reason := self._strategy.reason_to_end(self._problem, self._n_started):
             self.stop_reason = reason
             return False
@@ -130,6 +134,10 @@ class Search:
         self._absorb(up_to=self._newest_trial_to_absorb())
         record = self._to_replay.pop(self._n_started, None)
         trial, config = self._ask(record)
+        if not record and is_past_the_end(self.study, trial):
+            self._is_exhausted = True
+            tell(self.study, trial.number, "PRUNED", None)
+            return
         self._n_started += 1
         if record and self._replay(record, config):
             return
@@ -165,6 +173,10 @@ class Search:
         outcome = self._folder.load(record.number) if has_model and self._folder else None
         if has_model and outcome is None:
             return False
+        if outcome:  # a run of format 2 may have had the other class as the positive one
+            outcome = replace(
+                outcome, decision=outcome.decision.about(self._problem.truth.positive)
+            )
         as_fitted = Config.of(config.algorithm, record.entry.params)
         self._to_absorb[record.number] = _Finished(record, as_fitted, outcome)
         self._has_model |= has_model
@@ -181,7 +193,10 @@ class Search:
 
     def _rival(self, config: Config) -> Rival | None:
         """An algorithm's first model is finished whatever its promise, unless it is costly."""
-        if self._strategy.configs or not (kept := self.history.kept()):
+        measure = self._problem.measure
+        # Before its calibration, a model of the mean would look hopeless beside one of a quantile.
+        is_premature = measure.is_opaque or measure.loss == "pinball"
+        if self._strategy.configs or is_premature or not (kept := self.history.kept()):
             return None
         is_first = all(entry.algorithm != config.algorithm for entry, _ in kept)
         is_cheap = self._costs.seconds(config) < _CHEAP_SHARE_OF_BUDGET * self._allowance.budget
@@ -220,7 +235,8 @@ class Search:
             record, config, outcome = self._to_absorb.pop(number)
             evicted = self.history.add(number, record.entry, config, outcome)
             self._costs.observe(config, outcome, is_timed=self._allowance.has_clock)
-            told = tell(self.study, number, record.state, record.value)
+            told, wants_to_stop = tell(self.study, number, record.state, record.value)
+            self._is_exhausted |= wants_to_stop
             if self._folder:
                 self._folder.show(told)
                 for each in evicted:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ _TRANSFORMS: dict[object, str] = {"logarithmic_error": "log1p", "relative_error"
 class Space:
     dimensions: dict[str, dict[str, Dimension]]  # by algorithm, then by hyperparameter
     named: tuple[str, ...] = ()  # the algorithms that the user listed
+    changes: tuple[object, ...] = ()  # the entries that the user gave
 
     @property
     def may_split_exactly(self) -> bool:
@@ -42,7 +43,7 @@ class Space:
         }
         if not able:
             raise InputError(f"None of the algorithms {listed(self.dimensions)} does {task}.")
-        return Space(able, self.named)
+        return replace(self, dimensions=able)
 
     def suggest(self, trial: Trial, facts: Mapping[str, object]) -> Config:
         algorithm = trial.suggest_categorical("algorithm", list(self.dimensions))
@@ -51,13 +52,26 @@ class Space:
             if dimension.applies({**facts, **params}):
                 # Optuna wants one distribution per name, so each algorithm has its own names.
                 params[name] = dimension.suggest(trial, f"{algorithm}.{name}")
-        return Config.of(algorithm, _transform_for_metric(facts) | params)
+        return Config.of(algorithm, _suited_to_metric(algorithm, facts) | params)
+
+    def admits(self, asked: Mapping[str, Any]) -> bool:
+        """Whether a trial with these Optuna parameters can be one of this space."""
+        if (own := self.dimensions.get(asked["algorithm"])) is None:
+            return False
+        values = {name.partition(".")[2]: value for name, value in asked.items() if "." in name}
+        return all(
+            name in own and own[name].nearest(value) == [value]
+            for name, value in values.items()
+            if value is not None
+        )
 
     def range_of(self, algorithm: str, name: str) -> Range | None:
         dimension = self.dimensions.get(algorithm, {}).get(name)
         return dimension if isinstance(dimension, Range) else None
 
-    def portfolio(self, task: str, n_rows: int) -> list[dict[str, Any]]:
+    def portfolio(
+        self, task: str, n_rows: int, facts: Mapping[str, object] | None = None
+    ) -> list[dict[str, Any]]:
         """The opening configurations as Optuna parameters, moved into this space's ranges."""
         learned = packaged("portfolio")
         order = learned["order"][task]["small" if n_rows < learned["large_from_rows"] else "large"]
@@ -69,6 +83,8 @@ class Space:
             for name in self.dimensions
             if name in self.named or name not in firsts
         ]
+        if facts and facts["has_few_rows_per_feature"]:
+            configs.insert(1, packaged("openers")["few_rows_per_feature"])
         openers: list[dict[str, Any]] = []
         for config in configs:
             algorithm = config["algorithm"]
@@ -98,8 +114,10 @@ def _check_losses(algorithm: str, losses: Dimension | None, facts: Mapping[str, 
             )
 
 
-def _transform_for_metric(facts: Mapping[str, object]) -> dict[str, Any]:
-    """Unless the space says otherwise, a metric of ratios is met on the target's logarithm."""
+def _suited_to_metric(algorithm: str, facts: Mapping[str, object]) -> dict[str, Any]:
+    """Unless the space says otherwise: a quantile by its loss, and ratios on the logarithm."""
+    if facts.get("metric_loss") == "pinball" and algorithm in ("hist_booster", "gbdt"):
+        return {"loss": "quantile", "quantile": facts["metric_quantile"]}
     transform = _TRANSFORMS.get(facts.get("metric_loss"))
     is_suited = transform and not facts.get("has_negative_target")
     return {"target_transform": transform} if is_suited else {}
@@ -123,8 +141,9 @@ def load_space(algorithms: Iterable[str] | None = None, overrides: Any = None) -
         if name not in ALGORITHMS:
             raise unknown_name("algorithm", name, ALGORITHMS)
         read[name] = read_dimensions(name, ALGORITHMS[name], overrides.get(name, {}))
+    changes = tuple((name, key, read[name][key]) for name in overrides for key in overrides[name])
     return Space(
-        {name: read[name] for name in ALGORITHMS if name in names}, tuple(names) * is_named
+        {name: read[name] for name in ALGORITHMS if name in names}, tuple(names) * is_named, changes
     )
 
 

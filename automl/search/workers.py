@@ -8,7 +8,7 @@ from threading import Event, RLock
 from typing import Any, Protocol, Self
 
 import joblib
-from joblib.parallel import get_active_backend
+from joblib.parallel import ThreadingBackend, get_active_backend
 
 from automl.errors import warn
 from automl.search.evaluation import Offer, Outcome, Task, evaluate
@@ -31,6 +31,8 @@ def count_slots(n_jobs: int | None) -> int:
     backend, _ = get_active_backend(prefer="threads")
     if n_jobs is None or n_jobs > 0:
         return n_jobs or 1
+    if _is_dask(backend) and _is_in_a_dask_task():  # which was given one of its worker's threads
+        return 1
     n_cores = sum(backend.client.nthreads().values()) if _is_dask(backend) else joblib.cpu_count()
     return int(max(n_cores + 1 + n_jobs, 1))
 
@@ -41,6 +43,9 @@ class Workers:
     def __init__(self, problem: Problem, n_slots: int) -> None:
         # joblib's configuration belongs to the calling thread, so it is read here.
         backend, _ = get_active_backend(prefer="threads")
+        if _is_dask(backend) and _is_in_a_dask_task():
+            # Its trials would wait for the threads that such tasks hold, while they wait for those.
+            backend = ThreadingBackend()
         self.n_slots, self.shares_our_memory = n_slots, not _is_dask(backend)
         self._here = _JoblibRunner(problem, None, 1, self._offer)
         self._runner: Runner
@@ -123,3 +128,9 @@ class _JoblibRunner:
 
 def _is_dask(backend: object) -> bool:
     return any(kind.__name__ == "DaskDistributedBackend" for kind in type(backend).__mro__)
+
+
+def _is_in_a_dask_task() -> bool:
+    from distributed.worker import thread_state
+
+    return hasattr(thread_state, "execution_state")

@@ -19,6 +19,7 @@ from automl.settings import count_features
 
 # What the encoders typically add.
 _N_CROSSES, _BINS_PER_CROSS, _BINS_PER_ENCODED = 14, 230, 25
+_FEATURES_SELECTED = 100
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,8 @@ class Workload:
     @property
     def n_linear_inputs(self) -> int:
         is_rbf = self.setting("kernel") == "rbf"
+        if self.setting("select_features"):
+            return min(self.n_features, _FEATURES_SELECTED)
         return int(self.settings.n_components) if is_rbf else self.n_features
 
     @property

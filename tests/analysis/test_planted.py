@@ -89,3 +89,39 @@ def test_the_hyperparameter_that_orders_the_trials_comes_first():
     )
     assert found["parameter"][0] == "rate"
     assert found["importance"][0] > 0.8 > 0.1 > found["importance"][1]
+
+
+@pytest.mark.parametrize(
+    ("training", "validation", "name", "wants_rows"),
+    [
+        ([0.9, 0.9, 0.9], [1.1, 1.05, 1.03], "no signal", False),
+        ([0.33, 0.28, 0.29], [0.54, 0.52, 0.51], "underfit", False),  # a booster at the noise floor
+        ([0.0, 0.0, 0.0], [1.0, 1.0, 1.0], "overfit", False),
+        ([0.04, 0.05, 0.01], [0.31, 0.25, 0.12], "overfit", True),
+        ([0.0, 0.0, 0.0], [0.02, 0.012, 0.008], "balanced", False),
+    ],
+)
+def test_the_verdict_on_a_learning_curve(training, validation, name, wants_rows):
+    verdict = verdict_on(pd.DataFrame({"training_error": training, "validation_error": validation}))
+    assert verdict.name == name
+    assert any(each.startswith("Get more rows") for each in verdict.advice) == wants_rows
+
+
+def board_of(rng, score):
+    params = pd.DataFrame(rng.random((30, 10)), columns=list("abcdefghij"))
+    params["twin"] = params.a
+    return pd.DataFrame(
+        {"algorithm": "gbdt", "score": score(params), "params": params.to_dict("records")}
+    )
+
+
+def test_hyperparameters_share_at_most_the_whole_and_chance_gets_nothing():
+    n_false = 0
+    for rng in map(np.random.default_rng, range(20)):
+        shares = hyperparameter_importance(board_of(rng, lambda p: p.a)).set_index("parameter")[
+            "importance"
+        ]
+        assert 0.7 < shares[["a", "twin"]].sum() <= shares.sum() <= 1
+        by_chance = board_of(rng, lambda p, rng=rng: rng.random(len(p)))
+        n_false += hyperparameter_importance(by_chance)["importance"].any()
+    assert n_false <= 3

@@ -1,0 +1,180 @@
+"""Calling a user's own metric, and finding out by trial what it asks for."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from automl.arrays import Floats
+from automl.errors import InputError, unknown_name, warn
+from automl.metrics import MEASURES, Measure, Metric, Truth
+
+_NAMES_FOR_WEIGHTS = ("sample_weights", "weights", "weight", "w")
+_N_PROBES = 8
+_FLOOR_SHARE = 0.02  # of the mean, for a metric that refuses a prediction of zero
+
+
+def find_measure(metric: Any) -> Measure:
+    """The measure for a metric's name or for a `Metric`."""
+    if isinstance(metric, Metric):
+        name = getattr(metric.fn, "__name__", "")
+        if not name.isidentifier():
+            name = "custom"
+        if name in MEASURES:
+            name = f"custom_{name}"
+        return Measure(name, _Caller(metric, name), metric.greater_is_better, metric.needs)
+    if callable(metric):
+        raise InputError(
+            "Wrap a metric function in automl.Metric(fn, greater_is_better=..., needs=...), "
+            'where needs is "proba", "label" or "value", whichever the function takes.'
+        )
+    if not isinstance(metric, str) or metric not in MEASURES:
+        raise unknown_name("metric", metric, MEASURES)
+    return MEASURES[metric]
+
+
+def takes_values(metric: Metric) -> bool:
+    """Whether it can score a regression. `needs="proba"` is only the default, and does not tell."""
+    values = np.arange(12.0) % 4
+    truth = Truth(values, np.ones(len(values)), np.empty(0), 1, 1)
+    return bool(np.isfinite(find_measure(metric).score_or_nan(truth, values[:, None] + 0.5)))
+
+
+@dataclass(frozen=True)
+class _Caller:
+    metric: Metric
+    name: str
+
+    def __call__(self, truth: Truth, predictions: Floats) -> float:
+        classes, call = truth.classes, self._with_weights(truth.weights)
+        if not len(classes):
+            return call(truth.values.copy(), predictions[:, 0].copy())
+        present = np.bincount(truth.labels, minlength=len(classes)) > 0
+        actual, labels = classes[truth.labels], classes
+        if self.metric.needs == "label":
+            predicted = classes[predictions.argmax(axis=1)]
+        elif len(classes) == 2:
+            actual, labels = 1 * (truth.labels == truth.positive), np.arange(2)
+            predicted = predictions[:, truth.positive].copy()
+        else:
+            predicted = predictions.copy()
+        if present.all():
+            return call(actual, predicted)
+
+        def attempts() -> Iterator[tuple[Floats, dict[str, Any]]]:
+            """Many metrics take the classes from the rows, and these rows lack some."""
+            yield predicted, {}
+            if "labels" in self._parameters:
+                yield predicted, {"labels": labels}
+            if predicted.ndim == 2:
+                kept = predicted[:, present] + 1e-12
+                kept /= kept.sum(axis=1, keepdims=True)
+                yield kept, {}
+                if present.sum() == 2:
+                    yield kept[:, 1], {}
+
+        for given, options in attempts():
+            with suppress(ValueError, LookupError, ArithmeticError):
+                if not np.isnan(score := call(actual, given, **options)):
+                    return score
+        return np.nan
+
+    @cached_property
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        try:
+            return dict(inspect.signature(self.metric.fn).parameters)
+        except ValueError:  # a compiled function may have no signature
+            return {}
+
+    def _with_weights(self, weights: Floats) -> Callable[..., float]:
+        """They never fill a parameter whose default shows it to be something else."""
+        fn, parameters = self.metric.fn, self._parameters
+        third = next(iter(list(parameters.values())[2:]), None)
+        if third and third.default is third.empty and third.kind <= third.POSITIONAL_OR_KEYWORD:
+            return lambda *arrays, **options: fn(*arrays, weights.copy(), **options)
+        if (weights == 1).all():
+            return fn
+        names = [
+            name
+            for name in _NAMES_FOR_WEIGHTS
+            if getattr(parameters.get(name), "default", 0) is None
+        ]
+        if "sample_weight" in parameters or (
+            not names and any(each.kind == each.VAR_KEYWORD for each in parameters.values())
+        ):
+            names = ["sample_weight"]
+        if not names:
+            raise InputError(
+                f"The rows have weights, but the metric {self.name} takes none. "
+                "Give its function a parameter sample_weight=None."
+            )
+        return lambda *arrays, **options: fn(*arrays, **{names[0]: weights.copy()}, **options)
+
+
+def check_direction(measure: Measure, truth: Truth) -> None:
+    """With the direction wrong, the worst trial would win."""
+    right = truth.near_perfect()
+    shuffled = np.random.default_rng(0).permutation(right)
+    good, bad = (measure.score_or_nan(truth, each) for each in (right, shuffled))
+    if np.array_equal(right, shuffled) or not np.isfinite(good + bad):
+        return
+    if np.isclose(good, bad, rtol=1e-9, atol=0):
+        if (
+            measure.needs == "proba"
+            and len(truth.classes) == 2
+            and truth.classes.tolist() != [0, 1]
+        ):
+            warn(
+                f"The metric {measure.name} scores right and shuffled predictions alike. "
+                "It gets y_true as 0 and 1, where 1 is the positive class."
+            )
+    elif measure.as_error(good) > measure.as_error(bad):
+        raise InputError(
+            f"The metric {measure.name} is {good:.4g} for right predictions and {bad:.4g} for "
+            f"shuffled ones. Pass greater_is_better={good > bad} to automl.Metric."
+        )
+
+
+def lowest_prediction(measure: Measure, truth: Truth) -> float:
+    """A deviance, for one, is not defined for a prediction of zero."""
+    lowest, guess = truth.bounds[0], truth.near_perfect()
+    guess[truth.values.argmax()] = 0
+    if lowest != 0 or np.isfinite(measure.score_or_nan(truth, guess)) or not truth.values.any():
+        return lowest
+    return min(_FLOOR_SHARE * truth.mean(truth.values), float(truth.values[truth.values > 0].min()))
+
+
+def with_its_loss(measure: Measure, truth: Truth) -> Measure:
+    """A regression metric that is a built-in one or a pinball loss is trained on as that."""
+    rng, values = np.random.default_rng(0), truth.values[:, None]
+    sizes = values.std() * rng.uniform(0.2, 1, (_N_PROBES, 2))
+    errors = [
+        rng.normal(offset - 0.6 * values.std(), spread, values.shape) for offset, spread in sizes
+    ]
+    probes = [(values + each).clip(*truth.bounds) for each in errors]
+    scores = np.array([measure.score_or_nan(truth, each) for each in probes])
+    misses = [(values - each)[:, 0] for each in probes]
+    for known in (MEASURES[name] for name in ("mse", "rmse", "mape", "rmsle")):
+        if _coefficients(scores, [[known.score(truth, each)] for each in probes]) is not None:
+            return replace(measure, loss=known.loss)
+    sides = [[truth.mean(each.clip(min=0)), truth.mean(-each.clip(max=0))] for each in misses]
+    costs = _coefficients(scores, sides)
+    if costs is None or not 0 < (quantile := round(float(costs[0] / costs.sum()), 6)) < 1:
+        return replace(measure, is_opaque=True)
+    return replace(
+        measure, loss="absolute_error" if quantile == 0.5 else "pinball", quantile=quantile
+    )
+
+
+def _coefficients(scores: Floats, terms: list[list[float]]) -> Floats | None:
+    """Those of the terms, if the scores are exactly a constant plus a sum of them."""
+    scores, design = scores - scores.mean(), terms - np.mean(terms, axis=0)
+    if not np.isfinite(scores + design.sum()).all() or not scores.any():
+        return None
+    coefficients: Floats = np.linalg.lstsq(design, scores)[0]
+    is_exact = np.abs(design @ coefficients - scores).max() < 1e-6 * np.abs(scores).max()
+    return coefficients if is_exact else None
