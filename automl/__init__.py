@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from automl import ensemble, features, lazy, learners
 from automl.analysis.profile import profile
 from automl.api import fit
-from automl.data.files import read_table
+from automl.data.typed_table import read_table
 from automl.errors import DataWarning, InputError
 from automl.metrics import Metric
 from automl.model import Model, load

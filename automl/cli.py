@@ -39,7 +39,9 @@ _INTERRUPTED = 130
 ModelPath = Annotated[
     Path, Argument(metavar="MODEL", help="A model file, or the folder that fit wrote.")
 ]
-TablePath = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV, Excel or Parquet file.")]
+TablePath = Annotated[
+    Path, Argument(metavar="TABLE", help="A CSV, TSV, Excel or Parquet file; - reads a pipe.")
+]
 TestPath = Annotated[Path | None, Option(help="Rows with the target, to judge the model on.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook, by name or number.")]
 HeaderRow = Annotated[int | None, Option(help="The row with the names, from 1; 0 if none.")]
@@ -106,12 +108,13 @@ def fit(
             raise InputError(f"{path} exists. Choose another --out, or pass --overwrite.")
         check_writable(path, inputs=[table, validation or table])
     spelt = sheet, header_row, encoding, decimal, date_order
+    rows = TableFile(table, *spelt)
     if target is None:
         with warnings.catch_warnings(action="ignore"):  # they come again when it is read whole
-            target = str(next(TableFile(table, *spelt).chunks(1)).columns[-1])
+            target = str(next(rows.chunks(1)).columns[-1])
     with _on_cluster(scheduler):
         model = automl.fit(
-            TableFile(table, *spelt),
+            rows,
             target,
             task=task,
             metric=metric,

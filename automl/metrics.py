@@ -38,6 +38,11 @@ class Truth:
     n_columns: int  # of the input, which adjusted R² pays for
     structure: Structure = PLAIN
     bounds: Bounds = UNBOUNDED  # on what may be predicted
+    n_unseen: int = 0  # the last classes, which the model never saw and so never predicts
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) - self.n_unseen == 2
 
     @property
     def labels(self) -> Integers:
@@ -49,13 +54,9 @@ class Truth:
         return self.values if len(self.classes) else np.broadcast_to(0.0, len(self.values))
 
     def take(self, rows: Integers) -> Truth:
-        values, weights, structure = (
-            self.values[rows],
-            self.weights[rows],
-            self.structure.take(rows),
-        )
-        return Truth(
-            values, weights, self.classes, self.positive, self.n_columns, structure, self.bounds
+        structure = self.structure.take(rows)
+        return replace(
+            self, values=self.values[rows], weights=self.weights[rows], structure=structure
         )
 
     def best_guess(self) -> Floats:
@@ -116,6 +117,8 @@ class Measure:
         return (-np.inf if self.needs == "value" else 0.0), 1.0
 
     def score(self, truth: Truth, predictions: Floats) -> float:
+        if truth.n_unseen:
+            predictions = np.pad(predictions, [(0, 0), (0, truth.n_unseen)])
         with np.errstate(divide="ignore", invalid="ignore"):
             return float(self.compute(truth, predictions))
 
@@ -195,7 +198,7 @@ class _HitRate:
         hits, actual, predicted = _class_counts(truth, predictions)
         mix = self.share_of_actual * actual + (1 - self.share_of_actual) * predicted
         rates = np.where(mix > 0, hits / mix, 0.0)
-        if len(rates) == 2 and not self.always_macro:
+        if truth.is_binary and not self.always_macro:
             return float(rates[truth.positive])
         return float(rates[actual + predicted > 0].mean())
 
@@ -211,7 +214,7 @@ def _log_loss(truth: Truth, predictions: Floats) -> float:
 def positives_by_threshold(truth: Truth, predictions: Floats) -> dict[int, tuple[Floats, Floats]]:
     """The true and false positives at each threshold, for each class against the rest."""
     curves = {}
-    for label in [truth.positive] if len(truth.classes) == 2 else np.unique(truth.labels):
+    for label in [truth.positive] if truth.is_binary else np.unique(truth.labels):
         order = np.argsort(-predictions[:, label])
         last_of_tie = np.append(np.diff(predictions[order, label]) != 0, True)
         is_hit, weights = truth.values[order] == label, truth.weights[order]

@@ -9,7 +9,8 @@ from typing import Any
 _UNBOUNDED = [{"float": "-inf"}, {"float": "inf"}]
 _NEW_IN_3: dict[str, dict[str, Any]] = {
     "Schema": {"clock": ""},
-    "Column": {"latest": None, "magnitudes": [], "keeps_marks": False},
+    "Column": {"latest": None, "magnitudes": [], "keeps_marks": False, "order": []},
+    "Spelling": {"first_year": 1950},
     "Pipeline": {"trend": None},
     "Member": {"bounds": _UNBOUNDED},
     "Recipe": {"bounds": _UNBOUNDED},

@@ -294,7 +294,7 @@ class Model:
         return self._run
 
     def _read(self, X: Any) -> Table:
-        table = self._contents.schema.read(as_source(X))
+        table = self._contents.schema.read(as_source(X, keep_empty=True))
         doubt_novelty(self._contents.schema, table)
         return table
 
@@ -306,7 +306,7 @@ class Model:
         return data
 
     def _inspect(self, X: Any, y: Any) -> Inspection:
-        given = None if X is None else self._test_data(X, y)
+        given = None if X is None else self._test_data(X, y).of_known_classes()
         return Inspection(self._contents, self._measure, self._configs, self._run, given)
 
     def _leaderboard(self, data: Dataset | None) -> pd.DataFrame:

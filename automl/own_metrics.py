@@ -57,7 +57,7 @@ class _Caller:
         actual, labels = classes[truth.labels], classes
         if self.metric.needs == "label":
             predicted = classes[predictions.argmax(axis=1)]
-        elif len(classes) == 2:
+        elif truth.is_binary:
             actual, labels = 1 * (truth.labels == truth.positive), np.arange(2)
             predicted = predictions[:, truth.positive].copy()
         else:

@@ -211,3 +211,30 @@ def test_refit_keeps_the_task():
         assert model.refit(X, labels).task == "multiclass"
     with pytest.raises(automl.InputError, match="refit keeps the task"):
         quick_fit(X, y.clip(max=1), max_trials=1).refit(X, y)
+
+
+def test_a_named_index_is_mentioned_and_can_have_a_role():
+    X, y = numeric("regression")
+    frame = pd.DataFrame(X, pd.Index(np.arange(400) // 4, name="region"))
+    with pytest.warns(automl.DataWarning, match="index 'region'"):
+        quick_fit(frame, y, max_trials=1)
+    assert not quick_fit(frame, y, groups="region", max_trials=1).warnings
+
+
+def test_a_code_for_missing_in_the_target_is_named():
+    X, y = numeric("regression")
+    with pytest.warns(automl.DataWarning) as caught:
+        quick_fit(X, np.where(np.arange(400) % 20, y, -999), max_trials=1)
+    assert "is -999 in 20 rows" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+def test_a_label_that_the_model_never_saw_counts_as_wrong(task):
+    X, y = numeric(task)
+    model = quick_fit(X, y, max_trials=1)
+    labels, predicted = np.where(np.arange(400) < 40, 7, y), model.predict(X)
+    with pytest.warns(automl.DataWarning, match="40 rows have labels"):
+        scores = model.evaluate(X, labels)
+    assert scores["accuracy"] == np.mean(predicted == labels)
+    if task == "binary":
+        assert scores["precision"] == np.mean(labels[predicted == 1] == 1)

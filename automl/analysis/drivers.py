@@ -139,6 +139,14 @@ def _grid(held: HeldOut, column: Column) -> dict[int, object]:
     schema, table = held.schema, held.table
     if is_private(column):
         return {}
+    if column.order:
+        places = table.numbers[schema.numbers.index(column)]
+        is_own = {label: places == place for place, label in enumerate(column.order)}
+        return {
+            int(own.argmax()): label
+            for label, own in is_own.items()
+            if own.sum() >= FEWEST_ROWS_TO_NAME
+        }
     if column.kind == "category":
         codes: Integers = table.categories[schema.categories.index(column)]
         counts = np.bincount(codes, minlength=len(column.levels) + 1)[1:]

@@ -3,21 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from automl.arrays import Flags, Integers
+from automl.arrays import Flags, Floats, Integers
+from automl.data.blocks import GAP_SPELLINGS, GAP_WORDS, ROWS_TO_PROBE, TEXT
 from automl.errors import InputError
 
 Cells: TypeAlias = "pd.Series[Any]"
 
-# These mean "no value" among numbers and dates. Among categories only an empty cell does.
-GAP_WORDS = {"", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "#n/a", "?", "."}
-GAP_WORDS |= {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "\\n", "missing"}
 TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 MOST_CHARACTERS = 1_000_000  # in a cell
 
@@ -28,41 +29,97 @@ def holds_numbers(dtype: Any) -> bool:
     return bool(dtype.kind in "biuf")
 
 
-def as_text(cells: Cells) -> Cells:
+def arrow_text(cells: Cells) -> pa.ChunkedArray:
     """Without padding, and with an empty string for a missing value."""
-    if cells.dtype == object and pd.api.types.infer_dtype(cells) in ("bytes", "mixed"):
-        cells = cells.map(str, na_action="ignore")
-    return cells.astype("string[pyarrow]").str.strip().fillna("")
+    if not isinstance(cells.dtype, pd.StringDtype):
+        cells = cells.astype(object).map(str, na_action="ignore").astype(object)
+    text = pa.array(cells.array, from_pandas=True)
+    text = pa.chunked_array([text] if isinstance(text, pa.Array) else text).cast(TEXT)
+    return pc.utf8_trim_whitespace(text.fill_null("") if text.null_count else text)
 
 
 def gaps(cells: Cells) -> Flags:
     """Which cells hold no number or date."""
-    is_gap = cells.isna()
-    if cells.dtype.kind in "OU":
-        is_gap |= as_text(cells).str.lower().isin(GAP_WORDS)
-    return is_gap.to_numpy(bool)
+    if cells.dtype.kind not in "OU" or cells.empty:
+        return cells.isna().to_numpy(bool)
+    return np.asarray(pc.is_in(pc.utf8_lower(arrow_text(cells)), pa.array(GAP_WORDS, TEXT)))
+
+
+def probe_of(cells: Cells) -> list[Any]:
+    """A few cells from all over the column, without the missing ones."""
+    some = cells.array[:: len(cells) // ROWS_TO_PROBE + 1]
+    return list(np.asarray(some, object)[~np.asarray(some.isna())])
+
+
+def cast_or_none(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
+    """With gaps as nulls. None if Arrow does not read every other cell as this type."""
+    with suppress(pa.ArrowInvalid):
+        # Each cell that fails costs a message, so a column with many gaps is not tried as it is.
+        if not (len(text) > ROWS_TO_PROBE and "" in text[:20].to_pylist()):
+            return text.cast(kind)
+    with suppress(pa.ArrowInvalid):
+        return pc.if_else(pc.is_in(text, pa.array(GAP_SPELLINGS, TEXT)), None, text).cast(kind)
+    return None
+
+
+class Fields:
+    """The named groups of a pattern in each cell."""
+
+    def __init__(self, text: pa.Array, pattern: str) -> None:
+        found = pc.extract_regex(text, pattern)
+        self._found = found.combine_chunks() if isinstance(found, pa.ChunkedArray) else found
+        self.is_found: Flags = np.asarray(self._found.is_valid())
+        self.names: list[str] = [field.name for field in self._found.type]
+
+    def text(self, name: str) -> pa.Array:
+        return self._found.field(name).fill_null("")
+
+    def has(self, name: str, value: str) -> Flags:
+        return np.asarray(pc.equal(self.text(name), value))
+
+    def numbers(self, name: str) -> Floats:
+        """NaN where the group is empty."""
+        text = self.text(name)
+        return np.asarray(pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64()))
 
 
 def distinct(cells: Cells) -> tuple[Integers, Cells]:
     """Each cell's position among the distinct values, or -1 for a missing one, and those values."""
+    positions, values = _factorised(cells)
+    return positions, pd.Series(values, name=cells.name, dtype=values.dtype)
+
+
+def _factorised(cells: Cells) -> tuple[Integers, Any]:
     try:
-        positions, values = cells.factorize()
+        positions, values = cells.array.factorize()
     except (TypeError, NotImplementedError):
-        raise InputError(
-            f"Column {cells.name!r} holds lists or other containers. Give each cell one value, "
-            "or set the column's type to 'ignore'."
-        ) from None
-    if isinstance(values, pd.CategoricalIndex):
-        values = values.astype(values.categories.dtype)
-    return positions, pd.Series(values, name=cells.name)
+        positions, values = cells.map(lambda cell: _as_tags(cell, cells.name)).array.factorize()
+    if isinstance(values, pd.Categorical):
+        values = values.categories[values.codes].array
+    return positions, values.to_numpy() if isinstance(
+        values, pd.arrays.NumpyExtensionArray
+    ) else values
+
+
+def _as_tags(cell: Any, name: object) -> object:
+    if pd.api.types.is_scalar(cell):
+        return cell
+    if isinstance(cell, list | tuple | set | np.ndarray) and all(
+        isinstance(tag, str) for tag in cell
+    ):
+        return "|".join(sorted(cell) if isinstance(cell, set) else cell)
+    raise InputError(
+        f"Column {name!r} holds containers other than lists of text. Give each cell one value, "
+        "or set the column's type to 'ignore'."
+    )
 
 
 def factorise(cells: Cells) -> tuple[Integers, list[str]]:
     """Each cell's position in a list of category keys. A gap has the last, which is empty."""
-    positions, values = distinct(cells)
+    positions, values = _factorised(cells)
     is_single = values.dtype == np.float32  # as Python floats, 0.1 would grow digits
-    keys = [*map(category_key, values.to_numpy() if is_single else values.tolist()), ""]
-    return positions % len(keys), keys
+    keys = [*map(category_key, values if is_single else values.tolist()), ""]
+    return np.where(positions < 0, len(keys) - 1, positions), keys
 
 
 def count_keys(cells: Cells) -> Counter[str]:
@@ -75,6 +132,8 @@ def count_keys(cells: Cells) -> Counter[str]:
 
 def category_key(value: object) -> str:
     """One spelling for all the ways that a category can arrive: 2, 2.0 and "2" are the same."""
+    if type(value) is str and (text := value.strip())[-1:] not in "0eE":  # most are plain words
+        return text
     if isinstance(value, date | np.datetime64):
         return pd.Timestamp(value).isoformat(" ").removesuffix(" 00:00:00")
     text = str(value).strip()

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -38,11 +38,18 @@ _FEW_VALUES = 8
 _FEWEST_ROWS_FOR_AN_ID = 20
 _KEYS_TO_PROBE, _ROWS_TO_PROBE = 500, 20_000
 _ROWS_FOR_MAGNITUDES, _FEWEST_FOR_MAGNITUDES = 2000, 20
+_TAG_SEPARATOR = re.compile(r"\s*[|;,]\s*")
+_ANSWERS = {"yes": "1", "y": "1", "no": "0", "n": "0"}
 _PLAIN_AMOUNT = re.compile(r"-?\d+\.?\d*( ?%)?")
 _ID_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|ids|uuid|guid|key|idx|rownames?|row|no|nr|num|number)\W*$"
-    r"|^id[\W_]|^unnamed: 0$|^index$)|[a-z](?:Id|ID|Key|No|Number)$|[编序]号"
+    r"(?i:(?:^|[\W_])(?:id|ids|uuid|guid|key|idx|rownames?|row|no|nr)\W*$"
+    r"|^id[\W_]|^unnamed: 0$|^index$)|[a-z](?:Id|ID|Key|No)$|[编序]号"
+    r"|(?i:(?:^|account|acct|order|invoice|customer|client|member|patient|employee|student|serial"
+    r"|phone|mobile|ticket|card|policy|claim|case|record|row|line|ref|reference|security|passport"
+    r"|licen[cs]e|registration|contract|loan|transaction|tracking|receipt|id|item|part|sample|tax)"
+    r"[\W_]?num(?:ber)?\W*$)"
 )
+_NUMBER_NAME = re.compile(r"(?i)num(?:ber)?\W*$")  # of an id, or of a Reynolds number
 _TIME_NAME = re.compile(
     r"(?i)^[tx]$|time|day|week|month|year|hour|step|period|epoch|age|rank|^\d+$"
 )
@@ -66,6 +73,7 @@ class Column:
     latest: float | None = None  # of a number that gives the time order, for a table that lacks it
     magnitudes: tuple[float, ...] = ()  # of a number: the range of its usual sizes, other than zero
     keeps_marks: bool = False  # a text's words hold their vowel signs, and emoji are words
+    order: tuple[str, ...] = ()  # of an ordered category, whose number is its place in this
 
     @cached_property
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
@@ -73,14 +81,24 @@ class Column:
         exact = {
             level: code for code, level in enumerate(self.levels, start=GAP + 1) if level != UNNAMED
         }
-        return {"": GAP} | exact, {_loose(level): code for level, code in reversed(exact.items())}
+        loose = {_loose(level): code for level, code in reversed(exact.items())}
+        answers = {number: loose[word] for word, number in _ANSWERS.items() if word in loose}
+        return {"": GAP} | exact, answers | loose if len(exact) <= 3 else loose  # True finds yes
+
+    @cached_property
+    def _places(self) -> dict[str, float]:
+        return {_loose(label): place for place, label in enumerate(self.order)}
 
     def code_of(self, key: str) -> int:
         exact, loose = self._codes
         if self.is_id and key:
             key = _digest(key)
         code = exact.get(key)
-        return loose.get(_loose(key), len(self.levels) + 1) if code is None else code
+        if code is not None:
+            return code
+        return loose.get(key := _loose(key)) or loose.get(
+            _ANSWERS.get(key, key) if len(exact) <= 4 else key, len(self.levels) + 1
+        )
 
     def category_codes(self, cells: Cells) -> Integers:
         positions, keys = factorise(cells)
@@ -94,6 +112,11 @@ class Column:
 
     def values(self, cells: Cells, reader: Reader) -> Floats:
         """As numbers, or as seconds since 1970."""
+        if self.order:
+            positions, labels = factorise(cells)
+            return np.array([self._places.get(_loose(label), np.nan) for label in labels])[
+                positions
+            ]
         if self.also:
             positions, keys = distinct(cells)
             values = self.plain_values(keys.tolist())
@@ -101,13 +124,17 @@ class Column:
                 values = reader.leniently(keys, self.also, self.spelling).tolist()
             return np.append(values, np.nan)[positions]
         if self.origin:
-            cells = cells.astype(object).map(self._from_origin)
+            cells = pd.Series(
+                map(self._from_origin, cells.tolist()), cells.index, object, cells.name
+            )
         return reader.require(
             cells, "date" if self.kind == "date" else "number", self.spelling
         ).values
 
     def plain_values(self, cells: list[object]) -> list[float] | None:
         """The same without a call to pandas, if no cell's spelling calls for one."""
+        if self.order:
+            return None
         values, is_date = [], "date" in (self.kind, self.also)
         for cell in cells:
             if _is_missing(cell):
@@ -154,6 +181,23 @@ def infer_column(
             reader.require(cells, declared, before.spelling if before else None),
             may_be_id=False,
         )
+    is_ordered = isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered
+    if (before and before.order) or (
+        is_ordered and not declared and cells.nunique(dropna=False) > 1
+    ):
+        order = (
+            tuple(map(category_key, cells.cat.categories))
+            if is_ordered
+            else before and before.order
+        )
+        return Column(
+            name,
+            "category",
+            also="number",
+            order=order or (),
+            gap_share=float(cells.isna().mean()),
+            other_share=1.0,
+        )
     if before and before.also:
         return replace(
             _unordered_column(cells, declared, None), also=before.also, spelling=before.spelling
@@ -175,7 +219,10 @@ def infer_column(
 
 def _ordered_column(cells: Cells, reading: Reading, *, may_be_id: bool) -> Column:
     name, values, origin = str(cells.name), reading.values, 0
-    if cells.dtype.kind in "iu" and cells.notna().any() and int(cells.min()) > 2**53:
+    if cells.dtype == object and reading.kind == "number" and np.fmin.reduce(values) > 2**53:
+        whole = pd.array(cells.astype(object).where(cells.notna(), None).tolist())
+        cells = pd.Series(whole, cells.index, name=cells.name)  # beside a gap, they came as objects
+    if cells.dtype.kind in "iu" and np.fmin.reduce(values) >= 2**53:
         origin = int(cells.min())
         values = (cells - origin).to_numpy(np.float64, na_value=np.nan)
     probe = values[:: len(values) // _ROWS_TO_PROBE + 1]  # which spares a tall column two passes
@@ -217,7 +264,8 @@ def _is_row_id(name: str, values: Floats) -> bool:
     """Whole numbers that never repeat, under a name that says so or counting the rows."""
     if len(values) < _FEWEST_ROWS_FOR_AN_ID or not _are_whole(values[:_KEYS_TO_PROBE]):
         return False
-    if is_named_like_an_id(name):
+    is_serial = _NUMBER_NAME.search(name) and np.ptp(values) < 3 * len(values)
+    if is_named_like_an_id(name) or is_serial:
         return len(np.unique(values)) > 0.99 * len(values) and _are_whole(values)
     return (
         not _TIME_NAME.search(name)
@@ -244,7 +292,9 @@ def _unordered_column(cells: Cells, declared: Kind | None, reading: Reading | No
     if declared == "text" or (declared is None and reading is None and _is_prose(counts)):
         return Column(name, "text", keeps_marks=True)
 
-    is_id = is_named_like_an_id(name) and len(counts) > _FEW_VALUES
+    is_id = (is_named_like_an_id(name) or bool(_NUMBER_NAME.search(name))) and len(
+        counts
+    ) > _FEW_VALUES
     levels = commonest_first(counts, fewest=2)
     n_other = sum(count == 1 for key, count in counts.items() if key)
     column = Column(
@@ -265,10 +315,15 @@ def _unordered_column(cells: Cells, declared: Kind | None, reading: Reading | No
 
 
 def _is_prose(counts: Counter[str]) -> bool:
-    """Several words to a cell, and too many different cells for categories to cover."""
+    """Several words or tags to a cell, and too many different cells for categories to cover."""
     probe = list(islice(filter(None, counts), _KEYS_TO_PROBE))
     n_filled = counts.total() - counts[""]
-    if len(counts) < max(_FEWEST_ROWS_FOR_AN_ID, min(0.2 * n_filled, 1000)):
+    if len(counts) < max(_FEWEST_ROWS_FOR_AN_ID, min(0.1 * n_filled, 1000)):
+        return False
+    tags = [_TAG_SEPARATOR.split(key) for key in probe]
+    if np.mean([len(each) for each in tags]) >= 1.5 and len(set(chain(*tags))) < len(probe):
+        return True  # lists from a smaller set of tags
+    if len(counts) < min(0.2 * n_filled, 1000):
         return False
     has_spaces = np.mean([" " in key or not key.isascii() for key in probe]) > 0.5
     return bool(has_spaces and np.mean([len(words_of(key)) for key in probe]) >= 2.5)

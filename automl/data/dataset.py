@@ -11,13 +11,14 @@ import pandas as pd
 from scipy import sparse
 
 from automl.arrays import Floats, Integers, Rows, rows_where
-from automl.data.cells import Cells, factorise
-from automl.data.files import typed_column
+from automl.data.cells import Cells, factorise, holds_numbers
+from automl.data.column import is_named_like_an_id
 from automl.data.frames import Source, as_source, find_name, take_column
 from automl.data.novelty import doubt_units
 from automl.data.reading import Reader
 from automl.data.schema import Schema, Table
-from automl.data.target import Target, natural_bounds, read_weights, weights_like
+from automl.data.target import Target, doubt_sentinels, natural_bounds, read_weights, weights_like
+from automl.data.typed_table import typed_column
 from automl.errors import InputError, listed, warn
 from automl.metrics import Truth
 from automl.structure import Structure
@@ -57,6 +58,16 @@ class Dataset:
         table, truth = self.table.take(rows), self.truth.take(rows)
         return replace(self, table=table, truth=truth, n_validation=n_validation)
 
+    def of_known_classes(self) -> Dataset:
+        """Without the rows whose labels the model never saw."""
+        truth = self.truth
+        classes = self.target.classes
+        is_known = truth.values < len(classes) if truth.n_unseen else True
+        values, weights = truth.values * is_known, truth.weights * is_known
+        return replace(
+            self, truth=replace(truth, values=values, weights=weights, classes=classes, n_unseen=0)
+        )
+
     def with_target(self, target: Target) -> Dataset:
         """The same classes, of which another may be the positive one."""
         return replace(self, target=target, truth=replace(self.truth, positive=target.positive))
@@ -92,7 +103,9 @@ def read_training_data(
     may_count: bool = True,
     like: tuple[Schema, Target] | None = None,  # of an earlier fit, whose types and task are kept
 ) -> Dataset:
-    parts = _separate(X, roles)
+    named = [*filter(None, roles.names()), *map(str, column_types or ())]
+    parts = _separate(as_source(X, only_as_text=None if like else named), roles)
+    _mention_index(parts.source)
     labels = parts.labels
     if parts.reader.origin.is_untyped and isinstance(roles.y, str | int):
         labels, _ = typed_column(labels, parts.reader)
@@ -118,11 +131,30 @@ def read_training_data(
         [] if validation is None else [_validation_rows(validation, roles).for_task(target.task)]
     )
     data = _typed([parts, *others], schema, target)
+    if target.task == "regression" or holds_numbers(target.classes.dtype):
+        values = data.truth.values[data.rows]
+        doubt_sentinels(
+            values
+            if target.task == "regression"
+            else target.classes[values.astype(np.intp)].astype(float),
+            target.name,
+        )
     if target.task == "regression":
         data = replace(
             data, truth=replace(data.truth, bounds=natural_bounds(data.truth.values[data.rows]))
         )
     return replace(data, time_column=parts.time_column)
+
+
+def _mention_index(source: Source) -> None:
+    if isinstance(source, pd.DataFrame):
+        names = [
+            str(name) for name in source.index.names if name is not None and name not in source
+        ]
+        if unused := [name for name in names if not is_named_like_an_id(name)]:
+            warn(
+                f"The index {listed(unused)} is not learned from. To use it, pass X.reset_index()."
+            )
 
 
 def _validation_rows(validation: Any, roles: Roles) -> _Parts:
@@ -143,7 +175,10 @@ def read_test_data(
     if roles.sample_weight is None and weight_column and find_name(weight_column, names):
         roles = roles._replace(sample_weight=weight_column)
     parts = _separate(source, roles._replace(y=target.name) if roles.y is None else roles)
-    return _typed([parts], schema, target)
+    wider = target.with_labels_of(parts.labels)
+    data = _typed([parts], schema, wider)
+    n_unseen = len(wider.classes) - len(target.classes)
+    return replace(data, target=target, truth=replace(data.truth, n_unseen=n_unseen))
 
 
 def _separate(X: Any, roles: Roles) -> _Parts:

@@ -1,100 +1,229 @@
-"""The cells of a CSV or TSV file, all as text."""
+"""The cells of a CSV or TSV file.
+
+Arrow splits the blocks in which every line is a row of the usual width. It can neither pad a row
+nor skip spaces before a quote, so blocks with titles, notes or such cells go through `csv`.
+"""
 
 from __future__ import annotations
 
 import csv
-import gzip
-import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any, TextIO
 
-import pandas as pd
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
-from automl.data.layout import ROWS_TO_PROBE
+from automl.data.blocks import GAP_SPELLINGS, MOST_COLUMNS, ROWS_TO_PROBE, TEXT, Block, is_comment
+from automl.data.streams import LONGEST_LINE, detect_encoding, line_blocks
 from automl.errors import InputError
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_ENCODINGS += ["cp1251", "gb18030", "big5hkscs", "cp932", "cp949"]
-_BYTES_TO_PROBE = 4_000_000
-_CHARACTERS_TO_SNIFF, _LINES_TO_SNIFF = 30_000, 60
-_QUOTED_CELL = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"')
+_FIRST_BYTES, _MOST_FIRST_BYTES, _FEWEST_FIRST_LINES = 2**15, 2**21, 12
+_LINES_TO_SNIFF, _CHARACTERS_TO_SNIFF = 60, 1000  # of each line
+_QUOTED_CELL = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*(?:"|\Z)')
+_ESCAPED = re.compile(rb'\\([\\"])')
+_WIDE_SPACE = re.compile(rb"(?m)(?<=\S) {2,}(?=\S)")
+_MOST_PADDING = 2**26  # cells of one block
 
 
-@dataclass(frozen=True)
 class DelimitedFile:
-    path: Path
-    encoding: str
-    delimiter: str
-    width: int  # one more than the first rows have, so that a longer row shows
+    def __init__(self, path: Path, encoding: str | None, block_bytes: int) -> None:
+        self._path, self._encoding = path, encoding or detect_encoding(path)
+        self._block_bytes, self._has_escapes = block_bytes, False
+        # Set once the first block has been seen: the columns that need not come as text.
+        self.number_types: dict[int, pa.DataType] = {}
+        start, _ = self._start()
+        self.delimiter, self._is_aligned = _sniff(start.decode(errors="replace"))
 
-    @staticmethod
-    def sniff(path: Path, encoding: str | None) -> DelimitedFile:
-        import chardet  # these two are slow to import, and only text files need them
-        import clevercsv
+    def blocks(self) -> Iterator[Block]:
+        """The first holds text only. A blank line is no row, unless there is only one column."""
+        start, others = self._start()
+        rest, n_lines, n_rows, width = b"", 0, 0, 0
+        for data in chain([start], others):
+            data = rest + (_WIDE_SPACE.sub(b"\t", data) if self._is_aligned else data)
+            if width > 1 and not rest and (cells := self._split_evenly(data, width)):
+                yield Block(cells, n_rows + np.arange(len(cells)))
+                n_lines, n_rows = n_lines + len(cells), n_rows + len(cells)
+                continue
+            records, n_read, rest = self._split(data, n_lines)
+            open_line = n_lines + n_read + 1
+            if len(rest) > LONGEST_LINE:
+                break
+            if (
+                rest and not width and len(records) < _FEWEST_FIRST_LINES
+            ):  # too few to find a header
+                rest = data
+                continue
+            if not width and (lengths := Counter(map(len, filter(None, records)))):
+                width = max(lengths, key=lambda each: (lengths[each], each))
+                _name_row_names(records, width)
+            if block := self._as_block(records, n_rows, keep_blank=width == 1):
+                yield block
+            n_lines, n_rows = n_lines + n_read, n_rows + len(records)
+        if rest:
+            raise self._unclosed(open_line)
 
-        with _open(path) as file:
-            start = file.read(_BYTES_TO_PROBE)
-        limits: dict[str, Any] = {"max_bytes": _BYTES_TO_PROBE, "include_encodings": _ENCODINGS}
-        encoding = encoding or chardet.detect(start, **limits, compat_names=False)["encoding"]
-        if encoding is None:
-            raise InputError(f"{path} is no text file. Excel and Parquet files need their suffix.")
-        if "\0" in (text := start.decode(encoding, errors="ignore")):
-            raise InputError(f"{path} has NUL characters: it is damaged, or is not {encoding}.")
-        text = _QUOTED_CELL.sub('"x"', text)  # prose in a cell would pass for rows and separators
-        lines = text[:_CHARACTERS_TO_SNIFF].splitlines(keepends=True)[:_LINES_TO_SNIFF]
-        if len(lines) > 2 and len(text) > _CHARACTERS_TO_SNIFF:
-            lines.pop()  # it may be cut short
-        dialect = clevercsv.Detector().detect("".join(lines), delimiters=list(",;\t|"))
-        delimiter = (dialect and dialect.delimiter) or ","  # a single column has none
-        with _cells_of_any_length():
-            rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-            width = max(map(len, islice(rows, ROWS_TO_PROBE)), default=0) + 1
-        return DelimitedFile(path, encoding, delimiter, width)
-
-    def pieces(self, n_cells: int) -> Iterator[pd.DataFrame]:
-        """The header comes as a row, so that pandas neither renames nor shifts a column."""
-        are_quotes_checked = False
-        with self._text() as text:
-            for piece in pd.read_csv(
-                text,
-                sep=self.delimiter,
-                names=range(self.width),
-                index_col=False,
-                dtype="string[pyarrow]",
-                keep_default_na=False,
-                na_values=[""],
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                chunksize=max(n_cells // self.width, ROWS_TO_PROBE),
+    def _start(self) -> tuple[bytes, Iterator[bytes]]:
+        """Enough lines to find the header in, and the blocks after them."""
+        blocks, start = (
+            line_blocks(self._path, self._encoding, _FIRST_BYTES, self._block_bytes),
+            b"",
+        )
+        for block in blocks:
+            start += block
+            lines = start.split(b"\n", ROWS_TO_PROBE)
+            n_affordable = (
+                _MOST_FIRST_BYTES // 4 * len(lines) // max(len(start) - len(lines[-1]), 1)
+            )
+            if len(lines) > (
+                n_wanted := min(max(n_affordable, _FEWEST_FIRST_LINES), ROWS_TO_PROBE)
             ):
-                breaks = (cells.str.contains("\n", regex=False).any() for _, cells in piece.items())
-                if not are_quotes_checked and any(breaks):
-                    self._check_quotes()
-                    are_quotes_checked = True
-                yield piece
+                end = sum(map(len, lines[:n_wanted])) + n_wanted
+                return start[:end], chain(filter(None, [start[end:]]), blocks)
+            if len(start) > _MOST_FIRST_BYTES and b"\n" not in start:  # its lines end in CR alone
+                break
+        return start, blocks
 
-    def _check_quotes(self) -> None:
-        """pandas lets a stray quote swallow all rows up to the next, even one inside a cell."""
-        with self._text() as text, _cells_of_any_length():
-            rows = csv.reader(text, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-            while True:
-                start = rows.line_num + 1
+    def _split_evenly(self, data: bytes, width: int) -> pa.Table | None:
+        has_quotes = b'"' in data
+        if self.delimiter == " " or (has_quotes and _has_odd_quotes(data, self.delimiter)):
+            return None
+        codes = np.frombuffer(data, np.uint8)
+        n_lines, numbers = np.count_nonzero(codes == data[-1]), self.number_types
+        if pa.int64() in numbers.values() and _has_leading_zeros(codes, self.delimiter):
+            numbers = {at: kind for at, kind in numbers.items() if kind != pa.int64()}
+        names = list(map(str, range(width)))
+        for types in [numbers, {}][: 1 + bool(numbers)]:
+            try:
+                cells = arrow_csv.read_csv(
+                    pa.py_buffer(data),
+                    arrow_csv.ReadOptions(
+                        column_names=names, block_size=max(len(data) // 2, 2**20) + 1
+                    ),
+                    arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=has_quotes),
+                    arrow_csv.ConvertOptions(
+                        column_types={name: types.get(at, TEXT) for at, name in enumerate(names)},
+                        null_values=GAP_SPELLINGS,
+                    ),
+                )
+            except pa.ArrowInvalid:
+                continue
+            is_cut_short = has_quotes and str(cells.column(width - 1)[-1]).endswith(("\n", "\r"))
+            return cells if len(cells) == n_lines and not is_cut_short else None
+        return None
+
+    def _split(self, data: bytes, n_before: int) -> tuple[list[list[str]], int, bytes]:
+        """The records, their lines, and the start of a record that the block does not finish."""
+        raw = data.splitlines(keepends=True)
+        lines = [line.decode() for line in (map(_unescaped, raw) if self._has_escapes else raw)]
+        options = {"delimiter": self.delimiter, "skipinitialspace": True}
+        if self.delimiter == " ":
+            lines = [line.rstrip() + "\n" for line in lines]
+        reader, records, n_read = csv.reader(lines, strict=True, **options), [], 0  # type: ignore[arg-type]
+        with _cells_of_any_length():
+            while n_read < len(lines):
                 try:
-                    next(rows)
-                except StopIteration:
-                    return
-                except csv.Error as cause:
-                    if rows.line_num > start and "expected after" in str(cause):
-                        fault = f"Line {start} of {self.path} opens a quote that it does not close."
-                        raise InputError(fault) from None
+                    for record in reader:
+                        records.append(record)
+                        n_read = reader.line_num
+                except csv.Error as fault:
+                    if not self._has_escapes and _is_escaped(
+                        b"".join(raw[n_read : reader.line_num]), self.delimiter
+                    ):
+                        self._has_escapes = True
+                        return self._split(data, n_before)
+                    if "end of data" in str(fault):
+                        break
+                    if reader.line_num > n_read + 1:  # a stray quote would swallow these rows
+                        raise self._unclosed(n_before + n_read + 1) from None
+                    records += csv.reader([lines[n_read]], **options)  # type: ignore[arg-type]
+                    n_read += 1
+        return records, n_read, b"".join(raw[n_read:])
 
-    def _text(self) -> TextIO:
-        return io.TextIOWrapper(_open(self.path), self.encoding, newline="")
+    def _as_block(
+        self, records: list[list[str]], n_before: int, *, keep_blank: bool
+    ) -> Block | None:
+        rows = [
+            at
+            for at, record in enumerate(records)
+            if keep_blank or len(record) > 1 or any(map(str.strip, record))
+        ]
+        if not (width := max((len(records[at]) for at in rows), default=0)):
+            width = int(bool(rows))
+        if width > MOST_COLUMNS:
+            raise InputError(
+                f"{self._path} has a row of {width:,} cells; the limit is {MOST_COLUMNS:,}."
+            )
+        if width * len(rows) > _MOST_PADDING:
+            longest = n_before + max(rows, key=lambda at: len(records[at])) + 1
+            raise InputError(
+                f"Row {longest} of {self._path} has {width:,} cells, far more than the others."
+            )
+        columns = zip_longest(*(records[at] or [""] for at in rows), fillvalue="")
+        cells = pa.table({str(at): pa.array(each, TEXT) for at, each in enumerate(columns)})
+        return Block(cells, n_before + np.array(rows)) if rows else None
+
+    def _unclosed(self, line: int) -> InputError:
+        return InputError(f"Line {line} of {self._path} opens a quote that it does not close.")
+
+
+def _sniff(text: str) -> tuple[str, bool]:
+    """The delimiter by CleverCSV, and whether it stands for runs of spaces."""
+    import clevercsv  # slow to import, and only text files need it
+
+    text = _QUOTED_CELL.sub('"x"', text)  # prose in a cell would pass for rows and separators
+    lines = text.splitlines()
+    lines = ([line for line in lines if not is_comment(line)] or lines)[:_LINES_TO_SNIFF]
+    sample = "".join(f"{line[:_CHARACTERS_TO_SNIFF]}\n" for line in lines)
+    if (dialect := clevercsv.Detector().detect(sample, list(",;\t|"))) and dialect.delimiter:
+        return dialect.delimiter, False
+    # One column, unless spaces lay it out as a table with names above figures.
+    for delimiter, spaces in (("\t", " {2,}"), (" ", " +")):
+        header, *rows = [re.split(spaces, line.strip()) for line in lines if line.strip()] or [[]]
+        widths = {len(row) for row in rows}
+        is_table = len(header) > 1 and widths in ({len(header)}, {len(header) + 1})
+        if is_table and any(re.fullmatch(r"-?[\d.]+", cell) for cell in rows[-1][1:]):
+            return delimiter, delimiter == "\t"
+    return ",", False
+
+
+def _name_row_names(records: list[list[str]], width: int) -> None:
+    """R and pandas write a header without a cell above the names of the rows."""
+    header, *rows = filter(None, records)
+    is_short = 1 < len(header) == width - 1 and all(len(row) == width for row in rows)
+    if is_short and len({row[0] for row in rows}) == len(rows) and any(row[-1] for row in rows):
+        header.insert(0, "")
+
+
+def _has_odd_quotes(data: bytes, delimiter: str) -> bool:
+    """Whether padding or a backslash comes before one, which Arrow would misread."""
+    codes = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
+    before = codes[quotes - 1]
+    is_padded = (before == ord(" ")) & np.isin(codes[quotes - 2], list(f"{delimiter} \n".encode()))
+    return bool((is_padded | (before == ord("\\"))).any())
+
+
+def _has_leading_zeros(codes: np.ndarray, delimiter: str) -> bool:
+    before = codes[:-2]
+    is_first = (before == ord(delimiter)) | (before < ord("#"))  # or a line break, space or quote
+    is_first &= codes[1:-1] == ord("0")
+    is_first &= codes[2:] >= ord("0")
+    is_first &= codes[2:] != ord(delimiter)
+    return bool(is_first.any() or codes[0] == ord("0") <= codes[1] != ord(delimiter))
+
+
+def _is_escaped(record: bytes, delimiter: str) -> bool:
+    """A backslash before a quote that ends its cell is the end of a Windows path."""
+    return bool(re.search(rb'\\"[^\r\n' + re.escape(delimiter).encode() + b"]", record))
+
+
+def _unescaped(line: bytes) -> bytes:
+    return _ESCAPED.sub(lambda found: b'""' if found[1] == b'"' else b"\\", line)
 
 
 @contextmanager
@@ -105,7 +234,3 @@ def _cells_of_any_length() -> Iterator[None]:
         yield
     finally:
         csv.field_size_limit(limit)
-
-
-def _open(path: Path) -> Any:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")

@@ -1,39 +1,54 @@
-"""Tables in files: CSV and TSV, also gzipped, Excel and Parquet."""
+"""Tables in files: CSV and TSV, also gzipped or piped, Excel and Parquet."""
 
 import os
+import re
+import shutil
+import sys
+import tempfile
+import warnings
+import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
-from pyarrow import ArrowException
+import pyarrow as pa
 from python_calamine import CalamineError
 
-from automl.data.cells import TRUTH_VALUES, Cells, as_text, case_variants, count_keys
+from automl.data.arrow import frame_of
+from automl.data.blocks import TEXT, Block
 from automl.data.delimited import DelimitedFile
-from automl.data.layout import find_table
-from automl.data.reading import Reader, Reading
-from automl.data.spelling import UNKNOWN, Origin
-from automl.data.workbooks import read_sheet
-from automl.errors import InputError
+from automl.data.layout import Layout
+from automl.data.numbers import plain_numbers
+from automl.data.spelling import Origin
+from automl.data.workbooks import Sheet
+from automl.errors import InputError, collecting_warnings
+from automl.memory import available_bytes
 from automl.settings import one_of, whole
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-_PARQUET, _WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_ALL = 10**12
+_BYTES_PER_BLOCK, _BYTES_PER_CELL = 2**23, 8
+# A fraction that no grouping of thousands and no version number has.
+_FRACTION = re.compile(r"-\d+\.(?:\d\d?|\d{4,})|-?0\.\d{3}|\d+\.(?:0\d|\d{4,})")
+_DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[-+]\d+)?|NA|nan|NaN")
+_WHOLE = re.compile(r"-?(?:0|[1-9]\d{0,9})")
 _UNREADABLE = (
     OSError,
     EOFError,
     ValueError,
     LookupError,
     zlib.error,
+    BadZipFile,
     CalamineError,
-    ArrowException,
+    pa.ArrowException,
 )
 
 
@@ -48,108 +63,159 @@ class TableFile:
     decimal: str | None = None
     date_order: str | None = None
 
-    def read(self) -> pd.DataFrame:
-        """The cells, with no type decided. Their index is the row in the file, from 0."""
-        [cells] = self.chunks(_ALL)
-        return cells
+    def read(
+        self, *, only_as_text: Collection[str] | None = None, keep_empty: bool = False
+    ) -> pd.DataFrame:
+        """The cells, with no type decided. Their index is the row in the file, from 0.
+
+        Args:
+            only_as_text: If given, other columns that plainly hold numbers may come as such.
+            keep_empty: Whether rows without a value are kept, where they lie between others.
+        """
+        with self._explaining():
+            if self._format == "parquet":
+                return next(self._parquet(None))
+            if self._format == "workbook":
+                return self._sheet(keep_empty)
+            file, layout, blocks = self._delimited(_BYTES_PER_BLOCK)
+            if only_as_text is not None and self.decimal != ",":
+                blocks = chain([first := next(blocks)], blocks)
+                file.number_types = _number_types(first, layout, only_as_text)
+            body = list(self._within_memory(self._body(layout, blocks, keep_empty)))
+            if typed := _with_numbers(body, layout, file.number_types):
+                return layout.as_frame(typed)
+        with warnings.catch_warnings(action="ignore"), collecting_warnings():  # they were given
+            return self.read(keep_empty=keep_empty)
 
     def chunks(self, n_cells: int) -> Iterator[pd.DataFrame]:
-        """The same in pieces of about this size; at least one, which may have no rows."""
-        whole(0).or_else(one_of(None)).check("header_row", self.header_row)
-        path, origin = Path(self.path), Origin(True, self.decimal or "", self.date_order or "")
-        with _explaining(path):
-            if path.suffix.lower() in _PARQUET:
-                yield from map(replace(origin, is_untyped=False).mark, _parquet(path, n_cells))
-                return
-            if path.suffix.lower() in _WORKBOOKS:
-                pieces = iter([read_sheet(path, self.sheet)])
+        """Rows to predict, in pieces of about this size; at least one, which may be empty."""
+        with self._explaining():
+            if self._format == "parquet":
+                yield from self._parquet(n_cells)
+            elif self._format == "workbook":
+                yield self._sheet(keep_empty=True)
             else:
-                file = DelimitedFile.sniff(path, self.encoding)
-                pieces = file.pieces(n_cells)
-                origin = replace(origin, may_group_by_points=file.delimiter == ";")
-            yield from find_table(pieces, self.header_row, origin, path)
+                _, layout, blocks = self._delimited(max(n_cells * _BYTES_PER_CELL, 2**12))
+                for block in self._body(layout, blocks, keep_empty=True):
+                    yield layout.as_frame([block])
+
+    @cached_property
+    def _file(self) -> Path:
+        """A pipe can be read only once, so it is copied to a file that goes with this object."""
+        path = Path(self.path)
+        if str(self.path) != "-" and (path.is_file() or path.is_dir()):
+            return path
+        with sys.stdin.buffer if str(self.path) == "-" else path.open("rb") as pipe:
+            weakref.finalize(self, shutil.rmtree, folder := tempfile.mkdtemp(), True)
+            with (copy := Path(folder, "input")).open("wb") as file:
+                shutil.copyfileobj(pipe, file)
+        return copy
+
+    @cached_property
+    def _format(self) -> str:
+        whole(0).or_else(one_of(None)).check("header_row", self.header_row)
+        suffix = self._file.suffix.lower()
+        if self._file.is_dir() or suffix in (".parquet", ".pq"):
+            return "parquet"
+        with self._file.open("rb") as file:
+            start = file.read(4)
+        return {b"PAR1": "parquet", b"PK\3\4": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}.get(
+            start, "text"
+        )
+
+    @property
+    def _origin(self) -> Origin:
+        return Origin(True, self.decimal or "", self.date_order or "")
+
+    def _delimited(self, block_bytes: int) -> tuple[DelimitedFile, Layout, Iterator[Block]]:
+        file = DelimitedFile(self._file, self.encoding, block_bytes)
+        origin = replace(self._origin, may_group_by_points=file.delimiter == ";")
+        return file, *Layout.find(file.blocks(), self.header_row, Path(self.path), origin)
+
+    def _body(self, layout: Layout, blocks: Iterator[Block], keep_empty: bool) -> Iterator[Block]:
+        def again() -> Iterator[Block]:
+            with warnings.catch_warnings(action="ignore"), collecting_warnings():
+                return DelimitedFile(self._file, self.encoding, _BYTES_PER_BLOCK).blocks()
+
+        return layout.body(blocks, again, keep_empty=keep_empty)
+
+    def _sheet(self, keep_empty: bool) -> pd.DataFrame:
+        sheet = Sheet(self._file, self.sheet)
+        layout, blocks = Layout.find(sheet.blocks(), self.header_row, Path(self.path), self._origin)
+        rows = np.concatenate(
+            [each.rows for each in layout.body(blocks, sheet.blocks, keep_empty=keep_empty)]
+        )
+        cells = sheet.values[rows][:, layout.positions]
+        return self._origin.mark(pd.DataFrame(cells, rows, layout.names, dtype=object))
+
+    def _parquet(self, n_cells: int | None) -> Iterator[pd.DataFrame]:
+        from pyarrow import dataset
+
+        table = dataset.dataset(self._file, format="parquet", partitioning="hive")
+        if not table.files:
+            raise InputError(f"{self.path} is a folder without Parquet files.")
+        origin = replace(self._origin, is_untyped=False)
+        if n_cells is None or not table.count_rows():
+            yield origin.mark(frame_of(table.to_table()))
+            return
+        size = max(n_cells // len(table.schema), 1)
+        for batch in table.to_batches(batch_size=size, batch_readahead=1, fragment_readahead=1):
+            yield origin.mark(frame_of(pa.Table.from_batches([batch], table.schema)))
+
+    def _within_memory(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        room = available_bytes() // 2
+        for block in blocks:
+            if (room := room - block.cells.get_total_buffer_size()) < 0:
+                raise InputError(
+                    f"{self.path} takes over half of the free memory, which is the limit."
+                )
+            yield block
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except UnicodeError as cause:
+            advice = "Name its encoding, such as cp1252."
+            raise InputError(f"Cannot read {self.path}: {cause}. {advice}") from None
+        except MemoryError:
+            raise InputError(f"Cannot read {self.path}: it does not fit in memory.") from None
+        except _UNREADABLE as cause:
+            reason = getattr(cause, "strerror", None) or str(cause).strip()
+            raise InputError(f"Cannot read {self.path}: {reason}") from None
 
 
-def read_table(
-    path: FilePath,
-    sheet: str | int | None = None,
-    header_row: int | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    date_order: str | None = None,
-) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel or Parquet file as people save it, with numbers and dates typed.
-
-    Args:
-        path: The file. A text file may be gzipped.
-        sheet: The name of a workbook's sheet, or its number from 1.
-        header_row: The number of the row with the names, from 1; 0 if there is none.
-        encoding: Of a text file, if it is not detected right.
-        decimal: "." or ",", where the cells leave it open, as 1,234 does.
-        date_order: "dmy", "mdy" or "ymd", where the cells leave it open, as 03/04/2024 does.
-    """
-    cells = TableFile(path, sheet, header_row, encoding, decimal, date_order).read()
-    reader = Reader(cells)
-    if not reader.origin.is_untyped:
-        cells.attrs.clear()
-        return cells
-    typed, readings = zip(
-        *(typed_column(column, reader) for _, column in cells.items()), strict=True
-    )
-    spellings = {
-        str(name): reading.spelling
-        for name, reading in zip(cells.columns, readings, strict=True)
-        if reading and reading.spelling != UNKNOWN
-    }
-    table = pd.concat(typed, axis=1, ignore_index=True).set_axis(cells.columns, axis=1)
-    return Origin(spellings=spellings).mark(table.reset_index(drop=True))
+def _number_types(first: Block, layout: Layout, as_text: Collection[str]) -> dict[int, pa.DataType]:
+    """The columns whose first cells show that their spelling holds nothing beyond their values."""
+    body, types = first.where(first.rows > layout.header.last_row), {}
+    kept = {name.strip().casefold() for name in as_text}
+    for at, name in zip(layout.positions, layout.names, strict=True):
+        if name.casefold() not in kept and (
+            cells := list(filter(None, body.cells.column(at).to_pylist()))
+        ):
+            if all(map(_WHOLE.fullmatch, cells)):
+                types[at] = pa.int64()
+            elif all(map(_DECIMAL.fullmatch, cells[:20])) and any(map(_FRACTION.fullmatch, cells)):
+                types[at] = pa.float64()
+    return types
 
 
-def typed_column(cells: Cells, reader: Reader) -> tuple[Cells, Reading | None]:
-    """A file's cells as booleans, numbers, dates or tidy text."""
-    reading = reader.guess(cells)
-    if reading is None or reading.is_code or reading.unread.any():
-        text = as_text(cells).astype("str")
-        variants = case_variants(count_keys(text))
-        text = text.map(lambda cell: variants.get(cell, cell)) if variants else text
-        return text.mask(text == ""), None
-    values = pd.Series(reading.values, cells.index, name=cells.name)
-    if reading.kind == "date":
-        return pd.to_datetime((values * 1e6).round(), unit="us"), reading
-    known, is_complete = values.dropna(), bool(values.notna().all())
-    if (
-        known.isin([0, 1]).all()
-        and as_text(cells[values.notna()]).str.lower().isin(TRUTH_VALUES).all()
-    ):
-        return (values.astype(bool) if is_complete else values.astype("boolean")), reading
-    if is_complete and (known.abs() < 2**53).all() and (known % 1 == 0).all():
-        return values.astype(np.int64), reading
-    return values, reading
-
-
-def _parquet(path: Path, n_cells: int) -> Iterator[pd.DataFrame]:
-    if n_cells == _ALL:
-        yield pd.read_parquet(path)
-        return
-    from pyarrow.parquet import ParquetFile
-
-    with ParquetFile(path) as file:
-        if not file.metadata.num_rows:
-            yield file.read().to_pandas()
-        for batch in file.iter_batches(max(n_cells // file.metadata.num_columns, 1)):
-            yield batch.to_pandas()
-
-
-@contextmanager
-def _explaining(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except UnicodeError as cause:
-        raise InputError(
-            f"Cannot read {path}: {cause}. Name its encoding, such as cp1252."
-        ) from None
-    except _UNREADABLE as cause:
-        reason = getattr(cause, "strerror", None) or str(cause).strip()
-        raise InputError(f"Cannot read {path}: {reason}") from None
+def _with_numbers(
+    blocks: list[Block], layout: Layout, types: dict[int, pa.DataType]
+) -> list[Block] | None:
+    """With those types in every block. None if a later cell is no plain number after all."""
+    wanted = [types.get(at, TEXT) for at in layout.positions]
+    typed = []
+    for cells, rows in blocks:
+        if cells.schema.types != wanted:
+            columns = [
+                each if each.type == kind else plain_numbers(each, kind)
+                for each, kind in zip(cells.columns, wanted, strict=True)
+            ]
+            if any(each is None for each in columns):
+                return None
+            cells = pa.table(columns, cells.column_names)
+        typed.append(Block(cells, rows))
+    return typed

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +10,8 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from automl.data.arrow import frame_of, without_arrow_types
+from automl.data.blocks import MOST_COLUMNS
 from automl.data.cells import Cells
 from automl.data.files import TableFile
 from automl.errors import InputError, listed, unknown_name
@@ -17,11 +19,16 @@ from automl.errors import InputError, listed, unknown_name
 # A sparse matrix stays one until the schema has chosen which of its columns to make dense.
 Source: TypeAlias = pd.DataFrame | sparse.csr_array
 
-MOST_COLUMNS = 100_000
 MOST_SPARSE_COLUMNS = 2**24
 
 
-def as_source(X: Any) -> Source:
+def as_source(
+    X: Any, *, only_as_text: Collection[str] | None = None, keep_empty: bool = False
+) -> Source:
+    """The options are those of `TableFile.read`."""
+    if isinstance(X, str | os.PathLike | TableFile):
+        file = X if isinstance(X, TableFile) else TableFile(X)
+        X = file.read(only_as_text=only_as_text, keep_empty=keep_empty)
     if not sparse.issparse(X):
         return as_frame(X)
     if X.ndim != 2 or X.dtype.kind == "c":
@@ -36,7 +43,7 @@ def as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, str | os.PathLike | TableFile):
         frame = (X if isinstance(X, TableFile) else TableFile(X)).read()
     elif isinstance(X, pd.DataFrame):
-        frame = X
+        frame = without_arrow_types(X)
     elif isinstance(X, pd.Series) and X.index.inferred_type == "string":  # one row of a frame
         frame = _one_row(X.to_dict())
     elif isinstance(X, Mapping):
@@ -45,7 +52,7 @@ def as_frame(X: Any) -> pd.DataFrame:
     elif (isinstance(X, list) and X and isinstance(X[0], Mapping)) or _has_fields(X):
         frame = _built(X)
     elif hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):  # polars and Arrow
-        frame = pa.table(X).to_pandas()
+        frame = frame_of(pa.table(X))
     else:
         frame = _from_cells(X.toarray() if sparse.issparse(X) else X)
 
@@ -68,6 +75,8 @@ def take_column(source: Source, given: Any, role: str) -> tuple[Source, Cells]:
         if not isinstance(source, pd.DataFrame):
             raise InputError(f"A sparse matrix has no named columns; give the {role}'s values.")
         name = find_name(str(given), source.columns.tolist())
+        if name is None and given in source.index.names:
+            return take_column(source.reset_index(given), given, role)
         if name is None:
             raise unknown_name(f"{role} column", given, source.columns)
         return source.drop(columns=name), source[name]
@@ -112,7 +121,7 @@ def _as_cells(given: Any, role: str) -> Cells:
     if isinstance(given, pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(given, name=name)
     if hasattr(given, "__arrow_c_stream__") and not hasattr(given, "columns"):
-        return pd.Series(pa.chunked_array(given).to_pandas(), name=name)
+        return frame_of(pa.table({"cells": pa.chunked_array(given)}))["cells"].rename(name)
     values = np.asarray(given, dtype=object if isinstance(given, list | tuple) else None)
     values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.ndim != 1:
@@ -142,6 +151,16 @@ def _from_cells(X: Any) -> pd.DataFrame:
 
 def _built(data: Any) -> pd.DataFrame:
     try:
-        return pd.DataFrame(data)
+        frame = pd.DataFrame(data)
+        # A missing value makes floats of whole numbers, and rounds the long ones.
+        if rounded := [
+            name
+            for name, cells in frame.items()
+            if cells.dtype.kind == "f" and cells.hasnans and cells.abs().max() >= 2**53
+        ]:
+            whole = pd.DataFrame(data, dtype=object)
+            for name in rounded:
+                frame[name] = whole[name]
+        return frame
     except ValueError as cause:
         raise InputError(f"X is not a table: {cause}") from None

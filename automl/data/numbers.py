@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from datetime import timedelta
 from functools import cached_property
 
@@ -11,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from automl.arrays import AnyArray, Flags, Floats
-from automl.data.cells import GAP_WORDS, TRUTH_VALUES, Cells, as_text, holds_numbers
+from automl.data.blocks import GAP_WORDS, TEXT
+from automl.data.cells import TRUTH_VALUES, Cells, arrow_text, cast_or_none, holds_numbers
 from automl.data.spelling import DECIMAL_MARKS
 
 _CURRENCY = r"(?:[A-Z]{1,2})?\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|CAD|AUD|INR|kr\.?|zł|元"
@@ -21,13 +23,39 @@ _PARTS = (
     rf"(?P<after> ?(?:%|{_CURRENCY})| [a-zA-Z°μ/23]{{1,8}})?(?P<end>[-)])?$"
 )
 _PLAIN = r"^[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf|infinity)$"
+# Leading zeros, more digits than a float holds, a telephone number, or an E in no scientific form.
+_CODE = r"^(?:'?0\d[\d.]*|'?\d{16,}|\+?0\d[\d ]+|\+\d[\d ]{9,}|\d{2,}[eE]\d+)$"
+_VERSION = re.compile(r"\d+\.\d+")
+_ANSWERS = {"yes": 1.0, "no": 0.0}
 _LOOKALIKES = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+
+
+def plain_numbers(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
+    """The quick way, if every cell is a gap or a number as a program writes it."""
+    numbers = cast_or_none(text, kind)
+    if numbers is not None and kind == pa.int64() and _matches(text, r"^0.").any():
+        return None
+    return numbers
+
+
+def are_codes(text: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether reading these as numbers would lose something: 02134, 12E3, or 3.10 beside 3.9."""
+    if _matches(text, _CODE).any():
+        return True
+    if _matches(text, r"\.0\d|^-|\.\d{4}").any() or not _matches(text, r"^\d+\.[1-9]\d*0$").any():
+        return False
+    versions = [cell.split(".") for cell in pc.unique(text).to_pylist() if _VERSION.fullmatch(cell)]
+    minors = {int(minor) for _, minor in versions}
+    is_merged = len(
+        {(major, minor.rstrip("0")) for major, minor in versions if minor != "0"}
+    ) < sum(minor != "0" for _, minor in versions)
+    return min(minors) < 10 and (is_merged or max(minors) <= 10 + 2 * len(minors) < 60)
 
 
 class Amounts:
     """The cells of a column, taken apart once and then read with either decimal mark."""
 
-    def __init__(self, cells: Cells) -> None:
+    def __init__(self, cells: Cells, *, takes_answers: bool = False) -> None:
         self._values = np.full(len(cells), np.nan)  # of the cells that need no reading
         if cells.dtype.kind == "m":
             cells = pd.to_timedelta(cells).dt.total_seconds()
@@ -38,12 +66,19 @@ class Amounts:
         self._values[is_given] = cells[is_given].to_numpy(np.float64, na_value=np.nan)
         self.has_given = bool(np.isfinite(self._values).any())
 
-        text = as_text(cells[~is_given])
-        self._rows, self._text, words = np.flatnonzero(~is_given), pa.array(text), text.str.lower()
-        for word, value in TRUTH_VALUES.items():
-            self._values[self._rows[(words == word).to_numpy(bool)]] = value
-        self._is_plain = _matches(pa.array(words), _PLAIN)
-        self._is_other = ~self._is_plain & ~words.isin([*GAP_WORDS, *TRUTH_VALUES]).to_numpy(bool)
+        self._rows, self._text = (
+            np.flatnonzero(~is_given),
+            arrow_text(cells[~is_given]).combine_chunks(),
+        )
+        words, truths = (
+            pc.utf8_lower(self._text),
+            TRUTH_VALUES | (_ANSWERS if takes_answers else {}),
+        )
+        for word, value in truths.items():
+            self._values[self._rows[np.asarray(pc.equal(words, word))]] = value
+        self._is_plain = _matches(words, _PLAIN)
+        is_word = np.asarray(pc.is_in(words, pa.array([*GAP_WORDS, *truths], TEXT)))
+        self._is_other = ~self._is_plain & ~is_word
 
     def read(self, decimal: str) -> Floats:
         """NaN where a cell is no number with this mark. A percentage becomes a share."""
@@ -81,9 +116,18 @@ class Amounts:
         return units
 
     @property
+    def has_codes(self) -> bool:
+        return are_codes(self._text)
+
+    @property
+    def are_digits(self) -> bool:
+        """Whether every cell is a whole number as text."""
+        return not self.has_given and bool(_matches(self._text, r"^-?\d*$").all())
+
+    @property
     def is_written(self) -> Flags:
         """Which cells were text."""
-        return np.isin(np.arange(len(self._values)), self._rows)
+        return np.bincount(self._rows, minlength=len(self._values)) > 0
 
     @cached_property
     def _has_point(self) -> Flags:

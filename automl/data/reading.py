@@ -3,24 +3,35 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from automl.arrays import Flags, Floats
-from automl.data.cells import Cells, as_text, gaps, holds_numbers
-from automl.data.dates import date_readings, read_dates
-from automl.data.numbers import Amounts
+from automl.data.blocks import GAP_WORDS
+from automl.data.cells import Cells, arrow_text, distinct, gaps, holds_numbers, probe_of
+from automl.data.clocks import CLOCK, CLOCK_UNITS, read_clocks
+from automl.data.dates import ISO, Dates, century_around, in_zone, iso_seconds, seconds_of, zone_of
+from automl.data.numbers import Amounts, are_codes, plain_numbers
 from automl.data.spelling import UNKNOWN, AmbiguousError, Origin, Spelling
 from automl.errors import InputError, quoted
 
-# Leading zeros, or more digits than a float holds: these are codes, not amounts.
-_CODE = r"'?0\d[\d.]*|'?\d{16,}|\+?0\d[\d ]+|\+\d[\d ]{9,}"
-_CELLS_TO_PROBE = 200
+Kind: TypeAlias = Literal["number", "date"]
+
 _MOSTLY = 0.8
+_SECONDS_PER_YEAR = 365.25 * 86_400
+_PLAIN_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]\d+)?")
+_TIMESTAMP = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[012])[0-3]\d[012]\d[0-5]\d(?:[0-5]\d)?")
+# What every number and date starts with. It spares a column of words from being parsed.
+_MAY_BE_FIGURE = re.compile(
+    r"(?i)\W*(?:\d|true$|false$|inf|[a-z]{1,2}[$¥£]|(?:usd|eur|gbp|chf|cny|rmb|jpy|cad|aud|inr|kr|zł|元)\W*\d"
+    r"|q[1-4]\W|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun).*\d)"
+)
+_NAME_OF_A_DATE = re.compile(r"(?i)dat[eu]|day|tag\b|born|birth|time")
 _ADVICE = {
     "number": "give read_table or the command line the decimal mark, as decimal='.' or ','",
     "date": "give read_table or the command line a date_order of 'dmy' or 'mdy'",
@@ -28,7 +39,7 @@ _ADVICE = {
 
 
 class Reading(NamedTuple):
-    kind: Literal["number", "date"]
+    kind: Kind
     values: Floats
     spelling: Spelling
     unread: Flags  # the cells that hold something else
@@ -47,21 +58,23 @@ class Reader:
         kind = _likely_kind(cells)
         if kind is None:
             return None
-        reading = self._read(cells, kind, UNKNOWN)
+        reading = self._read(cells, kind, UNKNOWN, is_guess=True)
+        if reading.is_code and kind == "date":
+            return None
         if not reading.unread.any():
             return reading
         n_read = np.count_nonzero(~np.isnan(reading.values))
         return reading if n_read >= _MOSTLY * (n_read + reading.unread.sum()) else None
 
-    def require(
-        self, cells: Cells, kind: Literal["number", "date"], spelling: Spelling | None = None
-    ) -> Reading:
+    def require(self, cells: Cells, kind: Kind, spelling: Spelling | None = None) -> Reading:
         """All cells as this kind, and in this spelling as far as it is known."""
         reading = self._read(cells, kind, spelling or UNKNOWN)
         if len(lost := np.flatnonzero(reading.unread)):
             spelling = reading.spelling
             form = f"1234{spelling.decimal or '.'}5 {spelling.unit}".strip()
             advice = f" If they are spelt another way, {_ADVICE[kind]}."
+            if spelling.unit in CLOCK_UNITS:
+                form, advice = "9:05", ""
             if kind == "date":
                 form = {"dmy": "31/12/2024", "mdy": "12/31/2024"}.get(
                     spelling.date_order, "2024-12-31"
@@ -75,9 +88,7 @@ class Reader:
             )
         return reading
 
-    def leniently(
-        self, cells: Cells, kind: Literal["number", "date"], spelling: Spelling
-    ) -> Floats:
+    def leniently(self, cells: Cells, kind: Kind, spelling: Spelling) -> Floats:
         """NaN for a cell that does not fit, for a column that is also read as categories."""
         return self._read(cells, kind, spelling).values
 
@@ -86,56 +97,108 @@ class Reader:
         is_numbered = self.origin.is_untyped and cells.index.dtype.kind == "i"
         return int(cells.index[position] if is_numbered else position) + 1
 
-    def _read(self, cells: Cells, kind: Literal["number", "date"], known: Spelling) -> Reading:
-        if isinstance(cells.dtype, pd.CategoricalDtype):
-            cells = cells.astype(object)
-        if is_typed(cells.dtype, kind) and known == UNKNOWN:
-            known = self.origin.spellings.get(str(cells.name), known)
-        return self._numbers(cells, known) if kind == "number" else self._dates(cells, known)
+    def _read(
+        self, cells: Cells, kind: Kind, known: Spelling, *, is_guess: bool = False
+    ) -> Reading:
+        if is_typed(cells.dtype, kind):
+            return self._typed(cells, kind, known)
+        if quick := self._quickly(cells, kind, known):
+            return quick
+        positions, values = distinct(cells)
+        if kind == "date":
+            reading = self._dates(cells, values, known, is_guess)
+        else:
+            reading = _clocks(values, known) or self._numbers(cells, values, known, is_guess)
+        unread = np.append(reading.unread, False)
+        return reading._replace(
+            values=np.append(reading.values, np.nan)[positions],
+            unread=unread[positions] if unread.any() else np.zeros(len(cells), bool),
+        )
 
-    def _numbers(self, cells: Cells, known: Spelling) -> Reading:
-        if holds_numbers(cells.dtype):
+    def _typed(self, cells: Cells, kind: Kind, known: Spelling) -> Reading:
+        if known == UNKNOWN:
+            known = self.origin.spellings.get(str(cells.name), known)
+        values: Any
+        if kind == "date":
+            values = seconds_of(cells, known.zone)
+            known = _with_century(replace(known, zone=known.zone or zone_of(cells)), values)
+        elif holds_numbers(cells.dtype):
             values = cells.to_numpy(np.float64, na_value=np.nan)
-            return Reading("number", values, known, np.zeros(len(cells), bool))
-        amounts = Amounts(cells)
+            if self.origin.is_untyped and cells.dtype.kind == "f" and not known.decimal:
+                known = replace(known, decimal="." * bool((values % 1 > 0).any()))
+        else:
+            values = cells.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
+        return Reading(kind, values, known, np.zeros(len(cells), bool))
+
+    def _quickly(self, cells: Cells, kind: Kind, known: Spelling) -> Reading | None:
+        """Text as a program writes it, which Arrow reads in one pass."""
+        if not isinstance(cells.dtype, pd.StringDtype) or known.unit:
+            return None
+        probe = [cell for cell in probe_of(cells) if cell.lower() not in GAP_WORDS]
+        if not probe or not all(map((ISO if kind == "date" else _PLAIN_NUMBER).fullmatch, probe)):
+            return None
+        text, none_unread = arrow_text(cells), np.zeros(len(cells), bool)
+        if kind == "date":
+            if (seconds := iso_seconds(text)) is None:
+                return None
+            seconds = in_zone(seconds, known.zone)
+            return Reading(kind, seconds, _with_century(known, seconds), none_unread)
+        decimal = self.origin.decimal or known.decimal
+        fractions = [cell.partition(".") for cell in probe if "." in cell]
+        may_be_grouped = fractions and all(
+            len(after) == 3 and before != "0" for before, _, after in fractions
+        )
+        if (
+            decimal == ","
+            or (may_be_grouped and not decimal)
+            or (numbers := plain_numbers(text, pa.float64())) is None
+        ):
+            return None
+        values = np.asarray(numbers)
+        has_fractions = bool(fractions) or bool(
+            (values != np.floor(values))[~np.isnan(values)].any()
+        )
+        if has_fractions and not fractions and not decimal:
+            return None  # the few that have a point may be thousands
+        is_plain = not has_fractions and set(cells[np.isnan(values)].dropna()) <= {""}
+        spelling = Spelling(decimal or "." * has_fractions)
+        return Reading(kind, values, spelling, none_unread, are_codes(text), is_plain)
+
+    def _numbers(self, cells: Cells, written: Cells, known: Spelling, is_guess: bool) -> Reading:
+        amounts = Amounts(written, takes_answers=not is_guess)
         if decimal := self.origin.decimal or known.decimal:
             values = amounts.read(decimal)
         else:
-            decimal, values = self._settle(
-                cells, "number", amounts.readings, self._decimal_elsewhere
-            )
+            decimal, values = self._settle(cells, written, "number", amounts.readings)
         units, unit = amounts.units, known.unit
-        if len(written := units[(units != "") & ~np.isnan(values)]):
-            is_rare = len(written) < np.isfinite(values).sum() / 2  # as in the house number 12 A
-            unit = unit or (
-                "" if known.decimal and "%" in written else pd.Series(written).mode()[0]
-            )
+        if len(named := units[(units != "") & ~np.isnan(values)]):
+            is_rare = len(named) < np.isfinite(values).sum() / 2  # as in the house number 12 A
+            unit = unit or ("" if known.decimal and "%" in named else pd.Series(named).mode()[0])
             unit = known.unit if is_rare and unit.isalpha() else unit
             values[(units != "") & (units != unit)] = np.nan
         if unit == "%":  # without its sign, 15 could be a share or a percentage
             values[amounts.is_written & (units == "") & (np.abs(values) > 1)] = np.nan
-        text = as_text(cells[amounts.is_written])
-        return Reading(
-            "number",
-            values,
-            Spelling(decimal, unit),
-            _unread(cells, values),
-            is_code=bool(text.str.fullmatch(_CODE).any()),
-            is_plain=not amounts.has_given and bool(text.str.fullmatch(r"-?\d*").all()),
-        )
+        spelling, unread = Spelling(decimal, unit), _unread(written, values)
+        return Reading("number", values, spelling, unread, amounts.has_codes, amounts.are_digits)
 
-    def _dates(self, cells: Cells, known: Spelling) -> Reading:
-        zone = known.zone or _zone_of(cells)
-        if not (order := self.origin.date_order or known.date_order):
-            order, values = self._settle(cells, "date", date_readings(cells), self._order_elsewhere)
-        if self.origin.date_order or known.date_order or known.zone:
-            values = read_dates(cells, order, known.zone)
-        return Reading(
-            "date", values, Spelling(date_order=order, zone=zone), _unread(cells, values)
-        )
+    def _dates(self, cells: Cells, written: Cells, known: Spelling, is_guess: bool) -> Reading:
+        dates, order = _as_dates(written), self.origin.date_order or known.date_order
+        if is_guess and not order:
+            is_named = bool(_NAME_OF_A_DATE.search(str(cells.name)))
+            if dates.are_seasons or (
+                dates.may_be_versions and not is_named and not self._shown["date"]
+            ):
+                return Reading(
+                    "date", np.full(len(written), np.nan), known, np.ones(len(written), bool), True
+                )
+        order = order or self._settle(cells, written, "date", dates.readings)[0]
+        first_year = known.first_year or dates.first_year(order)
+        values = dates.read(order, zone := known.zone or dates.zone, first_year)
+        spelling = Spelling(date_order=order, zone=zone, first_year=first_year)
+        return Reading("date", values, spelling, _unread(written, values))
 
     def _settle(
-        self, cells: Cells, kind: str, readings: dict[str, Floats], elsewhere: Callable[[], str]
+        self, cells: Cells, written: Cells, kind: Kind, readings: dict[str, Floats]
     ) -> tuple[str, Floats]:
         """The one reading that can be meant, and how it is spelt if the cells show that."""
         (way, values), *others = readings.items()
@@ -144,43 +207,74 @@ class Reader:
         differs = (values != others[0][1]) & ~np.isnan(values)
         if not differs.any():
             return "", values
-        example = cells.iloc[differs.argmax()]
+        example = written.iloc[differs.argmax()]
         is_english = "," not in str(example) or re.search(r"[$£¥₹]", str(example))
         if kind == "number" and is_english and not self.origin.may_group_by_points:
-            way = elsewhere() or "."
-        elif not (way := elsewhere()) or way not in readings:
+            way = self._shown[kind] or "."
+        elif not (way := self._shown[kind]) or way not in readings:
+            row = self.row_number(cells, int(np.argmax(distinct(cells)[0] == differs.argmax())))
             raise AmbiguousError(
-                f"Column {cells.name!r} is ambiguous: {quoted(example)} in row "
-                f"{self.row_number(cells, int(differs.argmax()))} can be read as two different "
-                f"{kind}s. To settle it, {_ADVICE[kind]}, or set the column's type to 'category'."
+                f"Column {cells.name!r} is ambiguous: {quoted(example)} in row {row} can be read "
+                f"as two different {kind}s. To settle it, {_ADVICE[kind]}, or set the column's "
+                "type to 'category'."
             )
         return way, readings[way]
-
-    def _decimal_elsewhere(self) -> str:
-        return self._shown["number"]
-
-    def _order_elsewhere(self) -> str:
-        return self._shown["date"]
 
     @cached_property
     def _shown(self) -> dict[str, str]:
         """The decimal mark and date order of the columns that leave no doubt, if they agree."""
         shown: dict[str, set[str]] = {"number": set(), "date": set()}
-        for _, cells in self._frame.items():
-            if cells.dtype.kind in "OU" and (kind := _likely_kind(cells)):
-                readings = Amounts(cells).readings if kind == "number" else date_readings(cells)
-                if len(readings) == 1 and (
-                    kind == "date" or as_text(cells).str.contains("[.,]").any()
-                ):
-                    shown[kind] |= set(readings) - {""}
-        return {kind: ways.pop() if len(ways) == 1 else "" for kind, ways in shown.items()}
+        for at, dtype in enumerate(self._frame.dtypes):
+            if dtype.kind == "f" and self.origin.is_untyped and "." not in shown["number"]:
+                shown["number"] |= {
+                    self._typed(self._frame.iloc[:, at], "number", UNKNOWN).spelling.decimal
+                }
+            elif dtype.kind in "OU" and (kind := _likely_kind(cells := self._frame.iloc[:, at])):
+                shown[kind] |= _ways_shown(distinct(cells)[1], kind)
+        agreed = {kind: ways - {""} for kind, ways in shown.items()}
+        return {kind: ways.pop() if len(ways) == 1 else "" for kind, ways in agreed.items()}
 
 
 def is_typed(dtype: object, kind: str) -> bool:
-    return getattr(dtype, "kind", "") in ("biufm" if kind == "number" else "M")
+    return getattr(dtype, "kind", "") in tuple("biufm" if kind == "number" else "M")
 
 
-def _likely_kind(cells: Cells) -> Literal["number", "date"] | None:
+def _ways_shown(written: Cells, kind: Kind) -> set[str]:
+    if kind == "date":
+        readings = {} if (dates := _as_dates(written)).may_be_versions else dates.readings
+    elif any("." in cell or "," in cell for cell in arrow_text(written).to_pylist()):
+        readings = Amounts(written).readings
+    else:
+        return set()
+    return set(readings) if len(readings) == 1 else set()
+
+
+def _as_dates(written: Cells) -> Dates:
+    return Dates(arrow_text(written).combine_chunks(), str(written.name))
+
+
+def _clocks(written: Cells, known: Spelling) -> Reading | None:
+    is_known = known.unit in CLOCK_UNITS
+    if not is_known and (known != UNKNOWN or not _are_clocks(probe_of(written))):
+        return None
+    seconds, unit = read_clocks(arrow_text(written).combine_chunks(), known.unit)
+    if written.dtype == object:  # it may also hold durations or seconds as such
+        seconds = np.where(np.isnan(seconds), Amounts(written).read("."), seconds)
+    return Reading("number", seconds, Spelling(unit=unit), _unread(written, seconds))
+
+
+def _are_clocks(probe: list[object]) -> bool:
+    return 2 * sum(bool(re.match(CLOCK, str(cell).strip())) for cell in probe) > len(probe)
+
+
+def _with_century(spelling: Spelling, seconds: Floats) -> Spelling:
+    if spelling.first_year or not len(seconds):
+        return spelling
+    ends = np.array([np.fmin.reduce(seconds), np.fmax.reduce(seconds)])
+    return replace(spelling, first_year=century_around(1970 + ends / _SECONDS_PER_YEAR))
+
+
+def _likely_kind(cells: Cells) -> Kind | None:
     """From a few cells, which spares a column of words from being parsed whole."""
     if cells.dtype.kind == "c":
         raise InputError(f"Complex data not supported: column {cells.name!r}.")
@@ -192,27 +286,27 @@ def _likely_kind(cells: Cells) -> Literal["number", "date"] | None:
             if is_typed(cells.dtype, "number")
             else None
         )
-    probe = cells.dropna()
-    probe = probe.iloc[:: len(probe) // _CELLS_TO_PROBE + 1].astype(object)
-    if (probe := probe[~gaps(probe)]).empty:
-        probe = cells[~gaps(cells)].iloc[:_CELLS_TO_PROBE].astype(object)
-    if not as_text(probe).str.contains(r"(?i)\p{Nd}|^(?:true|false)$").any():
+    probe = _filled(probe_of(cells)) or _filled(probe_of(distinct(cells)[1]))
+    text = [str(cell).strip() for cell in probe]
+    if 2 * sum(bool(_MAY_BE_FIGURE.match(cell)) for cell in text) <= len(text):
         return None
-    if np.isnan(next(iter(Amounts(probe).readings.values()))).mean() < 0.5:
+    if all(map(ISO.fullmatch, text)) or all(map(_TIMESTAMP.fullmatch, text)):
+        return "date"
+    if all(map(_PLAIN_NUMBER.fullmatch, text)) or _are_clocks(probe):
         return "number"
-    return "date" if np.isnan(next(iter(date_readings(probe).values()))).mean() < 0.5 else None
+    some = pd.Series(probe, dtype=object)
+    is_number = np.isnan(next(iter(Amounts(some).readings.values()))).mean() < 0.5
+    if is_number and not text[0][-1].isalpha():  # in 2019 Jan, the month is no unit
+        return "number"
+    is_date = np.isnan(next(iter(_as_dates(some).readings.values()))).mean() < 0.5
+    return "date" if is_date else "number" if is_number else None
+
+
+def _filled(probe: list[object]) -> list[object]:
+    return [cell for cell in probe if str(cell).strip().lower() not in GAP_WORDS]
 
 
 def _unread(cells: Cells, values: Floats) -> Flags:
     is_unread: Flags = np.isnan(values)
     is_unread[is_unread] = ~gaps(cells[is_unread])
     return is_unread
-
-
-def _zone_of(cells: Cells) -> str:
-    if cells.dtype.kind != "M":
-        last = as_text(cells.dropna().iloc[-1:])
-        offset = re.search(r":\d\d[\d.]* ?([-+]\d\d):?(\d\d)$", "".join(last))
-        return f"UTC{offset[1]}:{offset[2]}" if offset else ""
-    zone = cells.dt.tz
-    return getattr(zone, "key", None) or (str(zone) if str(zone).startswith("UTC") else "")

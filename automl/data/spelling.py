@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -27,6 +27,7 @@ class Spelling:
     unit: str = ""  # a currency, a percent sign or a word such as kg
     date_order: str = ""
     zone: str = ""  # that of moments which name none
+    first_year: int = 0  # of the hundred that a year of two digits is in
 
 
 UNKNOWN = Spelling()
@@ -57,6 +58,12 @@ class Origin:
         return Origin(**fields, spellings=spellings)
 
     def mark(self, frame: pd.DataFrame) -> pd.DataFrame:
+        spellings = {
+            name: {key: value for key, value in vars(each).items() if value}
+            for name, each in self.spellings.items()
+        }
         # As text, because pandas copies attributes at every step and Parquet stores them as JSON.
-        frame.attrs[_ATTRIBUTE] = json.dumps(asdict(self))
+        frame.attrs[_ATTRIBUTE] = json.dumps(
+            asdict(replace(self, spellings={})) | {"spellings": spellings}
+        )
         return frame

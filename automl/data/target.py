@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -16,7 +18,9 @@ from automl.data.cells import (
     count_keys,
     factorise,
     holds_numbers,
+    probe_of,
 )
+from automl.data.clocks import CLOCK
 from automl.data.counts import judge_whole_numbers
 from automl.data.reading import Reader
 from automl.data.spelling import UNKNOWN, Spelling
@@ -26,6 +30,8 @@ from automl.metrics import UNBOUNDED, Bounds
 Task: TypeAlias = Literal["binary", "multiclass", "regression"]
 
 _FEW_CLASSES = 20
+_SENTINELS = [sign * (10**digits - 1) for sign in (-1, 1) for digits in range(2, 10)] + [-9]
+_FEWEST_ROWS_FOR_A_SENTINEL = 20
 _RARE_SHARE = 0.4
 _AFFIRMATIVES = {
     "1",
@@ -133,6 +139,29 @@ class Target:
                 f"now has {listed(new)}. refit keeps the task, so use automl.fit."
             )
         return replace(earlier, name=self.name, spelling=self.spelling)
+
+    def with_labels_of(self, cells: Cells) -> Target:
+        """With labels that it never saw as further classes, unless most rows have those."""
+        if self.task == "regression":
+            return self
+        known, counts = (
+            {category_key(label).casefold() for label in self.classes},
+            count_keys(cells),
+        )
+        if (
+            holds_numbers(self.classes.dtype)
+            and not holds_numbers(cells.dtype)
+            and not all(map(str.isdecimal, filter(None, counts)))
+        ):
+            return self  # they are numbers in some spelling
+        new = {key: count for key, count in counts.items() if key and key.casefold() not in known}
+        if not 0 < sum(new.values()) < len(cells) / 2:
+            return self
+        warn(
+            f"{sum(new.values()):,} rows have labels that the model never saw, and count as wrong.",
+            f"They are {listed(new)}.",
+        )
+        return replace(self, classes=np.array([*self.classes.tolist(), *new], object))
 
     def encode(self, cells: Cells, reader: Reader | None = None) -> Floats:
         """Each row's value or class index, with NaN where it has none."""
@@ -243,6 +272,8 @@ def natural_bounds(values: Floats) -> Bounds:
 
 
 def _looks_continuous(known: Cells, n_distinct: int, reader: Reader, may_count: bool) -> bool:
+    if n_distinct > 2 and _holds_durations(known):
+        return True
     is_few = n_distinct <= (2 if holds_numbers(known.dtype) else _FEW_CLASSES)
     reading = (
         None if is_few or isinstance(known.dtype, pd.CategoricalDtype) else reader.guess(known)
@@ -259,6 +290,28 @@ def _looks_continuous(known: Cells, n_distinct: int, reader: Reader, may_count: 
             f"if it is not, pass task={other!r}."
         )
     return is_regression
+
+
+def _holds_durations(known: Cells) -> bool:
+    """As text, only with seconds: a few times such as 9:00 may well be classes."""
+    return known.dtype.kind == "m" or all(
+        isinstance(cell, timedelta) or (re.match(CLOCK, str(cell)) and str(cell).count(":") == 2)
+        for cell in probe_of(known)
+    )
+
+
+def doubt_sentinels(values: Floats, name: str) -> None:
+    """A code for "missing" that lies far from all other values."""
+    for sentinel in np.intersect1d(_SENTINELS, [values.min(), values.max()]):
+        others = values[values != sentinel]
+        if (
+            len(others) >= _FEWEST_ROWS_FOR_A_SENTINEL
+            and np.abs(others - sentinel).min() > np.ptp(others) > 0
+        ):
+            warn(
+                f"The target {name!r} is {sentinel:.0f} in {len(values) - len(others):,} rows, far "
+                "from its other values. If that marks a missing value, empty those cells."
+            )
 
 
 def _classes(known: Cells) -> AnyArray:

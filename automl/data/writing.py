@@ -3,35 +3,60 @@
 import os
 import re
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
+import numpy as np
 import pandas as pd
 
-from automl.data.cells import holds_numbers
+from automl.data.cells import distinct, holds_numbers
 from automl.errors import InputError
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?(\d[\d.,]*|\.\d+)([eE][+-]?\d+)?")
+_SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"  # with their full-width forms
+_NUMBER = r"[+-]?(?:\d[\d.,]*|\.\d+)(?:[eE][+-]?\d+)?"
+# Where the list separator is a semicolon or a tab, each of those starts a cell, and so does a line.
+_FORMULA = re.compile(
+    rf'(?:^|(?<=[;\t\r\n]))(?!{_NUMBER}(?:;|\Z))(?=[ "\u3000]*[{_SIGNS}])|^(?=\s+[{_SIGNS}]|[\t\r])'
+)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is complete and on the disk."""
+    """A file that takes the place of `path` only once it is complete and on the disk.
+
+    A link stays one, and a pipe or a device is written to.
+    """
+    try:
+        with path.open("wb") if _is_stream(path) else _partial_file(path.resolve()) as file:
+            yield file
+    except OSError as cause:
+        raise InputError(f"Cannot write {path}: {cause.strerror or cause}") from cause
+
+
+@contextmanager
+def _partial_file(path: Path) -> Iterator[BinaryIO]:
     partial = path.parent / f".{path.name}.{secrets.token_hex(4)}.partial"
     try:
         with partial.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
-    except OSError as cause:
-        raise InputError(f"Cannot write {path}: {cause.strerror or cause}") from cause
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def _is_stream(path: Path) -> bool:
+    """/dev/stdout is one even where it leads to a file, which the shell holds open."""
+    return path.exists() and (
+        not path.is_file() or path.as_posix().startswith(("/dev/std", "/dev/fd/"))
+    )
 
 
 def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -40,7 +65,9 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"Cannot write {path}: it is a folder.")
     if path.exists() and any(given.exists() and path.samefile(given) for given in inputs):
         raise InputError(f"Cannot write {path}: it is an input of this command.")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if _is_stream(path):
+        return
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write {path}: {folder} is not a writable folder.")
 
@@ -63,12 +90,10 @@ def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
     safe = frame.rename(columns=_as_plain_text)
     for position, dtype in enumerate(frame.dtypes):
         if not holds_numbers(dtype):
-            cells = frame.iloc[:, position].astype(object)
-            safe.isetitem(position, pd.array([_as_plain_text(cell) for cell in cells], object))
+            places, values = distinct(frame.iloc[:, position])
+            safe.isetitem(position, np.array([*map(_as_plain_text, values), None], object)[places])
     return safe
 
 
 def _as_plain_text(cell: object) -> object:
-    if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
-        return "'" + cell
-    return cell
+    return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell

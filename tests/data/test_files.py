@@ -1,11 +1,17 @@
 import gzip
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import automl
 from automl.data.files import TableFile
+from automl.data.schema import Schema
 from automl.data.writing import write_csv
 
 CLEAN = pd.DataFrame(
@@ -191,9 +197,8 @@ def test_the_header_can_be_named_or_absent(tmp_path):
         (b"", "is empty"),
         (b"a,b\n1,2\n3,4\n5,6,7\n8,9\n", "Row 4 of .* more cells than the header"),
         (b"a,b\n" + b"1,2\n" * 300 + b"1,2,3,4,5\n", "more cells|line 302"),
-        (b'a,b\n1,"2\n3,4\n', "Cannot read"),
+        (b'a,b\n1,"2\n3,4\n', "Line 2 of .* opens a quote"),
         (b'a,b\nw,0\n"x,1\ny,2\n"z,3\nw,4\n', "Line 3 of .* opens a quote"),
-        (b"a\tb\nr1\t1\t2\nr2\t3\t4\nr3\t5\t6\n", "more cells than the header"),
         (bytes(range(256)) * 9, "no text file"),
     ],
 )
@@ -228,7 +233,7 @@ def test_a_stray_quote_is_found_however_far_the_next_is(tmp_path, n_rows_before)
 
 def test_chunks_add_up_to_the_whole(tmp_path):
     (path := tmp_path / "t.csv").write_text(
-        "Title\na,b\n" + "".join(f"{n},x\n\n" for n in range(1000))
+        "Title\na,b\n" + "".join(f"{n},x\n\n" for n in range(20_000))
     )
     chunks = list(TableFile(path).chunks(1500))
     assert len(chunks) > 2
@@ -239,3 +244,252 @@ def test_written_text_never_runs_as_a_formula(tmp_path):
     write_csv([pd.DataFrame({"=h": ["=1+1", "-2", "@é"], "n": [-1, 2, 3]})], tmp_path / "out.csv")
     lines = (tmp_path / "out.csv").read_text("utf-8").splitlines()
     assert lines == ["\ufeff'=h,n", "'=1+1,-1", "-2,2", "'@é,3"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", ["Zürich"]),
+        ("cp1252", ["Muñoz"]),
+        ("cp1252", ["£5 each", "µg/m³", "20°C"]),
+        ("cp1250", ["Kraków", "Wrocław"]),
+        ("cp1251", ["Москва", "Казань"]),
+        ("gbk", ["男", "女"]),
+        ("cp932", ["東京", "おおさか"]),
+        ("utf-8", ["é"]),
+    ],
+)
+def test_a_few_letters_late_in_a_long_file_are_kept(tmp_path, encoding, words):
+    text = "city,n\n" + "London,1\nParis,2\n" * 20_000 + "".join(f"{word},3\n" for word in words)
+    assert read(tmp_path, text.encode(encoding))["city"].tolist()[-len(words) :] == words
+
+
+def test_a_doubtful_encoding_is_named(tmp_path):
+    with pytest.warns(automl.DataWarning, match="read as cp1250.*Győr"):
+        read(tmp_path, "city,n\nGyőr,1\nParis,2\n".encode("cp1250"))
+
+
+@pytest.mark.parametrize("n_before", [0, 5000])
+@pytest.mark.parametrize(
+    ("usual", "codes"),
+    [
+        ("3.9", ["3.10", "3.1"]),
+        ("94110", ["02134"]),
+        ("7", ["12E3"]),
+        ("1.2.10", ["2.1.12"]),
+        ("2009-10", ["2010-11"]),
+    ],
+)
+def test_codes_stay_text_wherever_they_first_show(tmp_path, usual, codes, n_before):
+    cells = [usual] * (1 + n_before) + codes
+    assert (
+        read(tmp_path, "code,x\n" + "".join(f"{cell},a\n" for cell in cells))["code"].tolist()
+        == cells
+    )
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["4.50", "9.99", "12.00"], ["1.5", "2.25", "10"], ["1e5", "2.5E+03"], ["5", "5.0", "5.00"]],
+)
+def test_amounts_are_not_taken_for_codes(tmp_path, cells):
+    assert read(tmp_path, "x,y\n" + "".join(f"{cell},a\n" for cell in cells))["x"].tolist() == list(
+        map(float, cells)
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_quick_blocks_read_as_slow_ones_do(tmp_path, monkeypatch, seed):
+    rng, n_rows = np.random.default_rng(seed), 900
+    table = pd.DataFrame(
+        {
+            "whole": rng.integers(-50, 900, n_rows),
+            "real": rng.normal(size=n_rows),
+            "day": pd.date_range("2020-01-01", periods=n_rows).astype(str),
+            "word": rng.choice(["a", "b, c", 'a 5" nail', " d "], n_rows),
+        }
+    ).astype(object)
+    for odd in rng.choice(["", "NA", "two\nlines", "007", "stray", " 5 "], 2):
+        table.iloc[rng.integers(300, n_rows), rng.integers(4)] = str(odd)
+    text = table.to_csv(
+        index=False, lineterminator=rng.choice(["\n", "\r\n", "\r"]), quoting=2 * (seed % 2)
+    )
+    monkeypatch.setattr("automl.data.files._BYTES_PER_BLOCK", 3000)
+    monkeypatch.setattr("automl.data.delimited._FIRST_BYTES", 3000)
+    quick = read(tmp_path, text)
+    monkeypatch.setattr("automl.data.delimited.DelimitedFile._split_evenly", lambda *_: None)
+    monkeypatch.setattr("automl.data.files._number_types", lambda *_: {})
+    monkeypatch.setattr("automl.data.reading.Reader._quickly", lambda *_: None)
+    pd.testing.assert_frame_equal(quick, read(tmp_path, text), check_exact=True)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%b-%y",
+        "%m/%Y",
+        "%Y %b",
+        "%YM%m",
+        "%G-W%V-%u",
+        "%Y%m%dT%H%M%S",
+        "%Y%m%d%H%M%S",
+        "%Y%m%d_%H%M",
+        "%d.%m.%y %H:%M",
+    ],
+)
+def test_dates_come_back_from_any_spelling(tmp_path, spelling):
+    days = pd.Series(pd.date_range("2019-01-01", periods=40, freq="MS"))
+    table = read(
+        tmp_path, pd.DataFrame({"at": days.dt.strftime(spelling), "x": "a"}).to_csv(index=False)
+    )
+    assert table["at"].tolist() == days.tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "years"),
+    [
+        ("at", [1938, 1962, 1985]),
+        ("at", [1995, 2003, 2024]),
+        ("due", [2026, 2040, 2055]),
+        ("born", [1926, 1940, 1955]),
+    ],
+)
+def test_short_years_stay_together_and_the_model_remembers(tmp_path, name, years):
+    table = read(tmp_path, f"{name},x\n" + "".join(f"25/12/{year % 100:02},a\n" for year in years))
+    assert table[name].dt.year.tolist() == years
+    schema = Schema.infer(TableFile(tmp_path / "table.csv").read())
+    alone = schema.read(pd.DataFrame({name: [f"25/12/{years[0] % 100}"]}))
+    assert alone.dates.item() == pd.Timestamp(years[0], 12, 25).timestamp()
+
+
+@pytest.mark.parametrize("offset", ["+09:00", "-0330", "Z"])
+def test_an_offset_is_applied_once(tmp_path, offset):
+    table = read(tmp_path, f"at,x\n2024-01-01T09:00:00{offset},a\n2024-01-02T10:00:00{offset},b\n")
+    schema = Schema.infer(TableFile(tmp_path / "table.csv").read(), {"x": "ignore"})
+    assert (
+        schema.read(table).dates[0, 0] == pd.Timestamp(f"2024-01-01T09:00:00{offset}").timestamp()
+    )
+
+
+ROWS = [(at + 0.5, 3 * at) for at in range(30)]
+
+
+@pytest.mark.filterwarnings("ignore:Rows 2 to 3")
+@pytest.mark.parametrize(
+    ("top", "row"),
+    [
+        ("a b\n", "  {}   {}\n"),
+        ("the city  a     b\n", "New York  {}  {}\n"),
+        ('"a" "b"\n', '"r {1}" {0} {1}\n'),
+        ("a\tb\n", "r{1}\t{0}\t{1}\n"),
+        ("# made, by hand\n" * 40 + "a,b\n# more\n", "{},{}\n"),
+        ("# a,b\n", "{},{}\n"),
+        ("note,a,b\n", '"a 5\\" nail, \\"bent\\"",{},{}\n'),
+        ("path,a,b\n", '"C:\\dir\\",{},{}\n'),
+        ("a,b\nHow old?,How many?\nyears,pieces\n", "{},{}\n"),
+    ],
+)
+def test_layouts(tmp_path, top, row):
+    table = read(tmp_path, top + "".join(row.format(*each) for each in ROWS))
+    assert list(zip(table["a"], table["b"], strict=True)) == ROWS
+    assert set(table.get("note", [])) <= {'a 5" nail, "bent"'}
+    assert set(table.get("path", [])) <= {"C:\\dir\\"}
+
+
+@pytest.mark.parametrize("label", ["Average", "Total"])
+def test_a_label_alone_makes_no_row_of_totals(tmp_path, label):
+    text = "kind,area\n" + "".join(f"Good,{50 + 7 * at}\n" for at in range(500))
+    with pytest.warns(automl.DataWarning, match="kept as data"):
+        assert len(read(tmp_path, f"{text}{label},61\n")) == 501
+    (tmp_path / "table.csv").write_text(text + "Total,898250\nAverage,1796.5\n")
+    with pytest.warns(automl.DataWarning, match="holds totals"):
+        assert sum(map(len, TableFile(tmp_path / "table.csv").chunks(100))) == 500
+
+
+@pytest.mark.parametrize(
+    ("text", "n_rows"),
+    [
+        ("a,b\n,\n1,2\n,\n\n,\n3,4\n,\n", 4),
+        ("a\n1\n\n2\n\n", 3),
+        ("a,b\n1,2\n" + ",\n" * 9000 + "3,4\n", 9002),
+    ],
+    ids=["two columns", "one column", "many"],
+)
+def test_empty_rows_between_others_are_predicted(tmp_path, text, n_rows):
+    assert len(read(tmp_path, text)) == 2
+    file = TableFile(tmp_path / "table.csv")
+    assert len(file.read(keep_empty=True)) == sum(map(len, file.chunks(100))) == n_rows
+
+
+def workbook(path, rows, merges=(), stray=None):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for merge in merges:
+        book.active.merge_cells(merge)
+    if stray:
+        book.active[stray] = "x"
+    book.save(path / "t.xlsx")
+    return path / "t.xlsx"
+
+
+def test_merged_cells_fill_their_rows_but_a_title_stays_one(tmp_path):
+    rows = [["Sales"], [], ["region", "n", "m"], ["north", 1, 1], [None, 2, 1], ["south", 3, 1]]
+    table = automl.read_table(workbook(tmp_path, rows, ["A1:C2", "A4:A5"]))
+    assert table["region"].tolist() == ["north", "north", "south"]
+
+
+def test_a_formula_without_a_result_is_named(tmp_path):
+    with pytest.raises(automl.InputError, match=r"Cell B2 .* formula without a result"):
+        automl.read_table(workbook(tmp_path, [["a", "b"], [1, "=A2*2"], [2, "=A3*2"]]))
+
+
+def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("automl.data.streams.LONGEST_LINE", 2**20)
+    monkeypatch.setattr("automl.data.streams._BYTES_OF_GRACE", 2**20)
+    with pytest.raises(automl.InputError, match="has a line of over"):
+        read(tmp_path, b"x" * 2**21)
+    with pytest.raises(automl.InputError, match="unpacks to over 200 times"):
+        read(tmp_path, gzip.compress(b"a,b\n" + b"1,2\n" * 2**20), "t.csv.gz")
+    with pytest.raises(automl.InputError, match="cells"):
+        automl.read_table(workbook(tmp_path, [["a", "b"], [1, 2]], stray="XFD1048576"))
+
+
+def test_parquet_keeps_long_ids_its_index_and_its_partitions(tmp_path):
+    ids = pd.array([2**60 + 1, None, 2**60 + 3], "Int64")
+    frame = pd.DataFrame({"shop": ["a", "b", "b"], "id": ids}, pd.Index([7, 8, 9], name="week"))
+    frame.to_parquet(tmp_path / "folder", partition_cols=["shop"])
+    pq.write_table(pa.table({"id": [2**60 + 1, None, 2**60 + 3]}), tmp_path / "plain.parquet")
+    table = automl.read_table(tmp_path / "folder")
+    assert (table["week"].tolist(), table["shop"].tolist()) == ([7, 8, 9], ["a", "b", "b"])
+    for each in (table, *TableFile(tmp_path / "plain.parquet").chunks(99)):
+        assert each["id"].tolist() == ids.tolist()
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_pipes_are_read_and_written_and_a_link_stays_one(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with ThreadPoolExecutor(1) as other:
+        other.submit(pipe.write_bytes, gzip.compress(PLAIN.encode()))
+        assert_clean(automl.read_table(pipe))
+        received = other.submit(pipe.read_bytes)
+        write_csv([CLEAN], pipe)
+    (link := tmp_path / "link.csv").symlink_to("real.csv")
+    write_csv([CLEAN], link)
+    assert link.is_symlink()
+    assert received.result() == (tmp_path / "real.csv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("a;=1+2", "a;'=1+2"),
+        ("\uff1d1", "'\uff1d1"),
+        ("a\t@b", "a\t'@b"),
+        ("a;-5", "a;-5"),
+        ("a-b; c", "a-b; c"),
+    ],
+)
+def test_no_part_of_a_cell_runs_as_a_formula(tmp_path, text, written):
+    write_csv([pd.DataFrame({"x": [text]})], tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["x"].tolist() == [written]

@@ -2,6 +2,7 @@ import datetime as dt
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import automl
@@ -208,3 +209,78 @@ def test_a_duration_in_a_dict_and_an_offset_in_text():
         2 * 86_400,
         pd.Timestamp("2023-01-05").timestamp(),
     )
+
+
+def typed(cells, later=None, name="it"):
+    frame = as_frame(pd.DataFrame({name: cells}))
+    return Schema.infer(frame).read(
+        frame if later is None else as_frame(pd.DataFrame({name: later}))
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [
+        (["9:05", "17:30"], [32_700, 63_000]),
+        (["12:15 AM", "2:30 pm"], [900, 52_200]),
+        (["59:30", "1:02:03.5"], [3570, 3723.5]),
+        (["1 day, 2:00:00", "0 days 00:00:05"], [93_600, 5]),
+        ([dt.time(9, 5), dt.time(0, 0, 7)], [32_700, 7]),
+    ],
+)
+def test_times_of_day_and_durations_are_seconds(cells, seconds):
+    assert typed(cells).numbers.tolist() == [seconds]
+    assert typed(cells, cells[1:]).numbers.item() == seconds[1]
+
+
+def test_an_ordered_category_is_its_place_in_the_order():
+    sizes = pd.Categorical(["S", "L", "S"], ["S", "M", "L", "XL"], ordered=True)
+    np.testing.assert_array_equal(typed(sizes, ["XL", "m", "?"]).numbers, [[3, 1, np.nan]])
+
+
+@pytest.mark.parametrize("join", ["|".join, ";".join, ", ".join, list])
+def test_lists_of_tags_are_read_tag_by_tag(join):
+    rng = np.random.default_rng(0)
+    tags = [rng.choice(list("abcdefghij"), 2, replace=False).tolist() for _ in range(200)]
+    assert typed(pd.Series(list(map(join, tags)))).terms is not None
+
+
+@pytest.mark.parametrize(
+    ("words", "booleans"), [(["yes", "no"], [True, False]), (["N", "Y"], [False, True])]
+)
+def test_booleans_and_answers_find_each_other(words, booleans):
+    assert (
+        typed(words * 2, booleans).categories.tolist()
+        == typed(words * 2, words).categories.tolist()
+    )
+    assert typed([True, False], ["Yes", "no"]).numbers.tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("Reynolds number", "number"), ("invoice_number", "ignore")]
+)
+def test_a_name_that_ends_in_number(name, kind):
+    frame = pd.DataFrame(
+        {name: np.random.default_rng(0).permutation(10**6)[:50], "x": np.arange(50) % 2}
+    )
+    assert Schema.infer(frame).columns[0].kind == kind
+
+
+@pytest.mark.parametrize(
+    "zone", [dt.timezone(dt.timedelta(hours=9)), "dateutil/Asia/Tokyo", "Asia/Tokyo"]
+)
+def test_any_kind_of_zone_is_remembered(zone):
+    moments = pd.Series(pd.date_range("2024-06-01", periods=3, tz=zone))
+    np.testing.assert_array_equal(
+        typed(moments, moments.dt.tz_localize(None)).dates, typed(moments).dates
+    )
+
+
+def test_arrow_types_and_long_ids_beside_a_gap():
+    days, ids = [dt.date(2024, 1, 1), dt.date(2024, 1, 2)], [2**60 + 1, None, 2**60 + 2]
+    assert np.ptp(typed(pd.array(days, pd.ArrowDtype(pa.date32()))).dates) == 86_400
+    views = pa.table({"it": pa.array(["a", "b"] * 2, pa.string_view())})
+    assert Schema.infer(as_frame(views)).columns[0].levels == ("a", "b")
+    for X in ({"it": ids}, [{"it": each} for each in ids], pa.table({"it": ids})):
+        frame = as_frame(X)
+        np.testing.assert_array_equal(Schema.infer(frame).read(frame).numbers, [[0, np.nan, 1]])
