@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format wheel-check
+.PHONY: demo test lint format wheel-check floor-check
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -22,6 +22,10 @@ format: $(VENV)/installed-dev
 # Builds the wheel, installs it in a new environment and uses it from outside the checkout.
 wheel-check: $(VENV)/installed-dev
 	bash .ci/check-wheel $(BIN)/python
+
+# Runs the quicker tests on the lowest versions that pyproject.toml allows.
+floor-check: $(VENV)/installed-dev
+	bash .ci/check-floors $(BIN)/python
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -15,7 +15,7 @@ from automl.own_metrics import takes_values
 from automl.report.progress import open_display
 from automl.run import run
 from automl.search.space import load_space
-from automl.stopping import Deadline
+from automl.stopping import Deadline, sigterm_as_interrupt
 
 
 def fit(
@@ -98,7 +98,11 @@ def fit(
         random_state=random_state,
     )
     deadline = Deadline(options.budget)
-    with collecting_warnings() as warnings, open_display(verbose=verbose) as display:
+    with (
+        collecting_warnings() as warnings,
+        open_display(verbose=verbose) as display,
+        sigterm_as_interrupt(),
+    ):
         data = read_training_data(
             X,
             options.roles,

@@ -21,7 +21,7 @@ import pyarrow as pa
 from automl.arrays import AnyArray
 from automl.data.writing import replacing
 from automl.errors import InputError
-from automl.memory import available_bytes
+from automl.machine import available_bytes
 from automl.migrations import FORMAT_VERSION, OLDEST_FORMAT, migrate
 
 _DOCUMENT = "model.json"

@@ -18,11 +18,12 @@ from automl.data.files import TableFile
 from automl.data.frames import as_frame, find_name
 from automl.data.writing import check_writable, replacing, write_csv
 from automl.errors import InputError, listed, unknown_name
-from automl.jit import cache_folder
+from automl.kernel_cache import cache_folder, can_write_cache
 from automl.learners.warmup import warm_up
 from automl.report.leaderboard import as_markdown, as_text, for_export
 from automl.report.summary import COMPILING, describe_expectation, profile_as_text
 from automl.search.run_folder import MANIFEST
+from automl.stopping import sigterm_as_interrupt
 
 app = typer.Typer(
     help="The best model for a table within a time budget.",
@@ -142,7 +143,7 @@ def fit(
     write_csv([for_export(model.leaderboard())], board_path)
     _print_leaderboard(model, model.leaderboard())
     if model.stop_reason != "interrupted":
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), sigterm_as_interrupt():
             model.report(report_path, verbose=verbose)
             print(f"Wrote {_MODEL_FILE}, {_BOARD_FILE} and {_REPORT_FILE} to {out}.")
             return
@@ -251,7 +252,8 @@ def warmup(
     exact: Annotated[bool, Option("--exact", help="Also those for exact splits.")] = False,
 ) -> None:
     """Compile the kernels now, so that the first fit need not."""
-    if (folder := cache_folder()) is None:
+    folder = cache_folder()
+    if not can_write_cache():
         raise InputError("No cache folder can be written. Set NUMBA_CACHE_DIR to one that can.")
     seconds = warm_up(lambda: print(COMPILING, flush=True), exact=exact, teams=True)
     print(f"Compiled in {seconds:.0f} s into {folder}." if seconds else f"Ready in {folder}.")

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
 
-import joblib
 import numpy as np
 
 from automl.analysis.intervals import ErrorSize
@@ -17,12 +15,12 @@ from automl.data.target import Target
 from automl.features.binning import Binner
 from automl.features.columns import numeric_columns
 from automl.features.shared import Features
+from automl.machine import count_cores
 from automl.search.results import Results
 
 _CELLS_PER_CHUNK = 400_000
 _ROWS_WORTH_THREADS = 128
 _MOST_THREADS = 8
-_count_cores = cache(joblib.cpu_count)
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ class Contents:
     def predict(self, table: Table, names: list[str]) -> dict[str, Floats]:
         if table.n_rows < _ROWS_WORTH_THREADS:
             return self.results.predict(self.features(table), names)
-        n_jobs, n_cores = self.circumstances.n_jobs, _count_cores()
+        n_jobs, n_cores = self.circumstances.n_jobs, count_cores()
         n_threads = np.clip(
             n_jobs if n_jobs > 0 else n_cores + 1 + n_jobs, 1, min(n_cores, _MOST_THREADS)
         )

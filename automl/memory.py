@@ -1,22 +1,16 @@
-"""How much memory there is, how a run shares it out, and what things take."""
+"""How a run shares out its memory, and what things take."""
 
 import os
 from dataclasses import dataclass, fields, is_dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from automl.errors import InputError
+from automl.machine import available_bytes
 
 _MEGABYTE = 2**20
 _BASE_BUDGET = 450 * _MEGABYTE
-# A container's limit and present use, under the two versions of Linux's control groups.
-_CONTAINER_FILES = [
-    ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat"),
-    ("/sys/fs/cgroup/memory/memory.limit_in_bytes", "/sys/fs/cgroup/memory/memory.stat"),
-]
 
 
 @dataclass(frozen=True)
@@ -48,20 +42,6 @@ class MemoryBudget:
     @property
     def for_caches(self) -> float:
         return 0.15 * self.total
-
-
-def available_bytes() -> int:
-    """What this process may still take, on the machine and in its container."""
-    available = psutil.virtual_memory().available
-    for limit_file, use_file in _CONTAINER_FILES:
-        try:
-            limit = int(Path(limit_file).read_text("ascii"))
-            use = dict(line.split() for line in Path(use_file).read_text("ascii").splitlines())
-        except (OSError, ValueError):  # no container, or one without a limit
-            continue
-        # Cached files count toward the limit, but give way.
-        available = min(available, limit - int(use.get("anon", use.get("total_rss", 0))))
-    return max(available, 64 * _MEGABYTE)
 
 
 def size_of(value: Any) -> int:

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import math
+import signal
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 
@@ -46,3 +50,19 @@ class Deadline:
     def postpone(self, seconds: float) -> None:
         self._start += seconds
         self._end += seconds
+
+
+@contextmanager
+def sigterm_as_interrupt() -> Iterator[None]:
+    """A scheduler's request to stop then keeps the work so far. A program's own handler stays."""
+    is_ours = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    )
+    if is_ours:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

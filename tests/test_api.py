@@ -192,7 +192,7 @@ def test_free_text_is_learned_from():
 
 def test_a_wide_sparse_matrix_is_learned_from_whole():
     rng = np.random.default_rng(0)
-    X = scipy.sparse.random_array((6000, 2500), density=0.008, rng=rng, format="csr")
+    X = scipy.sparse.random_array((6000, 2500), density=0.008, random_state=rng, format="csr")
     y = X @ rng.normal(size=2500)
     model = fit(X[:5000], y[:5000], max_trials=1)
     assert len(model.column_types) < 500

@@ -99,7 +99,7 @@ def test_a_mistake_is_one_line_and_status_2(run, command, message):
 
 
 def test_warmup_says_where_the_kernels_are(run):
-    assert str(automl.jit.cache_folder()) in run("warmup")[1]
+    assert str(automl.kernel_cache.cache_folder()) in run("warmup")[1]
 
 
 def test_every_option_that_can_be_typed_has_a_flag():

@@ -35,6 +35,8 @@ class Block(NamedTuple):
         return len(self.rows) > 0
 
     def where(self, is_kept: Flags) -> Block:
+        if is_kept.all():
+            return self
         kept = np.flatnonzero(is_kept)
         if not len(kept) or kept[-1] - kept[0] == len(kept) - 1:  # a slice copies nothing
             return Block(self.cells.slice(kept[0] if len(kept) else 0, len(kept)), self.rows[kept])
@@ -49,16 +51,20 @@ class Block(NamedTuple):
     def rows_of(self, texts: dict[int, str]) -> Flags:
         """Which rows hold these texts. Each column looks only at the rows that still might."""
         rows = None
+        if not texts:
+            return np.ones(len(self.rows), bool)
         for at, text in texts.items():
             cells = self.cells.column(at) if rows is None else self.cells.column(at).take(rows)
             if cells.type == TEXT:
                 matches = np.asarray(pc.equal(pc.utf8_trim_whitespace(cells), text))
+            elif text or not cells.null_count:
+                matches = np.zeros(len(cells), bool)
             else:
-                matches = np.asarray(cells.is_null()) & (not text)
+                matches = np.asarray(cells.is_null())
             if not len(rows := np.flatnonzero(matches) if rows is None else rows[matches]):
                 break
-        found = np.full(len(self.rows), rows is None)
-        found[[] if rows is None else rows] = True
+        found = np.zeros(len(self.rows), bool)
+        found[rows] = True
         return found
 
     def is_empty(self) -> Flags:

@@ -47,8 +47,12 @@ def gaps(cells: Cells) -> Flags:
 
 def probe_of(cells: Cells) -> list[Any]:
     """A few cells from all over the column, without the missing ones."""
-    some = cells.array[:: len(cells) // ROWS_TO_PROBE + 1]
-    return list(np.asarray(some, object)[~np.asarray(some.isna())])
+    step = len(cells) // ROWS_TO_PROBE + 1
+    if getattr(cells.dtype, "storage", "") == "pyarrow" and step > ROWS_TO_PROBE:
+        text = pa.array(cells.array)  # a stride would first join all its chunks
+        return [cell for at in range(0, len(text), step) if (cell := text[at].as_py()) is not None]
+    some = cells.array[::step].to_numpy(object)
+    return list(some[pd.notna(some)])
 
 
 def cast_or_none(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
@@ -116,14 +120,24 @@ def _as_tags(cell: Any, name: object) -> object:
 
 def factorise(cells: Cells) -> tuple[Integers, list[str]]:
     """Each cell's position in a list of category keys. A gap has the last, which is empty."""
+    if getattr(cells.dtype, "storage", "") == "pyarrow" and len(cells):
+        coded = pc.dictionary_encode(pa.array(cells.array))
+        coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+        keys = [*map(category_key, coded.dictionary.to_pylist()), ""]
+        return np.asarray(
+            coded.indices.fill_null(len(keys) - 1) if coded.null_count else coded.indices
+        ), keys
     positions, values = _factorised(cells)
     is_single = values.dtype == np.float32  # as Python floats, 0.1 would grow digits
     keys = [*map(category_key, values if is_single else values.tolist()), ""]
-    return np.where(positions < 0, len(keys) - 1, positions), keys
+    return np.where(positions < 0, len(keys) - 1, positions).astype(np.int32), keys
 
 
 def count_keys(cells: Cells) -> Counter[str]:
-    positions, keys = factorise(cells)
+    return count_factorised(*factorise(cells))
+
+
+def count_factorised(positions: Integers, keys: list[str]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for key, count in zip(keys, np.bincount(positions).tolist(), strict=False):
         counts[key] += count

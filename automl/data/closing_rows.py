@@ -20,7 +20,7 @@ _TOTAL = re.compile(
     r"|[合总總小共][计計]|итого)(?: *[:.(].{0,20}| \d+| all)?"
 )
 _NOTE = re.compile(
-    r"(?i)[*#(©]|(?:sources?|notes?|generated|exported|printed|end of|\d+ rows)\b|注"
+    r"(?i)[*#(©]|[-=`~_]{3}|(?:sources?|notes?|generated|exported|printed|end of|\d+ rows)\b|注"
 )
 
 
@@ -86,7 +86,9 @@ def _holds_totals(text: AnyArray, rows: Integers, whole: Callable[[], pd.DataFra
 
 def _stands_out(figures: AnyArray) -> bool:
     """Whether the last row may hold sums, which spares most files from being read again."""
-    sizes = np.abs([pd.to_numeric(column, errors="coerce") for column in figures.T], dtype=float)
+    sizes = np.abs(pd.to_numeric(figures.T.ravel(), errors="coerce"), dtype=float).reshape(
+        figures.T.shape
+    )
     return bool(sizes.size and (~(sizes[:, -1:] <= sizes[:, :-1]).any(axis=1)).mean() >= 0.5)
 
 

@@ -21,11 +21,11 @@ from automl.data.cells import (
     case_variants,
     category_key,
     commonest_first,
-    count_keys,
+    count_factorised,
     distinct,
     factorise,
 )
-from automl.data.reading import Reader, Reading
+from automl.data.reading import Reader, Reading, are_words
 from automl.data.spelling import UNKNOWN, Spelling
 from automl.data.text import words_of
 from automl.errors import InputError, quoted, warn
@@ -100,9 +100,9 @@ class Column:
             _ANSWERS.get(key, key) if len(exact) <= 4 else key, len(self.levels) + 1
         )
 
-    def category_codes(self, cells: Cells) -> Integers:
-        positions, keys = factorise(cells)
-        return np.array([self.code_of(key) for key in keys], np.int32)[positions]
+    def category_codes(self, positions: Integers, keys: list[str]) -> Integers:
+        """For what `factorise` gives."""
+        return np.array([self.code_of(key) for key in keys], np.int32).take(positions)
 
     def plain_codes(self, cells: list[object]) -> list[int] | None:
         """The same without a call to pandas, if the cells are text, whole numbers or gaps."""
@@ -200,10 +200,13 @@ def infer_column(
         )
     if before and before.also:
         return replace(
-            _unordered_column(cells, declared, None), also=before.also, spelling=before.spelling
+            _unordered_column(cells, declared, None, reader),
+            also=before.also,
+            spelling=before.spelling,
         )
     is_category = declared or isinstance(cells.dtype, pd.CategoricalDtype)
-    reading = None if is_category else reader.guess(cells)
+    known = reader.factorised.get(name)
+    reading = None if is_category or (known and are_words(known[1])) else reader.guess(cells)
     # In a frame, unlike a file, someone chose to make digits text.
     if reading and not (reading.is_code or (reading.is_plain and not reader.origin.is_untyped)):
         if not reading.unread.any():
@@ -214,7 +217,7 @@ def infer_column(
             f"cells. It is read both as {reading.kind}s and as categories.",
             f"Row {reader.row_number(cells, stray)} has {quoted(cells.iloc[stray])}.",
         )
-    return _unordered_column(cells, declared, reading)
+    return _unordered_column(cells, declared, reading, reader)
 
 
 def _ordered_column(cells: Cells, reading: Reading, *, may_be_id: bool) -> Column:
@@ -278,8 +281,14 @@ def _are_whole(values: Floats) -> bool:
     return bool((np.isfinite(values) & (values == np.floor(values))).all())
 
 
-def _unordered_column(cells: Cells, declared: Kind | None, reading: Reading | None) -> Column:
-    name, counts = str(cells.name), count_keys(cells)
+def _unordered_column(
+    cells: Cells, declared: Kind | None, reading: Reading | None, reader: Reader
+) -> Column:
+    name, factorised = (
+        str(cells.name),
+        reader.factorised.pop(str(cells.name), None) or factorise(cells),
+    )
+    counts = count_factorised(*factorised)
     if (longest := max(map(len, counts))) > MOST_CHARACTERS:
         raise InputError(
             f"Column {name!r} has a cell of {longest:,} characters; the limit is "
@@ -311,6 +320,7 @@ def _unordered_column(cells: Cells, declared: Kind | None, reading: Reading | No
         return Column(name, "ignore", why_ignored="no value repeats" if not levels else "a row id")
     if is_id:
         column = replace(column, is_id=True, levels=tuple(map(_digest, levels)))
+    reader.factorised[name] = factorised
     return column
 
 

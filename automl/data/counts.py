@@ -46,7 +46,10 @@ def _has_the_shape_of_a_count(values: Floats, distinct: Floats, counts: Integers
     follows = np.diff(distinct) == 1
     if not follows[counts[1:] > 2 + 0.03 * len(values)].all() or follows.mean() < 0.5:
         return False
-    if counts[-1] > counts.max() / 3:
+    is_last_of_run = np.append(~follows, True) & (distinct >= distinct[counts.argmax()])
+    if counts[is_last_of_run.argmax()] > max(
+        counts.max() / 3, 10 * (len(distinct) > _LONGEST_RATING_SCALE)
+    ):
         return False
     falling = counts[1 + counts[1:].argmax() :]
     least = np.minimum.accumulate(falling)

@@ -125,7 +125,7 @@ def read_training_data(
     schema = (
         like[0].inferred_again(parts.source, parts.time_column)
         if like
-        else Schema.infer(parts.source, declared)
+        else Schema.infer(parts.source, declared, parts.reader)
     )
     others = (
         [] if validation is None else [_validation_rows(validation, roles).for_task(target.task)]
@@ -255,7 +255,7 @@ def _typed(parts: list[_Parts], schema: Schema, target: Target) -> Dataset:
         own *= np.count_nonzero(own) / own.sum()
     structure = Structure(_group_numbers(parts), _time_ranks(parts))
     truth = Truth(values, weights, target.classes, target.positive, len(schema.used), structure)
-    table, *others = (schema.read(part.source) for part in parts)
+    table, *others = (schema.read(part.source, part.reader) for part in parts)
     for other in others:
         doubt_units(schema, other)
         terms = None if table.terms is None else sparse.vstack([table.terms, other.terms], "csr")

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -96,12 +95,8 @@ class Dates:
     @property
     def zone(self) -> str:
         """That of the last cell that names one."""
-        if not len(offsets := self._parts["offset"][~np.isnan(self._parts["offset"])]):
-            return ""
-        hours, minutes = divmod(abs(int(offsets[-1])) // 60, 60)
-        return (
-            f"UTC{'-' if offsets[-1] < 0 else '+'}{hours:02}:{minutes:02}" if offsets[-1] else "UTC"
-        )
+        offsets = self._parts["offset"][~np.isnan(self._parts["offset"])]
+        return _zone_at(offsets[-1]) if len(offsets) else ""
 
     @property
     def are_seasons(self) -> bool:
@@ -238,8 +233,17 @@ def in_zone(seconds: Floats, zone: str) -> Floats:
 
 def zone_of(moments: Cells) -> str:
     """A name that pandas knows, whichever library the zone is from."""
-    if moments.dt.tz is not None:
-        with suppress(pa.ArrowException, TypeError):
-            name: str = pa.lib.tzinfo_to_string(moments.dt.tz)
-            return f"UTC{name}" if name[0] in "+-" else name
-    return ""
+    if (zone := moments.dt.tz) is None:
+        return ""
+    if (offset := zone.utcoffset(None)) is not None:
+        return _zone_at(offset.total_seconds())
+    # zoneinfo and pytz have the name, and dateutil the path of its file.
+    path = str(getattr(zone, "_filename", "")).rpartition("zoneinfo/")[2]
+    return str(
+        getattr(zone, "key", None) or getattr(zone, "zone", None) or path * (path[:1] != "/")
+    )
+
+
+def _zone_at(offset: float) -> str:
+    hours, minutes = divmod(abs(int(offset)) // 60, 60)
+    return f"UTC{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}" if offset else "UTC"

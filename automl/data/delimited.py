@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -19,40 +20,51 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from automl.data.blocks import GAP_SPELLINGS, MOST_COLUMNS, ROWS_TO_PROBE, TEXT, Block, is_comment
+from automl.data.plain_types import WHOLE, with_types
 from automl.data.streams import LONGEST_LINE, detect_encoding, line_blocks
 from automl.errors import InputError
+from automl.machine import count_cores
 
 _FIRST_BYTES, _MOST_FIRST_BYTES, _FEWEST_FIRST_LINES = 2**15, 2**21, 12
 _LINES_TO_SNIFF, _CHARACTERS_TO_SNIFF = 60, 1000  # of each line
 _QUOTED_CELL = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*(?:"|\Z)')
 _ESCAPED = re.compile(rb'\\([\\"])')
 _WIDE_SPACE = re.compile(rb"(?m)(?<=\S) {2,}(?=\S)")
+_BYTES_PER_COLUMN = 2**12  # in a block, or the cost of each column would rule
+_MOST_THREADS = 4
+_LONGEST_RECORD = 2**22  # in bytes, of one with line breaks in its cells
 _MOST_PADDING = 2**26  # cells of one block
 
 
 class DelimitedFile:
     def __init__(self, path: Path, encoding: str | None, block_bytes: int) -> None:
         self._path, self._encoding = path, encoding or detect_encoding(path)
-        self._block_bytes, self._has_escapes = block_bytes, False
+        self._block_bytes, self._has_escapes, self._is_aligned = block_bytes, False, False
         # Set once the first block has been seen: the columns that need not come as text.
-        self.number_types: dict[int, pa.DataType] = {}
+        self.types: dict[int, pa.DataType] = {}
         start, _ = self._start()
         self.delimiter, self._is_aligned = _sniff(start.decode(errors="replace"))
 
     def blocks(self) -> Iterator[Block]:
         """The first holds text only. A blank line is no row, unless there is only one column."""
         start, others = self._start()
-        rest, n_lines, n_rows, width = b"", 0, 0, 0
-        for data in chain([start], others):
-            data = rest + (_WIDE_SPACE.sub(b"\t", data) if self._is_aligned else data)
-            if width > 1 and not rest and (cells := self._split_evenly(data, width)):
-                yield Block(cells, n_rows + np.arange(len(cells)))
+        rest, n_lines, n_rows, width, open_line = b"", 0, 0, 0, 1
+
+        def with_their_cells() -> Iterator[tuple[bytes, pa.Table | None]]:
+            yield start, None
+            while not width and (data := next(others, b"")):
+                yield data, None
+            yield from self._split_ahead(_joined(others, _BYTES_PER_COLUMN * width), width)
+
+        for data, cells in with_their_cells():
+            if cells is not None and not rest:
+                yield Block(cells, np.arange(n_rows, n_rows + len(cells)))
                 n_lines, n_rows = n_lines + len(cells), n_rows + len(cells)
                 continue
-            records, n_read, rest = self._split(data, n_lines)
-            open_line = n_lines + n_read + 1
-            if len(rest) > LONGEST_LINE:
+            if len(rest) > _LONGEST_RECORD:
                 break
+            records, n_read, rest = self._split(data := rest + data, n_lines)
+            open_line = n_lines + n_read + 1
             if (
                 rest and not width and len(records) < _FEWEST_FIRST_LINES
             ):  # too few to find a header
@@ -73,6 +85,8 @@ class DelimitedFile:
             line_blocks(self._path, self._encoding, _FIRST_BYTES, self._block_bytes),
             b"",
         )
+        if self._is_aligned:
+            blocks = (_WIDE_SPACE.sub(b"\t", each) for each in blocks)
         for block in blocks:
             start += block
             lines = start.split(b"\n", ROWS_TO_PROBE)
@@ -88,32 +102,59 @@ class DelimitedFile:
                 break
         return start, blocks
 
+    def _split_ahead(
+        self, blocks: Iterator[bytes], width: int
+    ) -> Iterator[tuple[bytes, pa.Table | None]]:
+        """Each block with its cells, on the guess that it does not start inside a quoted one."""
+        n_threads, pending = (
+            min(count_cores(), _MOST_THREADS),
+            deque[tuple[bytes, Future[pa.Table | None]]](),
+        )
+        with ThreadPoolExecutor(n_threads, thread_name_prefix="automl") as threads:
+            for data in chain(blocks, [b""]):
+                if data:
+                    pending.append((data, threads.submit(self._split_evenly, data, width)))
+                while len(pending) > n_threads * bool(data):
+                    earliest, cells = pending.popleft()
+                    yield earliest, cells.result()
+
     def _split_evenly(self, data: bytes, width: int) -> pa.Table | None:
         has_quotes = b'"' in data
-        if self.delimiter == " " or (has_quotes and _has_odd_quotes(data, self.delimiter)):
+        if (
+            width < 2
+            or self.delimiter == " "
+            or (has_quotes and _has_odd_quotes(data, self.delimiter))
+        ):
             return None
-        codes = np.frombuffer(data, np.uint8)
-        n_lines, numbers = np.count_nonzero(codes == data[-1]), self.number_types
-        if pa.int64() in numbers.values() and _has_leading_zeros(codes, self.delimiter):
-            numbers = {at: kind for at, kind in numbers.items() if kind != pa.int64()}
-        names = list(map(str, range(width)))
-        for types in [numbers, {}][: 1 + bool(numbers)]:
+        names, n_lines = (
+            list(map(str, range(width))),
+            np.count_nonzero(np.frombuffer(data, np.uint8) == data[-1]),
+        )
+        # Whole numbers come as text, which alone shows a leading zero.
+        direct = {at: kind for at, kind in self.types.items() if kind != WHOLE}
+        for types in [direct, {}][: 1 + bool(direct)]:
             try:
                 cells = arrow_csv.read_csv(
                     pa.py_buffer(data),
                     arrow_csv.ReadOptions(
-                        column_names=names, block_size=max(len(data) // 2, 2**20) + 1
+                        column_names=names, block_size=len(data) + 1, use_threads=False
                     ),
                     arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=has_quotes),
                     arrow_csv.ConvertOptions(
                         column_types={name: types.get(at, TEXT) for at, name in enumerate(names)},
                         null_values=GAP_SPELLINGS,
+                        true_values=["true", "True", "TRUE"],
+                        false_values=["false", "False", "FALSE"],
                     ),
                 )
             except pa.ArrowInvalid:
                 continue
-            is_cut_short = has_quotes and str(cells.column(width - 1)[-1]).endswith(("\n", "\r"))
-            return cells if len(cells) == n_lines and not is_cut_short else None
+            if len(cells) != n_lines or (
+                has_quotes and str(cells.column(width - 1)[-1]).endswith(("\n", "\r"))
+            ):
+                return None
+            typed = with_types(cells, {at: kind for at, kind in self.types.items() if at < width})
+            return cells if typed is None else typed
         return None
 
     def _split(self, data: bytes, n_before: int) -> tuple[list[list[str]], int, bytes]:
@@ -191,6 +232,17 @@ def _sniff(text: str) -> tuple[str, bool]:
     return ",", False
 
 
+def _joined(blocks: Iterator[bytes], size: int) -> Iterator[bytes]:
+    parts: list[bytes] = []
+    for block in blocks:
+        parts.append(block)
+        if sum(map(len, parts)) >= min(size, LONGEST_LINE):
+            yield b"".join(parts)
+            parts = []
+    if parts:
+        yield b"".join(parts)
+
+
 def _name_row_names(records: list[list[str]], width: int) -> None:
     """R and pandas write a header without a cell above the names of the rows."""
     header, *rows = filter(None, records)
@@ -206,15 +258,6 @@ def _has_odd_quotes(data: bytes, delimiter: str) -> bool:
     before = codes[quotes - 1]
     is_padded = (before == ord(" ")) & np.isin(codes[quotes - 2], list(f"{delimiter} \n".encode()))
     return bool((is_padded | (before == ord("\\"))).any())
-
-
-def _has_leading_zeros(codes: np.ndarray, delimiter: str) -> bool:
-    before = codes[:-2]
-    is_first = (before == ord(delimiter)) | (before < ord("#"))  # or a line break, space or quote
-    is_first &= codes[1:-1] == ord("0")
-    is_first &= codes[2:] >= ord("0")
-    is_first &= codes[2:] != ord(delimiter)
-    return bool(is_first.any() or codes[0] == ord("0") <= codes[1] != ord(delimiter))
 
 
 def _is_escaped(record: bytes, delimiter: str) -> bool:

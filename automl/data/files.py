@@ -1,7 +1,6 @@
 """Tables in files: CSV and TSV, also gzipped or piped, Excel and Parquet."""
 
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -23,23 +22,19 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from automl.data.arrow import frame_of
-from automl.data.blocks import TEXT, Block
+from automl.data.blocks import Block
 from automl.data.delimited import DelimitedFile
 from automl.data.layout import Layout
-from automl.data.numbers import plain_numbers
+from automl.data.plain_types import plain_types, with_types
 from automl.data.spelling import Origin
 from automl.data.workbooks import Sheet
 from automl.errors import InputError, collecting_warnings
-from automl.memory import available_bytes
+from automl.machine import available_bytes
 from automl.settings import one_of, whole
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-_BYTES_PER_BLOCK, _BYTES_PER_CELL = 2**23, 8
-# A fraction that no grouping of thousands and no version number has.
-_FRACTION = re.compile(r"-\d+\.(?:\d\d?|\d{4,})|-?0\.\d{3}|\d+\.(?:0\d|\d{4,})")
-_DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[-+]\d+)?|NA|nan|NaN")
-_WHOLE = re.compile(r"-?(?:0|[1-9]\d{0,9})")
+_BYTES_PER_BLOCK, _BYTES_PER_CELL = 2**21, 8
 _UNREADABLE = (
     OSError,
     EOFError,
@@ -80,9 +75,16 @@ class TableFile:
             file, layout, blocks = self._delimited(_BYTES_PER_BLOCK)
             if only_as_text is not None and self.decimal != ",":
                 blocks = chain([first := next(blocks)], blocks)
-                file.number_types = _number_types(first, layout, only_as_text)
-            body = list(self._within_memory(self._body(layout, blocks, keep_empty)))
-            if typed := _with_numbers(body, layout, file.number_types):
+                file.types = plain_types(first, layout, only_as_text)
+            types = {
+                place: file.types[at]
+                for place, at in enumerate(layout.positions)
+                if at in file.types
+            }
+            body = self._within_memory(self._body(layout, blocks, keep_empty))
+            typed = [Block(with_types(each.cells, types), each.rows) for each in body]
+            if all(each.cells is not None for each in typed):
+                pa.default_memory_pool().release_unused()  # the parser's
                 return layout.as_frame(typed)
         with warnings.catch_warnings(action="ignore"), collecting_warnings():  # they were given
             return self.read(keep_empty=keep_empty)
@@ -185,37 +187,3 @@ class TableFile:
         except _UNREADABLE as cause:
             reason = getattr(cause, "strerror", None) or str(cause).strip()
             raise InputError(f"Cannot read {self.path}: {reason}") from None
-
-
-def _number_types(first: Block, layout: Layout, as_text: Collection[str]) -> dict[int, pa.DataType]:
-    """The columns whose first cells show that their spelling holds nothing beyond their values."""
-    body, types = first.where(first.rows > layout.header.last_row), {}
-    kept = {name.strip().casefold() for name in as_text}
-    for at, name in zip(layout.positions, layout.names, strict=True):
-        if name.casefold() not in kept and (
-            cells := list(filter(None, body.cells.column(at).to_pylist()))
-        ):
-            if all(map(_WHOLE.fullmatch, cells)):
-                types[at] = pa.int64()
-            elif all(map(_DECIMAL.fullmatch, cells[:20])) and any(map(_FRACTION.fullmatch, cells)):
-                types[at] = pa.float64()
-    return types
-
-
-def _with_numbers(
-    blocks: list[Block], layout: Layout, types: dict[int, pa.DataType]
-) -> list[Block] | None:
-    """With those types in every block. None if a later cell is no plain number after all."""
-    wanted = [types.get(at, TEXT) for at in layout.positions]
-    typed = []
-    for cells, rows in blocks:
-        if cells.schema.types != wanted:
-            columns = [
-                each if each.type == kind else plain_numbers(each, kind)
-                for each, kind in zip(cells.columns, wanted, strict=True)
-            ]
-            if any(each is None for each in columns):
-                return None
-            cells = pa.table(columns, cells.column_names)
-        typed.append(Block(cells, rows))
-    return typed

@@ -114,9 +114,12 @@ class Layout:
         tails = []
         for block in last:
             is_filled = ~block.is_empty()
-            tails.append(block.where(is_filled & (is_filled[::-1].cumsum()[::-1] <= ROWS_TO_PROBE)))
+            narrow = Block(
+                block.cells.select(range(min(len(self.positions), COLUMNS_TO_PROBE))), block.rows
+            )
+            tails.append(
+                narrow.where(is_filled & (is_filled[::-1].cumsum()[::-1] <= ROWS_TO_PROBE))
+            )
         if not len(rows := np.concatenate([each.rows for each in tails])):
             return 0
-        return first_closing_row(
-            np.vstack([each.text(slice(COLUMNS_TO_PROBE)) for each in tails]), rows, whole
-        )
+        return first_closing_row(np.vstack([each.text() for each in tails]), rows, whole)

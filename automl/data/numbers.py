@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from automl.arrays import AnyArray, Flags, Floats
 from automl.data.blocks import GAP_WORDS, TEXT
-from automl.data.cells import TRUTH_VALUES, Cells, arrow_text, cast_or_none, holds_numbers
+from automl.data.cells import TRUTH_VALUES, Cells, arrow_text, holds_numbers
 from automl.data.spelling import DECIMAL_MARKS
 
 _CURRENCY = r"(?:[A-Z]{1,2})?\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|CAD|AUD|INR|kr\.?|zł|元"
@@ -28,14 +28,6 @@ _CODE = r"^(?:'?0\d[\d.]*|'?\d{16,}|\+?0\d[\d ]+|\+\d[\d ]{9,}|\d{2,}[eE]\d+)$"
 _VERSION = re.compile(r"\d+\.\d+")
 _ANSWERS = {"yes": 1.0, "no": 0.0}
 _LOOKALIKES = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
-
-
-def plain_numbers(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
-    """The quick way, if every cell is a gap or a number as a program writes it."""
-    numbers = cast_or_none(text, kind)
-    if numbers is not None and kind == pa.int64() and _matches(text, r"^0.").any():
-        return None
-    return numbers
 
 
 def are_codes(text: pa.Array | pa.ChunkedArray) -> bool:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -11,14 +13,24 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from automl.arrays import Flags, Floats
-from automl.data.blocks import GAP_WORDS
-from automl.data.cells import Cells, arrow_text, distinct, gaps, holds_numbers, probe_of
+from automl.arrays import Flags, Floats, Integers
+from automl.data.blocks import GAP_WORDS, ROWS_TO_PROBE
+from automl.data.cells import (
+    Cells,
+    arrow_text,
+    cast_or_none,
+    distinct,
+    factorise,
+    gaps,
+    holds_numbers,
+    probe_of,
+)
 from automl.data.clocks import CLOCK, CLOCK_UNITS, read_clocks
 from automl.data.dates import ISO, Dates, century_around, in_zone, iso_seconds, seconds_of, zone_of
-from automl.data.numbers import Amounts, are_codes, plain_numbers
+from automl.data.numbers import Amounts, are_codes
 from automl.data.spelling import UNKNOWN, AmbiguousError, Origin, Spelling
 from automl.errors import InputError, quoted
+from automl.machine import count_cores
 
 Kind: TypeAlias = Literal["number", "date"]
 
@@ -52,6 +64,22 @@ class Reader:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame, self.origin = frame, Origin.of(frame)
+        # Left by inferring a category for applying it, which would take as long again.
+        self.factorised: dict[str, tuple[Integers, list[str]]] = {}
+
+    def factorise_words(self, columns: list[Cells]) -> None:
+        """Ahead of their turn, and side by side, those that start with a word."""
+        worded = [
+            each
+            for each in columns
+            if isinstance(each.dtype, pd.StringDtype | np.dtypes.ObjectDType)
+            and len(each)
+            and type(first := each.array[0]) is str
+            and are_words([first])
+        ]
+        with ThreadPoolExecutor(count_cores(), "automl") as threads:
+            names = [str(each.name) for each in worded]
+            self.factorised |= zip(names, threads.map(factorise, worded), strict=True)
 
     def guess(self, cells: Cells) -> Reading | None:
         """The cells as numbers or dates, if most of them are."""
@@ -151,7 +179,7 @@ class Reader:
         if (
             decimal == ","
             or (may_be_grouped and not decimal)
-            or (numbers := plain_numbers(text, pa.float64())) is None
+            or (numbers := cast_or_none(text, pa.float64())) is None
         ):
             return None
         values = np.asarray(numbers)
@@ -235,6 +263,11 @@ class Reader:
         return {kind: ways.pop() if len(ways) == 1 else "" for kind, ways in agreed.items()}
 
 
+def are_words(cells: list[str]) -> bool:
+    """Whether these are few, and none is a number or a date."""
+    return len(cells) <= ROWS_TO_PROBE and not any(map(_MAY_BE_FIGURE.match, cells))
+
+
 def is_typed(dtype: object, kind: str) -> bool:
     return getattr(dtype, "kind", "") in tuple("biufm" if kind == "number" else "M")
 
@@ -287,9 +320,10 @@ def _likely_kind(cells: Cells) -> Kind | None:
             else None
         )
     probe = _filled(probe_of(cells)) or _filled(probe_of(distinct(cells)[1]))
-    text = [str(cell).strip() for cell in probe]
-    if 2 * sum(bool(_MAY_BE_FIGURE.match(cell)) for cell in text) <= len(text):
+    counts = Counter(map(str, probe))
+    if 2 * sum(count for cell, count in counts.items() if _MAY_BE_FIGURE.match(cell)) <= len(probe):
         return None
+    text = [cell.strip() for cell in counts]
     if all(map(ISO.fullmatch, text)) or all(map(_TIMESTAMP.fullmatch, text)):
         return "date"
     if all(map(_PLAIN_NUMBER.fullmatch, text)) or _are_clocks(probe):
@@ -303,7 +337,8 @@ def _likely_kind(cells: Cells) -> Kind | None:
 
 
 def _filled(probe: list[object]) -> list[object]:
-    return [cell for cell in probe if str(cell).strip().lower() not in GAP_WORDS]
+    gap_words = {cell for cell in set(map(str, probe)) if cell.strip().lower() in GAP_WORDS}
+    return [cell for cell in probe if str(cell) not in gap_words] if gap_words else probe
 
 
 def _unread(cells: Cells, values: Floats) -> Flags:

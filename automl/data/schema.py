@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from automl.arrays import Floats, Integers
-from automl.data.cells import holds_numbers
+from automl.data.cells import factorise, holds_numbers
 from automl.data.column import Column, Kind, infer_column
 from automl.data.frames import Source, as_frame, find_name
 from automl.data.reading import Reader
@@ -48,12 +48,16 @@ class Schema:
     clock: str = ""  # for a regression under time order: the column that says when a row is
 
     @staticmethod
-    def infer(source: Source, column_types: Mapping[str, str] | None = None) -> Schema:
+    def infer(
+        source: Source, column_types: Mapping[str, str] | None = None, reader: Reader | None = None
+    ) -> Schema:
         frame = source if isinstance(source, pd.DataFrame) else densest_columns(source)
         sparse_width = source.shape[1] if source.shape != frame.shape else 0
-        declared, reader = _declared_kinds(frame, column_types), Reader(frame)
+        declared, reader = _declared_kinds(frame, column_types), reader or Reader(frame)
+        by_name = {str(name): cells for name, cells in frame.items()}
+        reader.factorise_words([cells for name, cells in by_name.items() if name not in declared])
         columns = [
-            infer_column(cells, declared.get(str(name)), reader) for name, cells in frame.items()
+            infer_column(cells, declared.get(name), reader) for name, cells in by_name.items()
         ]
         schema = Schema(tuple(columns), sparse_width)
         if not schema.used:
@@ -110,13 +114,14 @@ class Schema:
     def of_kind(self, kind: Kind) -> list[Column]:
         return [column for column in self.columns if column.kind == kind]
 
-    def read(self, source: Source) -> Table:
+    def read(self, source: Source, reader: Reader | None = None) -> Table:
+        """`reader` may be the one that inferred the schema from this very table."""
         terms = []
         if self.sparse_width:
             source = as_sparse(source, self.sparse_width)
             terms.append(as_terms(source))
         frame = self.as_frame(source)
-        reader, n_rows = Reader(frame), len(frame)
+        reader, n_rows = reader or Reader(frame), len(frame)
         cells = frame.to_numpy(object).T.tolist() if n_rows <= _FEW_ROWS else []
         by_name: dict[str, list[Any]] = dict(zip(frame.columns.tolist(), cells, strict=False))
 
@@ -129,8 +134,10 @@ class Schema:
             return column.values(frame[column.name], reader) if values is None else values
 
         def codes_of(column: Column) -> Integers | list[int]:
+            if factorised := reader.factorised.pop(column.name, None):
+                return column.category_codes(*factorised)
             codes = column.plain_codes(by_name[column.name]) if by_name else None
-            return column.category_codes(frame[column.name]) if codes is None else codes
+            return column.category_codes(*factorise(frame[column.name])) if codes is None else codes
 
         numbers = None if cells else self._plain_numbers(frame)
         if numbers is None:

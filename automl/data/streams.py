@@ -3,6 +3,7 @@
 import codecs
 import gzip
 from collections.abc import Iterator
+from itertools import filterfalse
 from pathlib import Path
 
 from automl.errors import InputError, quoted, warn
@@ -13,7 +14,7 @@ MOST_EXPANSION, _BYTES_OF_GRACE = 200, 2**27
 _ENCODINGS = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5hkscs"]
 _ENCODINGS += ["cp932", "cp949", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254"]
 _WESTERN = "cp1252"
-_BYTES_PER_SAMPLE, _MOST_SAMPLES = 2**16, 8
+_BYTES_PER_SAMPLE, _MOST_SAMPLES = 2**16, 4
 _HIGH_BYTES_TO_MARKS = bytes(range(128)) + bytes(128)
 _SEPARATORS_TO_SPACES = bytes.maketrans(b',;"', b"   ")
 
@@ -64,21 +65,21 @@ def detect_encoding(path: Path) -> str:
     samples: list[bytes] = []
     if b"\0" in (start := next(raw_blocks(path, _BYTES_PER_SAMPLE, 0), b"")):  # UTF-16, or no text
         return _likeliest(path, start)
+    if all(map(bytes.isascii, raw_blocks(path, _BYTES_PER_SAMPLE, 4 * _BYTES_PER_SAMPLE))):
+        return "utf-8"
     for block in line_blocks(path, "utf-8", _BYTES_PER_SAMPLE, _BYTES_PER_SAMPLE):
         if not block.isascii():
-            words = dict.fromkeys(block.translate(_SEPARATORS_TO_SPACES).split())
+            words = dict.fromkeys(
+                filterfalse(bytes.isascii, block.translate(_SEPARATORS_TO_SPACES).split())
+            )
             samples.append(b" ".join(word for word in words if _shows_a_language(word)))
             if len(samples) == _MOST_SAMPLES:
                 break
-    if not samples:
-        return "utf-8"
     return _likeliest(path, b" ".join(samples) + b" ") if any(samples) else _WESTERN
 
 
 def _shows_a_language(word: bytes) -> bool:
     """A lone sign, as in £5 or µg/m³, would only mislead."""
-    if word.isascii():
-        return False
     letters = word.translate(_HIGH_BYTES_TO_MARKS)
     return b"\0\0" in letters or (
         len(word) > 2 and letters.replace(b"\0", b"a").strip(b".!?").isalpha()

@@ -59,6 +59,7 @@ def read_text(cells: Cells, *, keeps_marks: bool = True) -> tuple[csr_array, Flo
         (np.append(hashes, pairs) % N_TERMS).astype(np.int32),
     )
     terms = csr_array((np.ones(len(places[0]), np.float32), places), (len(texts), N_TERMS))
+    terms.sum_duplicates()
     terms.data = 1 + np.log(terms.data)
     terms.data /= np.repeat(np.sqrt(terms.power(2).sum(axis=1)), np.diff(terms.indptr))
     return terms[positions], np.log1p(counts)[positions]

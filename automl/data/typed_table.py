@@ -14,13 +14,13 @@ from automl.data.cells import (
     arrow_text,
     case_variants,
     count_keys,
-    holds_numbers,
     probe_of,
 )
 from automl.data.clocks import CLOCK_UNITS
 from automl.data.files import FilePath, TableFile
 from automl.data.reading import Reader, Reading
 from automl.data.spelling import UNKNOWN, Origin, Spelling
+from automl.machine import count_cores
 
 _ROWS_WORTH_THREADS, _MOST_THREADS = 50_000, 4
 
@@ -52,9 +52,9 @@ def read_table(
     spellings = {
         name: Spelling(".") for name, dtype in zip(names, dtypes, strict=True) if dtype.kind == "f"
     }
-    written = [at for at, dtype in enumerate(dtypes) if not holds_numbers(dtype)]
+    written = [at for at, dtype in enumerate(dtypes) if dtype.kind == "O"]
     with ThreadPoolExecutor(
-        min(pa.cpu_count(), _MOST_THREADS) if len(cells) > _ROWS_WORTH_THREADS else 1
+        min(count_cores(), _MOST_THREADS) if len(cells) > _ROWS_WORTH_THREADS else 1
     ) as threads:
         typed = list(
             threads.map(partial(typed_column, reader=reader), [cells.iloc[:, at] for at in written])
@@ -95,14 +95,19 @@ def typed_column(cells: Cells, reader: Reader) -> tuple[Cells, Reading | None]:
 
 
 def _tidy_text(cells: Cells) -> Cells:
-    text = arrow_text(cells)
-    # In a long column, cells that do not repeat are ids or prose.
+    text = pa.array(cells.array) if isinstance(cells.dtype, pd.StringDtype) else arrow_text(cells)
+    # In a long column, cells that do not repeat are ids or prose, and their case stays as it is.
     has_repeats = (
         len(set(probe := probe_of(cells))) < len(probe) or len(cells) < _ROWS_WORTH_THREADS
     )
-    if has_repeats and (variants := case_variants(count_keys(cells))):
+    values = pc.unique(text) if has_repeats else text
+    trimmed = pc.utf8_trim_whitespace(values)
+    if not pc.all(pc.equal(pc.binary_length(values), pc.binary_length(trimmed))).as_py():
+        text = arrow_text(cells)
+    has_variants = has_repeats and pc.count_distinct(pc.utf8_lower(trimmed)).as_py() < len(trimmed)
+    if has_variants and (variants := case_variants(count_keys(cells))):
         places = pc.index_in(text, pa.array(list(variants), text.type))
         text = pc.coalesce(pa.array(list(variants.values()), text.type).take(places), text)
-    if pc.any(is_gap := pc.equal(pc.binary_length(text), 0)).as_py():
-        text = pc.if_else(is_gap, None, text)
+    if pc.min(pc.binary_length(trimmed)).as_py() == 0:
+        text = pc.if_else(pc.equal(text, ""), None, text)
     return pd.Series(text.to_pandas().array, cells.index, name=cells.name, copy=False)

@@ -1,9 +1,10 @@
 """The cells of a sheet in an Excel or OpenDocument workbook."""
 
+import posixpath
 import re
 import zipfile
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import reduce
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -17,7 +18,9 @@ from automl.data.blocks import TEXT, Block
 from automl.data.streams import check_expansion
 from automl.errors import InputError, listed, unknown_name
 
-MOST_CELLS = 200_000_000
+_CELLS_OF_GRACE = 2_000_000
+_DIMENSION = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*><[fvi]')
 _FORMULA = re.compile(rb'<c r="(\w+)"([^>]*)><f(?:[^>]*/>|[^<]*</f>)(?:<v>([^<]*)</v>)?')
 
 
@@ -25,14 +28,22 @@ class Sheet:
     """By its name or its number from 1, or else the one visible sheet that has data."""
 
     def __init__(self, path: Path, sheet: str | int | None) -> None:
+        sheets, is_stale = {}, False
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 check_expansion(
                     path, path.stat().st_size, sum(each.file_size for each in archive.infolist())
                 )
+                if sheets := _sheets_as_xml(archive):
+                    is_stale = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            chosen = _choose(book, sheet, path)
-            _require_results(path, chosen.name)
+
+            def load(name: str) -> CalamineSheet:
+                _require_compact(sheets.get(name, b""), path)
+                return book.get_sheet_by_name(name, load_merged_cells=_has_merges(path))
+
+            chosen = _choose(book, load, sheet, path)
+            _require_results(sheets.get(chosen.name, b""), path, is_stale=is_stale)
             self.values = _values(chosen, path)
 
     def blocks(self) -> Iterator[Block]:
@@ -42,8 +53,12 @@ class Sheet:
         yield Block(cells, np.arange(len(cells)))
 
 
-def _choose(book: CalamineWorkbook, sheet: str | int | None, path: Path) -> CalamineSheet:
-    load = partial(book.get_sheet_by_name, load_merged_cells=_has_merges(path))
+def _choose(
+    book: CalamineWorkbook,
+    load: Callable[[str], CalamineSheet],
+    sheet: str | int | None,
+    path: Path,
+) -> CalamineSheet:
     if sheet is not None:
         names = {str(number): name for number, name in enumerate(book.sheet_names, start=1)}
         names |= {name: name for name in book.sheet_names}
@@ -53,7 +68,9 @@ def _choose(book: CalamineWorkbook, sheet: str | int | None, path: Path) -> Cala
     shown = [
         load(each.name) for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
     ]
-    if len(filled := [each for each in shown if each.height > 1]) > 1:
+    filled = [each for each in shown if each.height > 1]
+    # One column of lines is a cover note, if another sheet has a table.
+    if len(filled := [each for each in filled if each.width > 1] or filled) > 1:
         named = listed(each.name for each in filled)
         raise InputError(f"{path} has data in the sheets {named}. Choose one with sheet.")
     return (filled or shown)[0]
@@ -66,11 +83,6 @@ def _has_merges(path: Path) -> bool:
 
 def _values(sheet: CalamineSheet, path: Path) -> AnyArray:
     n_rows, n_columns = (each + 1 for each in sheet.end or (-1, -1))
-    if n_rows * n_columns > MOST_CELLS:
-        raise InputError(
-            f"{path} has a cell in row {n_rows:,} and one in column {n_columns:,}, which makes "
-            f"over {MOST_CELLS:,} cells. Clear those outside the table."
-        )
     rows = [list(map(_as_typed_in, row)) for row in sheet.to_python(skip_empty_area=False)]
     values = np.array(rows, object).reshape(len(rows), n_columns)
     merges = sheet.merged_cell_ranges if _has_merges(path) else None
@@ -88,23 +100,48 @@ def _as_typed_in(cell: object) -> object:
     return None if cell == "" else cell
 
 
-def _require_results(path: Path, name: str) -> None:
-    """A program that writes formulas leaves their results out, or at 0, until Excel opens them."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            return
-        book, links = (
-            ElementTree.fromstring(archive.read(f"xl/{each}"))
-            for each in ("workbook.xml", "_rels/workbook.xml.rels")
+def _sheets_as_xml(archive: zipfile.ZipFile) -> dict[str, bytes]:
+    """For what calamine does not tell. Only an .xlsx file has them."""
+    if "xl/workbook.xml" not in archive.namelist():
+        return {}
+    book, links = (
+        ElementTree.fromstring(archive.read(f"xl/{each}"))
+        for each in ("workbook.xml", "_rels/workbook.xml.rels")
+    )
+    targets = {each.get("Id"): posixpath.join("/xl", each.attrib["Target"])[1:] for each in links}
+    return {
+        sheet.attrib["name"]: archive.read(targets[link])
+        for sheet in book.iterfind(".//{*}sheet")
+        for key, link in sheet.items()
+        if key.endswith("}id") and targets.get(link) in archive.namelist()
+    }
+
+
+def _require_compact(xml: bytes, path: Path) -> None:
+    """calamine takes memory for every cell up to the last, however few are filled."""
+
+    def corner(addresses: list[tuple[bytes, bytes]]) -> tuple[bytes, int, int]:
+        letters = max(
+            (each for each, _ in addresses), key=lambda each: (len(each), each), default=b""
         )
-        [sheet] = (each for each in book.iterfind(".//{*}sheet") if each.get("name") == name)
-        link = next(value for key, value in sheet.items() if key.endswith("}id"))
-        [target] = (each.attrib["Target"] for each in links if each.get("Id") == link)
-        xml = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+        n_rows = max((int(row) for _, row in addresses), default=0)
+        n_columns = reduce(lambda count, letter: 26 * count + letter - ord("@"), letters, 0)
+        return letters, n_rows, n_rows * n_columns
+
+    most, declared = max(_CELLS_OF_GRACE, len(xml)), _DIMENSION.findall(xml[:4096])
+    if declared and corner(declared)[2] <= most:
+        return
+    letters, n_rows, n_cells = corner(_FILLED_CELL.findall(xml))
+    if n_cells > most:
+        raise InputError(
+            f"{path} reaches to cell {letters.decode()}{n_rows}, and nearly all of those "
+            f"{n_cells:,} cells are empty. Clear the stray ones outside the table."
+        )
+
+
+def _require_results(xml: bytes, path: Path, *, is_stale: bool) -> None:
+    """A program that writes formulas leaves their results out, or at 0, until Excel opens them."""
     formulas = _FORMULA.findall(xml) if b"<f" in xml else []
-    is_stale = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
     are_zeros = is_stale and len(formulas) > 1 and all(result == b"0" for *_, result in formulas)
     for cell, attributes, result in formulas:
         if are_zeros or not (result or b't="str"' in attributes):

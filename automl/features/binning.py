@@ -69,7 +69,8 @@ class Binner:
         n_codes, edges = np.empty(n_features, np.int64), [np.empty(0)]
         for group in blocks(n_features, min(n_rows, _SAMPLE_ROWS)):
             ordered = np.array(matrix[sample, group].T, dtype=np.float64, order="C")
-            ordered.sort(axis=1)
+            if not n_levels[group].all():  # a category needs no edges
+                ordered.sort(axis=1)
             counts, found = np.empty(ordered.shape[1], np.int64), np.empty(len(ordered) * max_bins)
             n_edges = _find_edges(ordered, n_levels[group], max_bins, counts, found, n_codes[group])
             edges.append(found[:n_edges].copy())

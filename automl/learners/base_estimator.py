@@ -5,12 +5,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count, effective_n_jobs
+from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from automl.arrays import AnyArray, Floats, Rows, all_rows, rows_where
-from automl.data.cells import commonest_first, count_keys
+from automl.data.cells import commonest_first, count_keys, factorise
 from automl.data.column import Column
 from automl.data.estimators import PredictsClasses, PredictsValues, read_classes
 from automl.data.frames import check_alignment
@@ -23,6 +23,7 @@ from automl.learners.core import Fitted, Training
 from automl.learners.encoding import learn_encoders
 from automl.learners.pipeline import Pipeline
 from automl.learners.registry import ALGORITHMS, reads_bins
+from automl.machine import count_cores
 from automl.metrics import Truth
 from automl.settings import allowed_values, check_settings, parameters, seed_from
 
@@ -89,7 +90,7 @@ class Learner(BaseEstimator):
             rows,
             validation_rows,
             seed=seed,
-            n_threads=min(effective_n_jobs(self.n_jobs), cpu_count()) if self.n_jobs else 1,
+            n_threads=min(effective_n_jobs(self.n_jobs), count_cores()) if self.n_jobs else 1,
             wants_out_of_bag=getattr(self, "oob_score", False),
         )
         fitted = self._fit_core(training)
@@ -150,7 +151,7 @@ class Learner(BaseEstimator):
         if frame.shape[1] <= max(self.categories_):
             raise InputError(f"X has only {frame.shape[1]} features, fewer than at fit.")
         for at, column in self.categories_.items():
-            frame.isetitem(at, column.category_codes(frame.iloc[:, at]))
+            frame.isetitem(at, column.category_codes(*factorise(frame.iloc[:, at])))
         return frame
 
     def _features(self, matrix: Floats) -> Features:

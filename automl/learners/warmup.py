@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from joblib import cpu_count
 from numba.core import event
 
 from automl.arrays import Floats, all_rows
@@ -17,10 +16,11 @@ from automl.features.binning import MAX_BINS, Binner
 from automl.features.columns import Columns
 from automl.features.crosses import Crosses
 from automl.features.target_statistics import fit_target_statistics
-from automl.jit import cache_folder
+from automl.kernel_cache import can_write_cache
 from automl.learners.boosting import CELLS_WORTH_A_HELPER
 from automl.learners.core import Training
 from automl.learners.registry import ALGORITHMS, reads_bins
+from automl.machine import count_cores
 from automl.metrics import Truth
 
 # Tiny fits that between them run every kernel, in two halves that take about as long to compile.
@@ -52,7 +52,7 @@ def warm_up(on_compile: Callable[[], None], *, exact: bool = False, teams: bool 
 
     def begin_compiling() -> None:
         on_compile()
-        if cache_folder() and cpu_count() > 1 and not getattr(sys, "frozen", False):
+        if can_write_cache() and count_cores() > 1 and not getattr(sys, "frozen", False):
             helpers.enter_context(_compile_second_half(exact=exact))
 
     listener = _FirstCompile(begin_compiling)

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import os
 import pickle
 import secrets
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import cloudpickle
-import joblib
+import psutil
 from joblib.externals import loky
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from automl.learners.warmup import warm_up
+from automl.machine import count_cores
 from automl.search.evaluation import Outcome, PrunedError, Task, evaluate
 from automl.search.problem import Problem
 from automl.stopping import StopSignal
@@ -59,12 +63,39 @@ def evaluate_parcel(
     parcel: Parcel, task: Task, cancel: StopSignal | None = None, sent_at: float = 0.0
 ) -> bytes:
     problem = parcel.open()
+    limit_own_threads()
     if sent_at:  # on the same machine, what the start of the process took is known
         task = replace(task, seconds=task.seconds - (time.time() - sent_at))
     try:
         return bytes(cloudpickle.dumps(evaluate(problem, task, cancel)))
     except Exception as cause:
         return bytes(cloudpickle.dumps(cause))
+
+
+def limit_own_threads() -> None:
+    """OpenMP keeps its limit per thread, so one that the caller has set does not reach a trial."""
+    _openmp(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(maxsize=1)
+def _openmp(n_modules: int) -> Any:
+    """Looking for the libraries is slow, and only an import loads another."""
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def _serve(parent: int) -> None:
+    """Ctrl-C and SIGTERM are the parent's to handle. If that is killed, loky would wait forever."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+
+    def end_with_the_parent() -> None:
+        with suppress(psutil.Error):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_SECONDS_BETWEEN_POLLS)
+        os._exit(1)
+
+    threading.Thread(target=end_with_the_parent, daemon=True).start()
 
 
 def unpack(packed: bytes) -> Outcome:
@@ -88,9 +119,8 @@ class ProcessRunner:
             if self._is_stopped:
                 raise PrunedError("the search ended first")
             if driver not in self._processes:
-                # Ctrl-C reaches the whole group of processes, and is the caller's to handle.
                 self._processes[driver] = loky.ProcessPoolExecutor(
-                    1, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
+                    1, initializer=_serve, initargs=(os.getpid(),)
                 )
                 parcel = self._parcel
             future = self._processes[driver].submit(
@@ -118,7 +148,7 @@ class DaskRunner:
 
     def __init__(self, client: Any, parcel: Parcel, instead: Callable[[Task], Outcome]) -> None:
         self._client, self._parcel, self._instead = client, parcel, instead
-        self._sending, self._cores = threading.Lock(), threading.Semaphore(joblib.cpu_count())
+        self._sending, self._cores = threading.Lock(), threading.Semaphore(count_cores())
         self._futures: set[Any] = set()
         self._sent: Any = None
         self._is_stopped = False

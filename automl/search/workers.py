@@ -11,9 +11,17 @@ import joblib
 from joblib.parallel import ThreadingBackend, get_active_backend
 
 from automl.errors import warn
+from automl.machine import count_cores
 from automl.search.evaluation import Offer, Outcome, Task, evaluate
 from automl.search.problem import Problem
-from automl.search.remote import DaskRunner, Parcel, ProcessRunner, evaluate_parcel, unpack
+from automl.search.remote import (
+    DaskRunner,
+    Parcel,
+    ProcessRunner,
+    evaluate_parcel,
+    limit_own_threads,
+    unpack,
+)
 
 _SECONDS_TO_WIND_DOWN = 0.15
 
@@ -33,7 +41,7 @@ def count_slots(n_jobs: int | None) -> int:
         return n_jobs or 1
     if _is_dask(backend) and _is_in_a_dask_task():  # which was given one of its worker's threads
         return 1
-    n_cores = sum(backend.client.nthreads().values()) if _is_dask(backend) else joblib.cpu_count()
+    n_cores = sum(backend.client.nthreads().values()) if _is_dask(backend) else count_cores()
     return int(max(n_cores + 1 + n_jobs, 1))
 
 
@@ -59,7 +67,7 @@ class Workers:
             self._runner = ProcessRunner(Parcel.of(problem))
         else:
             self._runner = _JoblibRunner(problem, backend, n_slots)
-        self._drivers = ThreadPoolExecutor(n_slots, thread_name_prefix="automl")
+        self._drivers = ThreadPoolExecutor(n_slots, "automl", initializer=limit_own_threads)
         self._unfinished: set[Future[Any]] = set()
         self._slots_for_folds, self._lock = 0, RLock()
 

@@ -21,7 +21,9 @@ CLEAN = pd.DataFrame(
         "region": ["NA", "EU", "EU", "NA"],
         "price": [1234.5, -20.25, np.nan, 1_000_000],
         "share": [0.123, 0.5, 0.07, 1],
-        "day": pd.to_datetime(["2024-03-05", "2024-12-31", "2023-01-02", "2024-07-14"]),
+        "day": pd.to_datetime(["2024-03-05", "2024-12-31", "2023-01-02", "2024-07-14"]).as_unit(
+            "us"
+        ),
         "count": [1, 20, 3000, 4],
         "paid": [True, False, True, True],
     }
@@ -318,7 +320,7 @@ def test_quick_blocks_read_as_slow_ones_do(tmp_path, monkeypatch, seed):
     monkeypatch.setattr("automl.data.delimited._FIRST_BYTES", 3000)
     quick = read(tmp_path, text)
     monkeypatch.setattr("automl.data.delimited.DelimitedFile._split_evenly", lambda *_: None)
-    monkeypatch.setattr("automl.data.files._number_types", lambda *_: {})
+    monkeypatch.setattr("automl.data.files.plain_types", lambda *_: {})
     monkeypatch.setattr("automl.data.reading.Reader._quickly", lambda *_: None)
     pd.testing.assert_frame_equal(quick, read(tmp_path, text), check_exact=True)
 
@@ -451,7 +453,7 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
         read(tmp_path, b"x" * 2**21)
     with pytest.raises(automl.InputError, match="unpacks to over 200 times"):
         read(tmp_path, gzip.compress(b"a,b\n" + b"1,2\n" * 2**20), "t.csv.gz")
-    with pytest.raises(automl.InputError, match="cells"):
+    with pytest.raises(automl.InputError, match="reaches to cell XFD1048576"):
         automl.read_table(workbook(tmp_path, [["a", "b"], [1, 2]], stray="XFD1048576"))
 
 

@@ -9,14 +9,14 @@ from automl import cli
 from tables import QUICK, numeric, quick_fit, spy_on
 
 
-@pytest.fixture
-def ctrl_c_after_a_trial(monkeypatch):
+@pytest.fixture(params=[signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+def ctrl_c_after_a_trial(monkeypatch, request):
     """The second trial presses Ctrl-C, and then works until it is told to stop."""
     calls = itertools.count()
 
     def press(training):
         if next(calls) == 3:
-            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(request.param)
             while not training.stop.is_set():
                 threading.Event().wait(0.01)
 

@@ -7,12 +7,16 @@ is still unclaimed when its own is done, so a helper that has lost its core dela
 
 from __future__ import annotations
 
+import ctypes
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
+from llvmlite import binding
+from numba import types
 
 from automl import simd
 from automl.arrays import AnyArray, Integers
@@ -25,6 +29,15 @@ _IDLE, _OFFERED, _CLAIMED, _DONE, _DISMISSED = range(5)
 _MAILBOX_SIZE = 16  # two cache lines, so that helpers do not disturb each other
 # Histogram updates that make up for handing a histogram from one core to another, per cell.
 _UPDATES_PER_CELL = 6
+_LOOKS_BEFORE_YIELDING = 2000
+
+if sys.platform == "win32":
+    _system_call = ctypes.windll.kernel32.SwitchToThread
+else:
+    _system_call = ctypes.CDLL(None).sched_yield
+# By a name, since compiled code that holds an address cannot be cached.
+binding.add_symbol("automl_yield", ctypes.cast(_system_call, ctypes.c_void_p).value)
+_yield_core = types.ExternalFunction("automl_yield", types.int32())
 
 
 class Team(NamedTuple):
@@ -53,13 +66,22 @@ def helping(team: Team, layout: Layout, samples: Samples) -> Iterator[None]:
 
 @kernel
 def _help(mailbox: Integers, histogram: AnyArray, layout: Layout, samples: Samples) -> None:
-    state = _IDLE
+    state, n_looks = _IDLE, 0
     while state != _DISMISSED:
-        state = simd.read_shared(mailbox, _STATE)
+        state, n_looks = simd.read_shared(mailbox, _STATE), _wait(n_looks)
         if state == _OFFERED and simd.swap_if(mailbox, _STATE, _OFFERED, _CLAIMED):
             cells = histogram[: mailbox[_N_CELLS]]
             histograms.tally(cells, layout, samples, mailbox[_START], mailbox[_END])
             simd.swap_if(mailbox, _STATE, _CLAIMED, _DONE)
+            n_looks = 0
+
+
+@routine
+def _wait(n_looks: int) -> int:
+    """On a shared core, spinning would keep the thread that is waited for from running."""
+    if n_looks > _LOOKS_BEFORE_YIELDING:
+        _yield_core()
+    return n_looks + 1
 
 
 @routine
@@ -80,8 +102,9 @@ def build(
         if simd.swap_if(mailbox, _STATE, _OFFERED, _IDLE):
             histograms.tally(part, layout, samples, mailbox[_START], mailbox[_END])
         else:
+            n_looks = 0
             while simd.read_shared(mailbox, _STATE) != _DONE:
-                pass
+                n_looks = _wait(n_looks)
             mailbox[_STATE] = _IDLE
         histograms.add(histogram, part)
     histograms.accumulate(histogram, layout)

@@ -1,0 +1,53 @@
+"""The cores and the memory that this process may use, in a container or a batch job too."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import joblib
+import psutil
+
+_OWN_GROUPS, _ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_LEAST_BYTES = 64 * 2**20
+
+
+@cache
+def count_cores() -> int:
+    """joblib sees the limit of a container, but not that of a control group within it."""
+    cores = [joblib.cpu_count()]
+    for folder in _control_groups("cpu"):
+        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+            with suppress(OSError, ValueError):  # the other version's files, or no limit
+                quota, period = map(int, " ".join(_read(folder / name) for name in names).split())
+                cores += [math.ceil(quota / period)] * (quota > 0)
+    return int(min(cores))
+
+
+def available_bytes() -> int:
+    available = [psutil.virtual_memory().available]
+    for folder in _control_groups("memory"):
+        for name in ("memory.max", "memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):
+                limit, use = (
+                    int(_read(folder / name)),
+                    dict(map(str.split, _read(folder / "memory.stat").splitlines())),
+                )
+                # Cached files count toward the limit, but give way.
+                available.append(limit - int(use.get("anon", use.get("total_rss", 0))))
+    return max(min(available), _LEAST_BYTES)
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """On Linux, this process's own and all above it, each of whose limits holds."""
+    with suppress(OSError):
+        for line in _read(_OWN_GROUPS).splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                root, own = _ROOT / (controllers and controller), Path(path.lstrip("/"))
+                yield from (root / each for each in [own, *own.parents])
+
+
+def _read(path: Path) -> str:
+    return path.read_text("utf-8")
