@@ -267,7 +267,15 @@ def test_a_name_that_ends_in_number(name, kind):
 
 
 @pytest.mark.parametrize(
-    "zone", [dt.timezone(dt.timedelta(hours=9)), "dateutil/Asia/Tokyo", "Asia/Tokyo"]
+    "zone",
+    [
+        dt.timezone(dt.timedelta(hours=9)),
+        "Asia/Tokyo",
+        pytest.param(
+            "dateutil/Asia/Tokyo",
+            marks=pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 fails to build it"),
+        ),
+    ],
 )
 def test_any_kind_of_zone_is_remembered(zone):
     moments = pd.Series(pd.date_range("2024-06-01", periods=3, tz=zone))
