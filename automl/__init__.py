@@ -2,17 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-from automl import ensemble, features, lazy, learners
-from automl.analysis.profile import profile
-from automl.api import fit
-from automl.data.typed_table import read_table
-from automl.errors import DataWarning, InputError
-from automl.metrics import Metric
-from automl.model import Model, load
-from automl.search.registration import register
+from automl import ensemble, features, learners
+from automl._core import lazy
+from automl._core.errors import DataWarning, InputError
+from automl.api.fit import fit
+from automl.api.model import Model, load
+from automl.api.old_pickles import convert_pickle
+from automl.api.registration import register
+from automl.diagnostics.profile import profile
+from automl.io.typed_table import read_table
+from automl.metrics.scorers import Metric
 
 if TYPE_CHECKING:
-    from automl.estimators import AutoMLClassifier, AutoMLRegressor
+    from automl.estimators.search import AutoMLClassifier, AutoMLRegressor
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "InputError",
     "Metric",
     "Model",
+    "convert_pickle",
     "ensemble",
     "features",
     "fit",
@@ -31,4 +34,4 @@ __all__ = [
     "read_table",
     "register",
 ]
-__getattr__ = lazy.from_module("automl.estimators", __all__)
+__getattr__ = lazy.from_module("automl.estimators.search", __all__)

@@ -14,16 +14,15 @@ import typer
 from typer import Argument, Option
 
 import automl
-from automl.data.files import TableFile
+from automl._core.deadline import sigterm_as_interrupt
+from automl._core.errors import InputError, listed, unknown_name
+from automl._core.kernel_cache import cache_folder, can_write_cache
 from automl.data.frames import as_frame, find_name
-from automl.data.writing import check_writable, replacing, write_csv
-from automl.errors import InputError, listed, unknown_name
-from automl.kernel_cache import cache_folder, can_write_cache
+from automl.io.files import TableFile
+from automl.io.writing import check_writable, replacing, write_csv
 from automl.learners.warmup import warm_up
 from automl.report.leaderboard import as_markdown, as_text, for_export
 from automl.report.summary import COMPILING, describe_expectation, profile_as_text
-from automl.search.run_folder import MANIFEST
-from automl.stopping import sigterm_as_interrupt
 
 app = typer.Typer(
     help="The best model for a table within a time budget.",
@@ -43,7 +42,7 @@ ModelPath = Annotated[
 TablePath = Annotated[
     Path, Argument(metavar="TABLE", help="A CSV, TSV, Excel or Parquet file; - reads a pipe.")
 ]
-TestPath = Annotated[Path | None, Option(help="Rows with the target, to judge the model on.")]
+TestPath = Annotated[Path | None, Option(help="Rows with the target, to score the model on.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook, by name or number.")]
 HeaderRow = Annotated[int | None, Option(help="The row with the names, from 1; 0 if none.")]
 Encoding = Annotated[str | None, Option(help="Of a text file, such as cp1252. [default: detected]")]
@@ -77,7 +76,7 @@ def fit(
         str | None, Option(help="The column that orders the rows in time.")
     ] = None,
     cv: Annotated[int | None, Option(help="The number of folds.")] = None,
-    validation: Annotated[Path | None, Option(help="Rows that judge and never train.")] = None,
+    validation: Annotated[Path | None, Option(help="Validation rows, never trained on.")] = None,
     time_budget: Annotated[float | None, Option(help="Seconds. [default: 60]")] = None,
     max_trials: Annotated[int | None, Option(help="Alone, it makes the run repeatable.")] = None,
     algorithms: Annotated[list[str] | None, Option(help="Names, separated by commas.")] = None,
@@ -101,6 +100,8 @@ def fit(
     verbose: Verbose = True,
 ) -> None:
     """Search for the best model, and write it with its leaderboard and report."""
+    from automl.search.run_folder import MANIFEST  # which imports Optuna
+
     model_path, board_path, report_path = paths = [
         out / name for name in (_MODEL_FILE, _BOARD_FILE, _REPORT_FILE)
     ]
@@ -238,7 +239,7 @@ def profile(
     decimal: Decimal = None,
     date_order: DateOrder = None,
 ) -> None:
-    """Print each column's type, gaps and values, and the columns that repeat each other."""
+    """Print each column's type, missing share and values, and which ones are collinear."""
     if out:
         _prepare_output(out, (".csv",), inputs=[table])
     columns = automl.profile(TableFile(table, sheet, header_row, encoding, decimal, date_order))
@@ -255,7 +256,7 @@ def warmup(
     folder = cache_folder()
     if not can_write_cache():
         raise InputError("No cache folder can be written. Set NUMBA_CACHE_DIR to one that can.")
-    seconds = warm_up(lambda: print(COMPILING, flush=True), exact=exact, teams=True)
+    seconds = warm_up(lambda: print(COMPILING, flush=True), exact=exact, threaded=True)
     print(f"Compiled in {seconds:.0f} s into {folder}." if seconds else f"Ready in {folder}.")
 
 

@@ -17,7 +17,7 @@ import pandas as pd
 
 import automl
 from automl.data.dataset import Roles, read_training_data
-from automl.metrics import MEASURES
+from automl.metrics.scorers import SCORERS
 from protocol import Table, add_table_options, chosen_tables, markdown, parser_for, summarise_ratios
 from variants import VARIANTS
 
@@ -37,7 +37,7 @@ def fits_of(
             model = automl.fit(split.X_train, split.y_train, **options, verbose=False)
             score = model.evaluate(split.X_test, split.y_test)[model.metric]
         error, expected = (
-            1 - each if MEASURES[model.metric].greater_is_better else each
+            1 - each if SCORERS[model.metric].greater_is_better else each
             for each in (score, model.expected_score.value)
         )
         yield {
@@ -58,7 +58,7 @@ def main() -> None:
     limit = parser.add_mutually_exclusive_group(required=True)
     limit.add_argument("--budget", type=float, help="seconds for a fit")
     limit.add_argument("--trials", type=int, help="without a clock, which leaves less to chance")
-    parser.add_argument("--metric", choices=MEASURES, help="(default: log loss or RMSE)")
+    parser.add_argument("--metric", choices=SCORERS, help="(default: log loss or RMSE)")
     parser.add_argument("--algorithms", nargs="+", help="(default: all)")
     parser.add_argument("--rows", type=int, help="fit on so many, but judge on as many as ever")
     parser.add_argument("--seed", type=int, default=0, help="of the tuning split and the fits")

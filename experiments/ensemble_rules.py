@@ -16,11 +16,17 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from automl.arrays import all_rows
+from automl._core.arrays import all_rows
+from automl._core.deadline import Deadline
 from automl.ensemble.decision import Decision
-from automl.ensemble.selection import Pool, Recipe, build_ensemble, choose_ensemble, kinds_to_build
-from automl.metrics import MEASURES, Measure
-from automl.stopping import Deadline
+from automl.ensemble.selection import (
+    Combination,
+    Pool,
+    build_ensemble,
+    choose_ensemble,
+    kinds_to_build,
+)
+from automl.metrics.scorers import SCORERS, Scorer
 from library import read_library
 from portfolio import Case, is_informative
 from protocol import geometric_mean, parser_for, summarise_ratios
@@ -37,39 +43,41 @@ FEATURES: dict[str, Callable[[dict[str, Any]], object]] = {
 }
 
 
-def recipes_for(case: Case, measure: Measure, ensemble: str = "auto") -> dict[str, Recipe]:
+def recipes_for(case: Case, scorer: Scorer, ensemble: str = "auto") -> dict[str, Combination]:
     """Of every kind that the `ensemble` option stands for, and under its name the one it takes."""
     stored, rng = case.stored, np.random.default_rng(0)
     drawn = rng.permutation(len(stored.seconds))[:POOL_SIZE]
-    drawn = drawn[np.argsort(case.judges[0].loss(case.evidence[0][drawn]))]
+    drawn = drawn[np.argsort(case.judges[0].loss(case.row_statistics[0][drawn]))]
     predictions = {str(at): stored.out_of_fold[at].astype(float) for at in drawn}
-    pool = Pool(predictions, stored.truth, measure, np.ones(len(drawn)))
-    rows = all_rows(len(stored.truth.values))
-    folds = stored.truth.structure.deal(rows, stored.truth.strata, 5, rng)
-    kinds = kinds_to_build(ensemble, measure, len(stored.truth.classes))
+    pool = Pool(predictions, stored.targets, scorer, np.ones(len(drawn)))
+    rows = all_rows(len(stored.targets.values))
+    folds = stored.targets.structure.deal(rows, stored.targets.strata, 5, rng)
+    kinds = kinds_to_build(ensemble, scorer, len(stored.targets.classes))
     built = {kind: build_ensemble(kind, pool, rows, folds, Deadline()) for kind in kinds}
-    built[ensemble] = choose_ensemble(list(built.values()), stored.truth, measure)
-    return {kind: each.recipe for kind, each in built.items()}
+    built[ensemble] = choose_ensemble(list(built.values()), stored.targets, scorer)
+    return {kind: each.combination for kind, each in built.items()}
 
 
-def on_holdout(recipe: Recipe, case: Case) -> np.ndarray:
-    return recipe.combine(case.stored.holdout[int(at)].astype(float) for at in recipe.members)
+def on_holdout(combination: Combination, case: Case) -> np.ndarray:
+    return combination.combine(
+        case.stored.holdout[int(at)].astype(float) for at in combination.members
+    )
 
 
-def label_error(recipe: Recipe, case: Case, measure: Measure) -> float:
+def label_error(combination: Combination, case: Case, scorer: Scorer) -> float:
     """With one more row's worth of error, so that a ratio survives a faultless holdout."""
-    truth = case.stored.holdout_truth
-    score = recipe.decision.score(measure, truth, on_holdout(recipe, case))
-    return 1 - score + 1 / len(truth.values)
+    targets = case.stored.holdout_truth
+    score = combination.decision.score(scorer, targets, on_holdout(combination, case))
+    return 1 - score + 1 / len(targets.values)
 
 
 def kinds_over_single(case: Case, label_metric: str | None = None) -> dict[str, float]:
-    measure = MEASURES[label_metric] if label_metric else case.judges[0].measure
+    scorer = SCORERS[label_metric] if label_metric else case.judges[0].scorer
     errors = {
-        kind: label_error(recipe, case, measure)
+        kind: label_error(combination, case, scorer)
         if label_metric
-        else case.error_of(on_holdout(recipe, case))
-        for kind, recipe in recipes_for(case, measure).items()
+        else case.error_of(on_holdout(combination, case))
+        for kind, combination in recipes_for(case, scorer).items()
     }
     return {kind: error / errors["none"] for kind, error in errors.items() if kind != "none"}
 
@@ -77,18 +85,18 @@ def kinds_over_single(case: Case, label_metric: str | None = None) -> dict[str, 
 def tuned_over_likeliest(case: Case) -> dict[str, float]:
     ratios = {}
     for name in "f1" if case.stored.task == "binary" else "f1_macro", "balanced_accuracy":
-        measure = MEASURES[name]
-        tuned = recipes_for(case, measure, "weighted")["weighted"]
-        plain = replace(tuned, decision=Decision(case.stored.truth.positive))
-        ratio = label_error(tuned, case, measure) / label_error(plain, case, measure)
+        scorer = SCORERS[name]
+        tuned = recipes_for(case, scorer, "weighted")["weighted"]
+        plain = replace(tuned, decision=Decision(case.stored.targets.positive))
+        ratio = label_error(tuned, case, scorer) / label_error(plain, case, scorer)
         ratios[name.removesuffix("_macro")] = ratio
     return ratios
 
 
 def lightened_over_whole(case: Case) -> dict[str, float]:
-    light = recipes_for(case, case.judges[0].measure, "weighted")["weighted"]
-    with patch("automl.ensemble.selection.lightened", lambda combiner, *_: combiner):
-        whole = recipes_for(case, case.judges[0].measure, "weighted")["weighted"]
+    light = recipes_for(case, case.judges[0].scorer, "weighted")["weighted"]
+    with patch("automl.ensemble.selection.prune_ensemble", lambda combiner, *_: combiner):
+        whole = recipes_for(case, case.judges[0].scorer, "weighted")["weighted"]
     return {
         "error": case.error_of(on_holdout(light, case)) / case.error_of(on_holdout(whole, case)),
         "members": len(light.members) / len(whole.members),

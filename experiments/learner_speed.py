@@ -21,7 +21,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from automl.arrays import softmax
+from automl._core.arrays import softmax
 from automl.learners import AdaBoostClassifier
 from automl.learners.warmup import warm_up
 from matchups import MATCHUPS, Setting
@@ -131,7 +131,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="a CSV file for every measurement")
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # peers warn that a fixed number of rounds did not converge
-    warm_up(lambda: print("Compiling."), teams=True)
+    warm_up(lambda: print("Compiling."), threaded=True)
     for name in options.learners:  # imports the peers, whose thread pools are limited next
         MATCHUPS[name].contenders(Setting("binary", 1, 1, 1))
     with threadpool_limits(options.threads):

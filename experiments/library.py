@@ -22,17 +22,18 @@ import pandas as pd
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from automl.arrays import all_rows
+from automl._core.arrays import all_rows
 from automl.data.dataset import Roles, read_training_data
-from automl.data.splits import plan_splits
 from automl.features.binning import Binner
 from automl.features.columns import numeric_columns
 from automl.features.shared import Features
-from automl.metrics import MEASURES, Truth
-from automl.search.config import Config
-from automl.search.evaluation import Task, evaluate
+from automl.metrics.scorers import SCORERS
+from automl.search.evaluation import Job, evaluate
 from automl.search.problem import Problem
-from automl.search.space import load_space
+from automl.search.space.config import Config
+from automl.search.space.search_space import load_space
+from automl.validation.splits import plan_splits
+from automl.validation.targets import Targets
 from protocol import METRICS, Table, add_table_options, chosen_tables, parser_for
 
 MOST_ROWS, SAMPLE_ROWS, OTHER_TARGET_ROWS, MOST_HOLDOUT_ROWS = 8000, 700, 2000, 3000
@@ -97,8 +98,8 @@ class Stored:
     table: str
     kind: str
     task: str
-    truth: Truth
-    holdout_truth: Truth
+    targets: Targets
+    holdout_truth: Targets
     out_of_fold: np.ndarray
     holdout: np.ndarray
     seconds: np.ndarray
@@ -154,9 +155,11 @@ def pose(X: pd.DataFrame, y: pd.Series, task: str, most_rows: int) -> Problem:
     data = read_training_data(X, Roles(y), task=task)
     columns, rng = numeric_columns(data.schema, data.table), np.random.default_rng(0)
     rows, holdout = np.split(all_rows(len(X)), [n_rows])
-    plan = plan_splits(rows, data.truth, 5 if n_rows < 2500 else 3, rng)
+    plan = plan_splits(rows, data.targets, 5 if n_rows < 2500 else 3, rng)
     features = Features(columns, Binner.fit(columns.matrix, n_levels=columns.n_levels))
-    return Problem(features, data.truth, replace(plan, holdout=holdout), MEASURES[METRICS[task]], 0)
+    return Problem(
+        features, data.targets, replace(plan, holdout=holdout), SCORERS[METRICS[task]], 0
+    )
 
 
 def fit_one(problem: Problem, params: dict[str, Any]) -> tuple[np.ndarray, float]:
@@ -165,7 +168,7 @@ def fit_one(problem: Problem, params: dict[str, Any]) -> tuple[np.ndarray, float
         if dimension.applies(problem.facts | chosen):
             chosen[name] = params[name] if name in params else dimension.values[0]
     started = time.thread_time()
-    outcome = evaluate(problem, Task(Config.of(algorithm, chosen), 0, SECONDS_PER_FIT))
+    outcome = evaluate(problem, Job(Config.of(algorithm, chosen), 0, SECONDS_PER_FIT))
     return outcome.predictions.astype(np.float32), time.thread_time() - started
 
 
@@ -200,7 +203,7 @@ def main() -> None:
             rows = problem.plan.scored
             holdout = problem.plan.holdout
             stacked = np.stack(predictions)
-            truths = problem.truth.take(rows), problem.truth.take(holdout)
+            truths = problem.targets.take(rows), problem.targets.take(holdout)
             by_rows = stacked[:, rows], stacked[:, holdout]
             stored = Stored(table.name, kind, task, *truths, *by_rows, np.array(seconds))
             path.write_bytes(pickle.dumps(vars(stored)))

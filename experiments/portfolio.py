@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from automl.ensemble.evidence import Judge
-from automl.metrics import MEASURES
+from automl.metrics.scorers import SCORERS
+from automl.metrics.surrogate import SurrogateLoss
 from library import Stored, read_library
 from protocol import METRICS, markdown, parser_for
 
@@ -38,35 +38,37 @@ ROWS = 2500
 @dataclass
 class Case:
     stored: Stored
-    judges: list[Judge]  # out of fold, and on the holdout
-    evidence: list[np.ndarray]
+    judges: list[SurrogateLoss]  # out of fold, and on the holdout
+    row_statistics: list[np.ndarray]
 
     @staticmethod
     def of(stored: Stored) -> "Case":
-        measure, judges, evidence = MEASURES[METRICS[stored.task]], [], []
-        for truth, predictions in [
-            (stored.truth, stored.out_of_fold),
+        scorer, judges, row_statistics = SCORERS[METRICS[stored.task]], [], []
+        for targets, predictions in [
+            (stored.targets, stored.out_of_fold),
             (stored.holdout_truth, stored.holdout),
         ]:
-            rows = np.arange(min(len(truth.values), ROWS))
-            judges.append(Judge(truth.take(rows), measure))
-            evidence.append(judges[-1].evidence(predictions[:, rows]).astype(np.float32))
-        return Case(stored, judges, evidence)
+            rows = np.arange(min(len(targets.values), ROWS))
+            judges.append(SurrogateLoss(targets.take(rows), scorer))
+            row_statistics.append(
+                judges[-1].row_statistics(predictions[:, rows]).astype(np.float32)
+            )
+        return Case(stored, judges, row_statistics)
 
     @property
     def size(self) -> str:
-        return SIZES[len(self.stored.truth.values) >= LARGE_FROM_ROWS / 0.8]
+        return SIZES[len(self.stored.targets.values) >= LARGE_FROM_ROWS / 0.8]
 
     def weights(self, chosen: list[int]) -> np.ndarray:
-        counts = self.judges[0].greedy_counts(self.evidence[0][chosen], 25)
+        counts = self.judges[0].greedy_counts(self.row_statistics[0][chosen], 25)
         return (counts / counts.sum()).astype(np.float32)
 
     def gains(self, chosen: list[int]) -> np.ndarray:
         """For every configuration, the share of the loss that adding it would save."""
         weights, saved = self.weights(chosen), []
-        for judge, evidence in zip(self.judges, self.evidence, strict=True):
-            blend = weights @ evidence[chosen]
-            losses = judge.losses(blend + STEPS * (evidence - blend)).mean(axis=2)
+        for surrogate, row_statistics in zip(self.judges, self.row_statistics, strict=True):
+            blend = weights @ row_statistics[chosen]
+            losses = surrogate.losses(blend + STEPS * (row_statistics - blend)).mean(axis=2)
             saved.append(1 - losses / losses[0])
         best = saved[0].argmax(axis=0), np.arange(saved[0].shape[1])
         return ((saved[0][best] + saved[1][best]) / 2).clip(-LARGEST_GAIN, LARGEST_GAIN)
@@ -78,15 +80,17 @@ class Case:
 
     def error_of(self, predictions: np.ndarray) -> float:
         """RMSE or log loss. On a small holdout, ratios of 1 - AUC are mostly noise."""
-        measure = MEASURES["rmse" if self.stored.task == "regression" else "log_loss"]
-        return measure.score(self.stored.holdout_truth, predictions)
+        scorer = SCORERS["rmse" if self.stored.task == "regression" else "log_loss"]
+        return scorer.score(self.stored.holdout_truth, predictions)
 
 
 def is_informative(case: Case) -> bool:
     """A target that follows from another column exactly has losses that are only rounding."""
-    judge = case.judges[0]
-    guess = np.tile(judge.truth.best_guess(), (len(judge.truth.values), 1))
-    return judge.loss(case.evidence[0]).min() > 0.005 * judge.loss(judge.evidence(guess))
+    surrogate = case.judges[0]
+    guess = np.tile(surrogate.targets.best_guess(), (len(surrogate.targets.values), 1))
+    return surrogate.loss(case.row_statistics[0]).min() > 0.005 * surrogate.loss(
+        surrogate.row_statistics(guess)
+    )
 
 
 def learn(cases: list[Case], task: str, size: str, n_configurations: int = N_LEARNED) -> list[int]:
@@ -152,7 +156,9 @@ def check(cases: list[Case]) -> pd.DataFrame:
 
 def as_toml(configurations: list[dict[str, Any]], cases: list[Case]) -> str:
     names = [f"{each['algorithm']}_{at}" for at, each in enumerate(configurations)]
-    mean_loss = np.mean([np.log(case.judges[0].loss(case.evidence[0])) for case in cases], axis=0)
+    mean_loss = np.mean(
+        [np.log(case.judges[0].loss(case.row_statistics[0])) for case in cases], axis=0
+    )
     leaders = {configurations[at]["algorithm"]: int(at) for at in np.argsort(-mean_loss)}
     lines = [
         "# The configurations that open a search, as experiments/portfolio.py learned them.",

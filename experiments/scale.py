@@ -67,7 +67,7 @@ def measured_fit(
         "preparation s": round(first["finished_at"] - first["fit_seconds"], 2),
         "fit s": round(seconds, 2),
         "trials": len(model.study.trials),
-        "rows used": model._contents.circumstances.n_rows,
+        "rows used": model._fitted.metadata.n_rows,
         "log loss": model.expected_score.value,
     }
 

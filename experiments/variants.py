@@ -59,15 +59,16 @@ VARIANTS = {
         lambda: {"sampler": optuna.samplers.RandomSampler(0), "portfolio": False}
     ),
     "no_early_end": Variant(stand_ins={"search.strategy._FEWEST_TRIALS": np.inf}),
-    "no_pruning": Variant(stand_ins={"search.schedule.Search._rival": nothing}),
-    "five_folds": Variant(stand_ins={"posing.affordable_folds": lambda *_: 5}),
-    "eight_folds": Variant(stand_ins={"posing.affordable_folds": lambda *_: 8}),
+    "no_pruning": Variant(stand_ins={"search.loop.Search._incumbent": nothing}),
+    "five_folds": Variant(stand_ins={"training.setup.affordable_folds": lambda *_: 5}),
+    "eight_folds": Variant(stand_ins={"training.setup.affordable_folds": lambda *_: 8}),
     "unscaled_portfolio": Variant(
-        stand_ins={"search.schedule.scaled_to_table": lambda config, *_: config}
+        stand_ins={"search.loop.scaled_to_table": lambda config, *_: config}
     ),
-    "no_second_layer": Variant(stand_ins={"posing._FEWEST_ROWS_FOR_A_LAYER": np.inf}),
+    "no_second_layer": Variant(stand_ins={"training.setup._FEWEST_ROWS_FOR_A_LAYER": np.inf}),
     "unsuited_loss": Variant(
-        lambda: training_on("squared_error"), {"search.space._suited_to_metric": lambda *_: {}}
+        lambda: training_on("squared_error"),
+        {"search.space.search_space._suited_to_metric": lambda *_: {}},
     ),
     "absolute_loss": Variant(lambda: training_on("absolute_error")),
     "no_calibration": Variant(

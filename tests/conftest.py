@@ -33,8 +33,8 @@ def bounds_checked_run(request):
         "features/test_binning.py",
         "features/test_target_statistics.py",
         "learners/trees",
-        "test_storage.py::test_a_forged_file_is_refused_or_predicts_within_its_arrays",
-        *(f"learners/test_{name}.py" for name in learners),
+        "model/test_file.py::test_a_forged_file_is_refused_or_predicts_within_its_arrays",
+        *(f"learners/algorithms/test_{name}.py" for name in learners),
     ]
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *paths]
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1"}

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 import automl
-from automl.arrays import all_rows
+from automl._core.arrays import all_rows
 from automl.features.binning import Binner
 from automl.learners.core import Training
 from automl.learners.registry import ALGORITHMS
-from automl.metrics import Truth
+from automl.validation.targets import Targets
 
 TASKS = ["binary", "multiclass", "regression"]
 # Caps on the work per trial, for tests that are about everything but accuracy.
@@ -27,11 +27,11 @@ def target_from(signal, task):
     return np.searchsorted(np.quantile(signal, cuts), signal)
 
 
-def numeric(task, n_rows=400, seed=0, gaps=0.0):
+def numeric(task, n_rows=400, seed=0, missing=0.0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n_rows, 5))
     signal = 2 * X[:, 0] + X[:, 1] + (X[:, 2] > 0) + 0.2 * rng.normal(size=n_rows)
-    X[rng.random(X.shape) < gaps] = np.nan
+    X[rng.random(X.shape) < missing] = np.nan
     return X, target_from(signal, task)
 
 
@@ -58,9 +58,9 @@ def mixed(task, n_rows=400, seed=0):
     return X, pd.Series(labels, name="outcome")
 
 
-def truth_of(values, n_classes=0, weights=None, positive=1, n_columns=3):
+def targets_of(values, n_classes=0, weights=None, positive=1, n_columns=3):
     weights = np.ones(len(values)) if weights is None else weights
-    return Truth(np.asarray(values, float), weights, np.arange(n_classes), positive, n_columns)
+    return Targets(np.asarray(values, float), weights, np.arange(n_classes), positive, n_columns)
 
 
 def training_of(X, y, n_classes=0, weights=None, is_category=None, max_bins=255, **options):
@@ -94,4 +94,4 @@ def spy_on(monkeypatch, algorithm, before):
         return real.fit(training, settings)
 
     monkeypatch.setitem(ALGORITHMS, algorithm, replace(real, fit=spying_fit))
-    monkeypatch.setattr("automl.run.warm_up", lambda *_, exact: 0)
+    monkeypatch.setattr("automl.training.stages.warm_up", lambda *_, exact: 0)

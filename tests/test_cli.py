@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import automl
-from automl import cli, inspection
+from automl import cli
+from automl.diagnostics import inspection
 from tables import mixed
 
 FIT = "fit train.csv --max-trials 2 --cv 2 --algorithms tree,gbdt"
@@ -37,7 +38,7 @@ def test_fit_then_predict_then_leaderboard(run):
     status, out, log = run(f"{FIT} --metric roc_auc --column-types member=category")
     assert status == 0
     assert "Predicting 'outcome' from 400 rows: binary" in log
-    assert "Set aside (no value repeats): 'id'" in log
+    assert "Ignored (no value repeats): 'id'" in log
     assert "Read as date: 'day'" in log
     assert max(map(len, out.splitlines())) <= 80
     model = automl.load("run/model.automl")
@@ -99,7 +100,7 @@ def test_a_mistake_is_one_line_and_status_2(run, command, message):
 
 
 def test_warmup_says_where_the_kernels_are(run):
-    assert str(automl.kernel_cache.cache_folder()) in run("warmup")[1]
+    assert str(automl._core.kernel_cache.cache_folder()) in run("warmup")[1]
 
 
 def test_every_option_that_can_be_typed_has_a_flag():

@@ -1,1 +1,1 @@
-"""From files and frames to typed columns, the target and the split plan."""
+"""Frames to typed columns and the target: one pass infers a schema, and one applies it."""

@@ -13,10 +13,13 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from automl.arrays import Floats, Integers
-from automl.data.cells import (
+from automl._core.arrays import Floats, Integers
+from automl._core.errors import InputError, quoted, warn
+from automl._core.stored import stored
+from automl.data.text import words_of
+from automl.parsing.cells import (
+    BOOLEANS,
     MOST_CHARACTERS,
-    TRUTH_VALUES,
     Cells,
     case_variants,
     category_key,
@@ -25,14 +28,12 @@ from automl.data.cells import (
     distinct,
     factorise,
 )
-from automl.data.reading import Reader, Reading, are_words
-from automl.data.spelling import UNKNOWN, Spelling
-from automl.data.text import words_of
-from automl.errors import InputError, quoted, warn
+from automl.parsing.columns import Reader, Reading, are_words
+from automl.parsing.spelling import UNKNOWN, Spelling
 
 Kind: TypeAlias = Literal["number", "category", "date", "text", "ignore"]
 
-GAP = 0  # a category's code for a missing value; its levels follow, and then "any other"
+MISSING_LEVEL = 0  # a category's code for a missing value; its levels follow, and then "any other"
 UNNAMED = ""  # in place of a level that has a code, but was seen only once
 _FEW_VALUES = 8
 _FEWEST_ROWS_FOR_AN_ID = 20
@@ -55,6 +56,7 @@ _TIME_NAME = re.compile(
 )
 
 
+@stored("Column")
 @dataclass(frozen=True, eq=False)
 class Column:
     name: str
@@ -68,7 +70,7 @@ class Column:
     is_id: bool = False  # its levels are stored as digests
     orders_rows: bool = False  # for classes, a date that gives the order supplies only its calendar
     origin: int = 0  # taken off whole numbers that are too long for a float to tell apart
-    gap_share: float = 0.0
+    missing_share: float = 0.0
     other_share: float = 0.0
     latest: float | None = None  # of a number that gives the time order, for a table that lacks it
     magnitudes: tuple[float, ...] = ()  # of a number: the range of its usual sizes, other than zero
@@ -79,11 +81,15 @@ class Column:
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
         """By the exact key, and by a looser one, for which the commonest level wins."""
         exact = {
-            level: code for code, level in enumerate(self.levels, start=GAP + 1) if level != UNNAMED
+            level: code
+            for code, level in enumerate(self.levels, start=MISSING_LEVEL + 1)
+            if level != UNNAMED
         }
         loose = {_loose(level): code for level, code in reversed(exact.items())}
         answers = {number: loose[word] for word, number in _ANSWERS.items() if word in loose}
-        return {"": GAP} | exact, answers | loose if len(exact) <= 3 else loose  # True finds yes
+        return {"": MISSING_LEVEL} | exact, answers | loose if len(
+            exact
+        ) <= 3 else loose  # True finds yes
 
     @cached_property
     def _places(self) -> dict[str, float]:
@@ -105,10 +111,13 @@ class Column:
         return np.array([self.code_of(key) for key in keys], np.int32).take(positions)
 
     def plain_codes(self, cells: list[object]) -> list[int] | None:
-        """The same without a call to pandas, if the cells are text, whole numbers or gaps."""
+        """The same without a call to pandas, if the cells are text, whole numbers or missing."""
         if not all(type(cell) in (str, int) or _is_missing(cell) for cell in cells):
             return None
-        return [GAP if _is_missing(cell) else self.code_of(category_key(cell)) for cell in cells]
+        return [
+            MISSING_LEVEL if _is_missing(cell) else self.code_of(category_key(cell))
+            for cell in cells
+        ]
 
     def values(self, cells: Cells, reader: Reader) -> Floats:
         """As numbers, or as seconds since 1970."""
@@ -195,7 +204,7 @@ def infer_column(
             "category",
             also="number",
             order=order or (),
-            gap_share=float(cells.isna().mean()),
+            missing_share=float(cells.isna().mean()),
             other_share=1.0,
         )
     if before and before.also:
@@ -224,12 +233,14 @@ def _ordered_column(cells: Cells, reading: Reading, *, may_be_id: bool) -> Colum
     name, values, origin = str(cells.name), reading.values, 0
     if cells.dtype == object and reading.kind == "number" and np.fmin.reduce(values) > 2**53:
         whole = pd.array(cells.astype(object).where(cells.notna(), None).tolist())
-        cells = pd.Series(whole, cells.index, name=cells.name)  # beside a gap, they came as objects
+        cells = pd.Series(
+            whole, cells.index, name=cells.name
+        )  # beside a null, they came as objects
     if cells.dtype.kind in "iu" and np.fmin.reduce(values) >= 2**53:
         origin = int(cells.min())
         values = (cells - origin).to_numpy(np.float64, na_value=np.nan)
     probe = values[:: len(values) // _ROWS_TO_PROBE + 1]  # which spares a tall column two passes
-    gap_share = float(np.isnan(probe).mean())
+    missing_share = float(np.isnan(probe).mean())
     if _is_constant(probe) and _is_constant(values):
         return Column(name, "ignore", why_ignored="constant")
     if may_be_id and reading.kind == "number" and _is_row_id(name, values):
@@ -241,7 +252,7 @@ def _ordered_column(cells: Cells, reading: Reading, *, may_be_id: bool) -> Colum
         reading.kind,
         spelling=reading.spelling,
         origin=origin,
-        gap_share=gap_share,
+        missing_share=missing_share,
         magnitudes=magnitudes,
     )
 
@@ -310,7 +321,7 @@ def _unordered_column(
         name,
         "category",
         levels,
-        gap_share=counts[""] / len(cells),
+        missing_share=counts[""] / len(cells),
         other_share=n_other / len(cells),
     )
     is_unique = column.other_share > 0.99 or (not levels and not counts[""])
@@ -343,8 +354,8 @@ def _loose(key: str) -> str:
     """What a key becomes on the way through a number: 02134 loses its zeros, and 5% is 0.05."""
     if key.isdecimal():
         return key.lstrip("0") or "0"
-    if key in TRUTH_VALUES or _PLAIN_AMOUNT.fullmatch(key):
-        return category_key(float(TRUTH_VALUES.get(key, key.replace("%", "e-2").replace(" ", ""))))
+    if key in BOOLEANS or _PLAIN_AMOUNT.fullmatch(key):
+        return category_key(float(BOOLEANS.get(key, key.replace("%", "e-2").replace(" ", ""))))
     return key.casefold()
 
 

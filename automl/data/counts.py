@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl.arrays import Floats, Integers
+from automl._core.arrays import Floats, Integers
 
 _MOST_CLASSES, _FEWEST_ROWS_PER_CLASS = 20, 3
 _LONGEST_RATING_SCALE = 11
 # The share of the rows that the highest value has. A count thins out; a scale just ends.
-_THIN_TAIL, _DOUBTFUL_TAILS = 0.05, (0.025, 0.1)
+_THIN_TAIL, _AMBIGUOUS_TAILS = 0.05, (0.025, 0.1)
 # A Poisson count has a variance equal to its mean, and real ones more. Ratings have less.
 _LEAST_DISPERSION, _LEAST_SKEWNESS = 0.7, 0.15
 _STEEPEST_FALL = 6  # from one value to the next, over the fall before
@@ -18,10 +18,10 @@ _ROWS_PER_CODE = 5
 
 class Verdict(NamedTuple):
     is_regression: bool
-    doubt: str = ""  # what makes it a close call
+    caveat: str = ""  # what makes it a close call
 
 
-def judge_whole_numbers(values: Floats, *, may_count: bool = True) -> Verdict:
+def classify_whole_numbers(values: Floats, *, may_count: bool = True) -> Verdict:
     """By the shares of the values, which other rows of the same kind will have too."""
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) > min(_MOST_CLASSES, len(values) / _FEWEST_ROWS_PER_CLASS):
@@ -30,7 +30,7 @@ def judge_whole_numbers(values: Floats, *, may_count: bool = True) -> Verdict:
     if not may_count or not _has_the_shape_of_a_count(values, distinct, counts):
         return Verdict(False)
     tail = (counts[-1] - np.sqrt(counts[-1])) / len(values)  # less what chance may have added
-    is_close = _DOUBTFUL_TAILS[0] < tail < _DOUBTFUL_TAILS[1]
+    is_close = _AMBIGUOUS_TAILS[0] < tail < _AMBIGUOUS_TAILS[1]
     return Verdict(bool(tail <= _THIN_TAIL), "could be counts or classes" * bool(is_close))
 
 

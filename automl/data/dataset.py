@@ -10,18 +10,19 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from automl.arrays import Floats, Integers, Rows, rows_where
-from automl.data.cells import Cells, factorise, holds_numbers
+from automl._core.arrays import Floats, Integers, Rows, rows_where
+from automl._core.errors import InputError, listed, warn
 from automl.data.column import is_named_like_an_id
+from automl.data.drift_checks import check_units
 from automl.data.frames import Source, as_source, find_name, take_column
-from automl.data.novelty import doubt_units
-from automl.data.reading import Reader
 from automl.data.schema import Schema, Table
-from automl.data.target import Target, doubt_sentinels, natural_bounds, read_weights, weights_like
-from automl.data.typed_table import typed_column
-from automl.errors import InputError, listed, warn
-from automl.metrics import Truth
-from automl.structure import Structure
+from automl.data.target import Target, check_sentinels, natural_bounds, read_weights, weights_like
+from automl.io.typed_table import typed_column
+from automl.parsing.cells import Cells, factorise, holds_numbers
+from automl.parsing.columns import Reader
+from automl.tasks import Task
+from automl.validation.structure import Structure
+from automl.validation.targets import Targets
 
 
 class Roles(NamedTuple):
@@ -43,34 +44,35 @@ class Dataset:
     schema: Schema
     target: Target
     table: Table
-    truth: Truth  # of every row; one without a target has no weight
-    n_validation: int = 0  # rows at the end that only judge
+    targets: Targets  # of every row; one without a target has no weight
+    n_validation: int = 0  # rows at the end that only validate
     time_column: str = ""  # that gives the time order, if it is also one of the columns
 
     @property
     def rows(self) -> Rows:
         """The rows that count."""
-        return rows_where(self.truth.weights > 0)
+        return rows_where(self.targets.weights > 0)
 
     def take(self, rows: Rows) -> Dataset:
         """The source stays whole, which spares a copy."""
         n_validation = int((rows >= self.table.n_rows - self.n_validation).sum())
-        table, truth = self.table.take(rows), self.truth.take(rows)
-        return replace(self, table=table, truth=truth, n_validation=n_validation)
+        table, targets = self.table.take(rows), self.targets.take(rows)
+        return replace(self, table=table, targets=targets, n_validation=n_validation)
 
     def of_known_classes(self) -> Dataset:
         """Without the rows whose labels the model never saw."""
-        truth = self.truth
+        targets = self.targets
         classes = self.target.classes
-        is_known = truth.values < len(classes) if truth.n_unseen else True
-        values, weights = truth.values * is_known, truth.weights * is_known
+        is_known = targets.values < len(classes) if targets.n_unseen else True
+        values, weights = targets.values * is_known, targets.weights * is_known
         return replace(
-            self, truth=replace(truth, values=values, weights=weights, classes=classes, n_unseen=0)
+            self,
+            targets=replace(targets, values=values, weights=weights, classes=classes, n_unseen=0),
         )
 
     def with_target(self, target: Target) -> Dataset:
         """The same classes, of which another may be the positive one."""
-        return replace(self, target=target, truth=replace(self.truth, positive=target.positive))
+        return replace(self, target=target, targets=replace(self.targets, positive=target.positive))
 
 
 class _Parts(NamedTuple):
@@ -84,9 +86,9 @@ class _Parts(NamedTuple):
     time_column: str  # if it is among the columns
     is_dated: bool
 
-    def for_task(self, task: str) -> _Parts:
+    def for_task(self, task: Task) -> _Parts:
         """A number that gives the order serves only a trend. A date also has its calendar."""
-        if task == "regression" or self.is_dated or not self.time_column:
+        if task.is_regression or self.is_dated or not self.time_column:
             return self
         assert isinstance(self.source, pd.DataFrame)
         return self._replace(source=self.source.drop(columns=self.time_column), time_column="")
@@ -131,18 +133,12 @@ def read_training_data(
         [] if validation is None else [_validation_rows(validation, roles).for_task(target.task)]
     )
     data = _typed([parts, *others], schema, target)
-    if target.task == "regression" or holds_numbers(target.classes.dtype):
-        values = data.truth.values[data.rows]
-        doubt_sentinels(
-            values
-            if target.task == "regression"
-            else target.classes[values.astype(np.intp)].astype(float),
-            target.name,
-        )
-    if target.task == "regression":
-        data = replace(
-            data, truth=replace(data.truth, bounds=natural_bounds(data.truth.values[data.rows]))
-        )
+    values = data.targets.values[data.rows]
+    if target.task.is_regression:
+        check_sentinels(values, target.name)
+        data = replace(data, targets=replace(data.targets, bounds=natural_bounds(values)))
+    elif holds_numbers(target.classes.dtype):
+        check_sentinels(target.classes[values.astype(np.intp)].astype(float), target.name)
     return replace(data, time_column=parts.time_column)
 
 
@@ -178,7 +174,7 @@ def read_test_data(
     wider = target.with_labels_of(parts.labels)
     data = _typed([parts], schema, wider)
     n_unseen = len(wider.classes) - len(target.classes)
-    return replace(data, target=target, truth=replace(data.truth, n_unseen=n_unseen))
+    return replace(data, target=target, targets=replace(data.targets, n_unseen=n_unseen))
 
 
 def _separate(X: Any, roles: Roles) -> _Parts:
@@ -212,10 +208,10 @@ def _separate(X: Any, roles: Roles) -> _Parts:
     )
 
 
-def _require_filled(cells: Cells, is_gap: Any, role: str, reader: Reader) -> None:
-    if is_gap.any():
+def _require_filled(cells: Cells, is_missing: Any, role: str, reader: Reader) -> None:
+    if is_missing.any():
         raise InputError(
-            f"{role} has no value in row {reader.row_number(cells, int(is_gap.argmax()))}. "
+            f"{role} has no value in row {reader.row_number(cells, int(is_missing.argmax()))}. "
             "Every row needs one, or it cannot be kept on its side of a split."
         )
 
@@ -254,14 +250,14 @@ def _typed(parts: list[_Parts], schema: Schema, target: Target) -> Dataset:
         # With a mean of one, a penalty means the same whatever unit the weights are in.
         own *= np.count_nonzero(own) / own.sum()
     structure = Structure(_group_numbers(parts), _time_ranks(parts))
-    truth = Truth(values, weights, target.classes, target.positive, len(schema.used), structure)
+    targets = Targets(values, weights, target.classes, target.positive, len(schema.used), structure)
     table, *others = (schema.read(part.source, part.reader) for part in parts)
     for other in others:
-        doubt_units(schema, other)
+        check_units(schema, other)
         terms = None if table.terms is None else sparse.vstack([table.terms, other.terms], "csr")
         numbers, dates, codes = (np.hstack(pair) for pair in zip(table[:3], other[:3], strict=True))
         table = Table(numbers, dates, codes, terms)
-    return Dataset(parts[0].source, schema, target, table, truth, len(values) - n_training)
+    return Dataset(parts[0].source, schema, target, table, targets, len(values) - n_training)
 
 
 def _group_numbers(parts: list[_Parts]) -> Integers | None:

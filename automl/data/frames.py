@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from automl.data.arrow import frame_of, without_arrow_types
-from automl.data.blocks import MOST_COLUMNS
-from automl.data.cells import Cells
-from automl.data.files import TableFile
-from automl.errors import InputError, listed, unknown_name
+from automl._core.errors import InputError, listed, unknown_name
+from automl.io.arrow import frame_of, without_arrow_types
+from automl.io.blocks import MOST_COLUMNS
+from automl.io.files import TableFile
+from automl.parsing.cells import Cells
 
 # A sparse matrix stays one until the schema has chosen which of its columns to make dense.
 Source: TypeAlias = pd.DataFrame | sparse.csr_array

@@ -9,15 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from automl.arrays import Integers
-from automl.data.column import GAP, UNNAMED
+from automl._core.arrays import Integers
+from automl.data.column import MISSING_LEVEL, UNNAMED
 from automl.data.dataset import Dataset
-from automl.structure import Fold
+from automl.validation.structure import Fold
 
 
-def without_hindsight(data: Dataset, folds: list[Fold] | None) -> Dataset:
+def without_leakage(data: Dataset, folds: list[Fold] | None) -> Dataset:
     """`folds` are the user's own, which may keep together groups that were never named."""
-    n_rows, structure = data.table.n_rows - data.n_validation, data.truth.structure
+    n_rows, structure = data.table.n_rows - data.n_validation, data.targets.structure
     units = structure.groups
     if units is None and structure.times is None and folds and len(folds) > 1:
         units = len(folds) + np.arange(n_rows)
@@ -44,7 +44,7 @@ def without_hindsight(data: Dataset, folds: list[Fold] | None) -> Dataset:
             kept = _by_spread(own[:n_rows], units[:n_rows], len(column.levels))
             kept = kept if structure.groups is not None else np.sort(kept)
         recoded = np.full(len(names), len(kept) + 1, np.int32)
-        recoded[GAP], recoded[kept] = GAP, np.arange(1, len(kept) + 1)
+        recoded[MISSING_LEVEL], recoded[kept] = MISSING_LEVEL, np.arange(1, len(kept) + 1)
         own[:] = recoded[own]
         other_share = max(float(np.mean(own[:n_rows] > len(kept))), column.other_share)
         changed[column] = replace(
@@ -57,7 +57,7 @@ def without_hindsight(data: Dataset, folds: list[Fold] | None) -> Dataset:
 
 
 def _by_first_sight(codes: Integers) -> Integers:
-    levels, firsts = np.unique(codes[codes != GAP], return_index=True)
+    levels, firsts = np.unique(codes[codes != MISSING_LEVEL], return_index=True)
     return levels[np.argsort(firsts)]
 
 

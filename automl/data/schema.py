@@ -11,14 +11,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from automl.arrays import Floats, Integers
-from automl.data.cells import factorise, holds_numbers
+from automl._core.arrays import Floats, Integers
+from automl._core.errors import InputError, listed, unknown_name, warn
+from automl._core.stored import stored
 from automl.data.column import Column, Kind, infer_column
 from automl.data.frames import Source, as_frame, find_name
-from automl.data.reading import Reader
 from automl.data.sparse import as_sparse, as_terms, dense_columns, densest_columns
 from automl.data.text import read_text
-from automl.errors import InputError, listed, unknown_name, warn
+from automl.parsing.cells import factorise, holds_numbers
+from automl.parsing.columns import Reader
 
 _FEW_ROWS = 16  # up to here, plain Python is quicker than a pandas call per column
 
@@ -40,6 +41,7 @@ class Table(NamedTuple):
         return Table(self.numbers[:, rows], self.dates[:, rows], self.categories[:, rows], terms)
 
 
+@stored("Schema")
 @dataclass(frozen=True, eq=False)
 class Schema:
     columns: tuple[Column, ...]

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from automl._core.errors import InputError
 from automl.data.frames import Source
-from automl.errors import InputError
 
 # A matrix within these is made dense whole. Of a larger one, only the commonest columns are.
 _MOST_CELLS, _MOST_COLUMNS = 20_000_000, 2000

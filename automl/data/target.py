@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
-from automl.arrays import AnyArray, Floats
-from automl.data.cells import (
+from automl._core.arrays import AnyArray, Floats
+from automl._core.errors import InputError, listed, unknown_name, warn
+from automl._core.stored import stored
+from automl.data.counts import classify_whole_numbers
+from automl.parsing.cells import (
     Cells,
     case_variants,
     category_key,
@@ -20,14 +23,11 @@ from automl.data.cells import (
     holds_numbers,
     probe_of,
 )
-from automl.data.clocks import CLOCK
-from automl.data.counts import judge_whole_numbers
-from automl.data.reading import Reader
-from automl.data.spelling import UNKNOWN, Spelling
-from automl.errors import InputError, listed, unknown_name, warn
-from automl.metrics import UNBOUNDED, Bounds
-
-Task: TypeAlias = Literal["binary", "multiclass", "regression"]
+from automl.parsing.clocks import CLOCK
+from automl.parsing.columns import Reader
+from automl.parsing.spelling import UNKNOWN, Spelling
+from automl.tasks import Task, TaskName, task_with
+from automl.validation.targets import UNBOUNDED, Bounds
 
 _FEW_CLASSES = 20
 _SENTINELS = [sign * (10**digits - 1) for sign in (-1, 1) for digits in range(2, 10)] + [-9]
@@ -53,17 +53,21 @@ MOST_CLASSES = 2000
 _ROWS_TO_PROBE = 20_000
 # Beyond this, squared errors overflow.
 _LARGEST_VALUE = 1e100
-_GAP_LABELS = {"NA", "N/A", "NaN", "nan", "NULL", "null", "#N/A", "?"}
+_MISSING_LABELS = {"NA", "N/A", "NaN", "nan", "NULL", "null", "#N/A", "?"}
 _LARGEST_WEIGHT = 1e20  # gradients are in single precision
 
 
+@stored("Target")
 @dataclass(frozen=True, eq=False)
 class Target:
     name: str
-    task: Task
     classes: AnyArray  # in `numpy.unique` order; empty for regression
     positive: int = 1
     spelling: Spelling = UNKNOWN
+
+    @property
+    def task(self) -> Task:
+        return task_with(len(self.classes))
 
     @staticmethod
     def infer(
@@ -77,8 +81,8 @@ class Target:
     ) -> Target:
         """`task` may also be "classification", which leaves the number of classes open."""
         name, reader = str(cells.name), reader or Reader(pd.DataFrame())
-        if task not in (None, "classification", *get_args(Task)):
-            raise unknown_name("task", task, get_args(Task))
+        if task not in (None, "classification", *get_args(TaskName)):
+            raise unknown_name("task", task, get_args(TaskName))
         probe = cells.iloc[:_ROWS_TO_PROBE]
         if (
             holds_numbers(cells.dtype)
@@ -101,23 +105,22 @@ class Target:
             if positive_class is not None:
                 raise InputError("positive_class is for binary tasks, but this one is regression.")
             spelling = reader.require(known if written is None else written, "number").spelling
-            return Target(name, "regression", np.empty(0), spelling=spelling)
+            return Target(name, np.empty(0), spelling=spelling)
 
         _check_classes(name, task, keys, n_distinct, len(known))
         classes = _classes(known)
-        task_found: Task = "binary" if len(classes) == 2 else "multiclass"
         reading = None if written is None or written is cells else reader.guess(written)
         spelling = reading.spelling if reading else UNKNOWN
-        target = Target(name, task_found, classes, spelling=spelling)
+        target = Target(name, classes, spelling=spelling)
         if positive_class is not None:
             return target.with_positive_class(positive_class)
-        if task_found == "binary":
+        if target.task.is_binary:
             share_of_first = float(np.mean(replace(target, spelling=UNKNOWN).encode(known) == 0))
             return replace(target, positive=_default_positive(classes, share_of_first))
         return target
 
     def with_positive_class(self, label: object) -> Target:
-        if len(self.classes) != 2:
+        if not self.task.is_binary:
             raise InputError(
                 f"positive_class needs two classes, but there are {len(self.classes)}."
             )
@@ -128,7 +131,7 @@ class Target:
 
     def continuing(self, earlier: Target) -> Target:
         """This target with the task and the positive class of an earlier fit."""
-        if earlier.task == "regression" or earlier.task == self.task == "multiclass":
+        if earlier.task.is_regression or (earlier.task.is_multiclass and self.task.is_multiclass):
             return self
         known = {category_key(label).casefold() for label in earlier.classes}
         if new := [
@@ -142,7 +145,7 @@ class Target:
 
     def with_labels_of(self, cells: Cells) -> Target:
         """With labels that it never saw as further classes, unless most rows have those."""
-        if self.task == "regression":
+        if self.task.is_regression:
             return self
         known, counts = (
             {category_key(label).casefold() for label in self.classes},
@@ -166,7 +169,7 @@ class Target:
     def encode(self, cells: Cells, reader: Reader | None = None) -> Floats:
         """Each row's value or class index, with NaN where it has none."""
         reader = reader or Reader(pd.DataFrame())
-        if self.task == "regression":
+        if self.task.is_regression:
             values = reader.require(cells, "number", self.spelling).values
             if len(huge := np.flatnonzero(np.abs(values) > _LARGEST_VALUE)):
                 raise InputError(
@@ -200,9 +203,9 @@ class Target:
 def _check_classes(
     name: str, task: str | None, keys: list[str], n_classes: int, n_rows: int
 ) -> None:
-    if task is None and n_classes == 3 and (gap := _GAP_LABELS.intersection(keys)):
+    if task is None and n_classes == 3 and (markers := _MISSING_LABELS.intersection(keys)):
         raise InputError(
-            f"The target {name!r} has two classes and {listed(gap)}. If that marks a missing "
+            f"The target {name!r} has two classes and {listed(markers)}. If that marks a missing "
             "value, empty those cells; if it is a class, set the task to multiclass."
         )
     if task == "binary" and n_classes > 2:
@@ -219,21 +222,21 @@ def _check_classes(
         )
 
 
-def weights_like(weights: Floats, targets: Floats, others: Floats) -> Floats:
+def weights_like(weights: Floats, known: Floats, others: Floats) -> Floats:
     """For rows with the `others` as their targets and no weights of their own.
 
     Where weights go by the target, as class weights do, theirs do too. Else whatever is chosen on
     those rows, such as a calibration, would undo the weights.
     """
-    edges = np.unique(targets)[:-1]
+    edges = np.unique(known)[:-1]
     if len(edges) >= MOST_CLASSES or (edges % 1).any():
-        edges = np.quantile(targets, np.arange(1, 10) / 10)
-    strata = np.searchsorted(edges, targets)
+        edges = np.quantile(known, np.arange(1, 10) / 10)
+    strata = np.searchsorted(edges, known)
     counts = np.bincount(strata, minlength=len(edges) + 1)
     means = np.where(
         counts, np.bincount(strata, weights, len(counts)) / counts.clip(min=1), weights.mean()
     )
-    by_chance = np.count_nonzero(counts) / len(targets)
+    by_chance = np.count_nonzero(counts) / len(known)
     if not np.ptp(weights) or means[strata].var() <= min(0.1 + 2 * by_chance, 0.99) * weights.var():
         return np.ones(len(others))
     return np.asarray(means[np.searchsorted(edges, others)] / weights.mean())
@@ -282,11 +285,11 @@ def _looks_continuous(known: Cells, n_distinct: int, reader: Reader, may_count: 
         return False
     if (reading.values != np.rint(reading.values)).any():
         return True
-    is_regression, doubt = judge_whole_numbers(reading.values, may_count=may_count)
-    if doubt:
+    is_regression, caveat = classify_whole_numbers(reading.values, may_count=may_count)
+    if caveat:
         taken, other = ("regression", "multiclass")[:: 1 if is_regression else -1]
         warn(
-            f"The {n_distinct} values of {known.name!r} {doubt}. The task is taken to be {taken}; "
+            f"The {n_distinct} values of {known.name!r} {caveat}. The task is taken to be {taken}; "
             f"if it is not, pass task={other!r}."
         )
     return is_regression
@@ -300,7 +303,7 @@ def _holds_durations(known: Cells) -> bool:
     )
 
 
-def doubt_sentinels(values: Floats, name: str) -> None:
+def check_sentinels(values: Floats, name: str) -> None:
     """A code for "missing" that lies far from all other values."""
     for sentinel in np.intersect1d(_SENTINELS, [values.min(), values.max()]):
         others = values[values != sentinel]

@@ -9,8 +9,8 @@ from zlib import crc32
 import numpy as np
 from scipy.sparse import csr_array
 
-from automl.arrays import Floats
-from automl.data.cells import Cells, factorise
+from automl._core.arrays import Floats
+from automl.parsing.cells import Cells, factorise
 
 N_TERMS = 2**16  # per column
 # Scripts without spaces count each character as a word.

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from automl.arrays import Floats
+from automl._core.arrays import Floats
 from automl.data.dataset import Dataset
-from automl.structure import Fold
+from automl.validation.structure import Fold
 
 _FEWEST_TIMES = 5  # in a column that nobody named as the time
 _ROWS_TO_PROBE = 200
@@ -14,7 +14,7 @@ _ROWS_TO_PROBE = 200
 
 def in_order_of(data: Dataset, folds: list[Fold]) -> Dataset:
     """Folds that always test on later rows, as `TimeSeriesSplit`'s do, give a time order."""
-    structure = data.truth.structure
+    structure = data.targets.structure
     if (
         structure.times is not None
         or len(folds) < 2
@@ -24,16 +24,16 @@ def in_order_of(data: Dataset, folds: list[Fold]) -> Dataset:
     for times in [*data.table.dates, np.arange(data.table.n_rows)]:
         if all(times[fold.training].max() < times[fold.validation].min() for fold in folds):
             structure = replace(structure, times=np.unique_inverse(times)[1])
-            return replace(data, truth=replace(data.truth, structure=structure))
+            return replace(data, targets=replace(data.targets, structure=structure))
     return data
 
 
 def with_clock(data: Dataset) -> Dataset:
     """For a regression, find the column along which a trend can carry on."""
-    schema, order, named = data.schema, data.truth.structure.times, data.time_column
+    schema, order, named = data.schema, data.targets.structure.times, data.time_column
     if order is None:
         return data
-    if len(data.truth.classes):
+    if data.targets.task.is_classification:
         return replace(data, schema=schema.changing(named, orders_rows=True))
     n_rows = data.table.n_rows - data.n_validation
     by_time = np.argsort(order[:n_rows], kind="stable")
@@ -54,6 +54,6 @@ def with_clock(data: Dataset) -> Dataset:
 
 
 def _count_rises(values: Floats) -> int:
-    """0 if it ever falls, or has a gap."""
+    """0 if it ever falls, or has NaN."""
     is_rising = np.isfinite(values).all() and (values[1:] >= values[:-1]).all()
     return int(np.count_nonzero(values[1:] > values[:-1])) if is_rising else 0

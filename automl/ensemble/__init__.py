@@ -2,24 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from automl import lazy
+from automl._core import lazy
 
 if TYPE_CHECKING:
-    from automl.ensemble.estimators import (
-        BlendingClassifier,
-        BlendingRegressor,
-        StackingClassifier,
-        StackingRegressor,
-        VotingClassifier,
-        VotingRegressor,
-    )
+    from automl.estimators.ensembles import *  # noqa: F403
 
-__all__ = [
-    "BlendingClassifier",
-    "BlendingRegressor",
-    "StackingClassifier",
-    "StackingRegressor",
-    "VotingClassifier",
-    "VotingRegressor",
-]
-__getattr__ = lazy.from_module("automl.ensemble.estimators", __all__)
+_NAMES = ["Blending", "Stacking", "Voting"]
+__all__ = [name + kind for name in _NAMES for kind in ("Classifier", "Regressor")]
+__getattr__ = lazy.from_module("automl.estimators.ensembles", __all__)

@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from automl.arrays import Floats, Rows
-from automl.data.splits import SplitPlan
+from automl._core.arrays import Floats, Rows
+from automl._core.deadline import StopSignal
 from automl.ensemble.combiners import Linear, as_log_odds
-from automl.ensemble.evidence import Judge
-from automl.learners.objectives import log_loss, minimise
-from automl.metrics import Measure, Truth
-from automl.stopping import StopSignal
-from automl.structure import PLAIN
+from automl.learners.linear.objectives import log_loss, minimise
+from automl.metrics.scorers import Scorer
+from automl.metrics.surrogate import SurrogateLoss
+from automl.validation.splits import SplitPlan
+from automl.validation.structure import PLAIN
+from automl.validation.targets import Targets
 
 # A model is never flattened altogether, which would leave its ranking of the rows to chance.
 _LEAST_SLOPE = 0.25
@@ -25,45 +26,53 @@ _MOST_SCORINGS = 60
 
 
 def fit_calibration(
-    predictions: Floats, truth: Truth, measure: Measure, stop: StopSignal
+    predictions: Floats, targets: Targets, scorer: Scorer, stop: StopSignal
 ) -> Linear | None:
     """A slope and a bias per output: on the values, or under a softmax on the log probabilities."""
-    if measure.wants_the_mean and truth.structure.times is not None:
+    if scorer.wants_the_mean and targets.structure.times is not None:
         return None  # it would learn how far each fold lagged, and the model that ships does not
     if (step := predictions.size // _MOST_CELLS + 1) > 1:
         rows = np.sort(np.random.default_rng(0).permutation(len(predictions))[::step])
-        predictions, truth = predictions[rows], truth.take(rows)
-    judge, n_errors = Judge(truth, measure), _N_ERRORS
-    if len(truth.classes):
-        line = _of_probabilities(predictions, truth, stop)
-    elif measure.wants_the_mean:
-        line = _of_values(predictions[:, 0], truth)
+        predictions, targets = predictions[rows], targets.take(rows)
+    surrogate, n_errors = SurrogateLoss(targets, scorer), _N_ERRORS
+    if targets.task.is_classification:
+        line = _of_probabilities(predictions, targets, stop)
+    elif scorer.wants_the_mean:
+        line = _of_values(predictions[:, 0], targets)
     else:  # most learners aim at the mean, so here a repair is the rule
-        line, n_errors = _for_the_metric(predictions, truth, measure), _N_ERRORS_OFF_THE_MEAN
+        line, n_errors = _for_the_metric(predictions, targets, scorer), _N_ERRORS_OFF_THE_MEAN
     # What fitting its parameters gains by chance alone, in the units of this loss.
-    luck = (len(line.bias) + 1) / len(predictions)
-    luck *= 0.5 if len(truth.classes) else float(judge.loss(judge.evidence(predictions)))
-    calibrated = line.combine([predictions]).clip(*truth.bounds)
-    return line if judge.clearly_prefers(calibrated, predictions, n_errors, luck) else None
+    optimism = (len(line.bias) + 1) / len(predictions)
+    optimism *= (
+        0.5
+        if targets.task.is_classification
+        else float(surrogate.loss(surrogate.row_statistics(predictions)))
+    )
+    calibrated = line.combine([predictions]).clip(*targets.bounds)
+    return (
+        line
+        if surrogate.significantly_prefers(calibrated, predictions, n_errors, optimism)
+        else None
+    )
 
 
-def fit_retransformation(predictions: Floats, truth: Truth, offset: float) -> Linear:
+def fit_retransformation(predictions: Floats, targets: Targets, offset: float) -> Linear:
     """From the mean of a logarithm to the mean. It is higher, whether or not the rows prove it."""
-    actual, predicted = truth.values + offset, (predictions[:, 0] + offset).clip(min=1e-300)
-    factor = truth.mean(actual) / truth.mean(predicted)
-    if truth.structure.times is not None:  # Duan's smearing, without the folds' lag
+    actual, predicted = targets.values + offset, (predictions[:, 0] + offset).clip(min=1e-300)
+    factor = targets.mean(actual) / targets.mean(predicted)
+    if targets.structure.times is not None:  # Duan's smearing, without the folds' lag
         errors = np.log(actual.clip(min=1e-300)) - np.log(predicted)
-        factor = truth.mean(np.exp((errors - truth.mean(errors)).clip(max=5)))
+        factor = targets.mean(np.exp((errors - targets.mean(errors)).clip(max=5)))
     return Linear(np.array([factor]), np.array([(factor - 1) * offset]))
 
 
 def calibrate(
-    predictions: Floats, truth: Truth, plan: SplitPlan, measure: Measure, stop: StopSignal
+    predictions: Floats, targets: Targets, plan: SplitPlan, scorer: Scorer, stop: StopSignal
 ) -> Linear | None:
-    """Also applies it in place, to each judged row as fitted without that row."""
+    """Also applies it in place, to each scored row as fitted without that row."""
 
     def fitted_on(rows: Rows) -> Linear | None:
-        return fit_calibration(predictions[rows], truth.take(rows), measure, stop)
+        return fit_calibration(predictions[rows], targets.take(rows), scorer, stop)
 
     if stop.is_set() or (calibration := fitted_on(plan.scored)) is None:
         return None
@@ -71,50 +80,54 @@ def calibrate(
     for others, rows in plan.combiner_folds if not len(plan.holdout) else ():
         own = fitted_on(others)
         calibrated[rows] = own.combine([predictions[rows]]) if own else predictions[rows]
-    calibrated.clip(*truth.bounds, out=calibrated)
+    calibrated.clip(*targets.bounds, out=calibrated)
     # The model that ships has learned past shifts itself. Only a fault that lasts is repaired: one
     # that the latest fold, which is most like that model, still has.
-    for rows in (plan.judged, plan.folds[-1].validation) if plan.refit is not None else ():
-        judge = Judge(replace(truth.take(rows), structure=PLAIN), measure)
-        if not judge.clearly_prefers(calibrated[rows], predictions[rows], _N_ERRORS):
+    for rows in (plan.evaluated, plan.folds[-1].validation) if plan.refit is not None else ():
+        surrogate = SurrogateLoss(replace(targets.take(rows), structure=PLAIN), scorer)
+        if not surrogate.significantly_prefers(calibrated[rows], predictions[rows], _N_ERRORS):
             return None
     predictions[:] = calibrated
     return calibration
 
 
-def _for_the_metric(predictions: Floats, truth: Truth, measure: Measure) -> Linear:
+def _for_the_metric(predictions: Floats, targets: Targets, scorer: Scorer) -> Linear:
     """By direct search, which needs nothing of the metric but its value."""
-    centre, spread = truth.mean(predictions[:, 0]), float(predictions.std())
-    unit = truth.mean(np.abs(predictions[:, 0] - truth.values))
+    centre, spread = targets.mean(predictions[:, 0]), float(predictions.std())
+    unit = targets.mean(np.abs(predictions[:, 0] - targets.values))
     # Over time, a slope would mostly tell one fold's level from another's.
-    has_slope = truth.structure.times is None and spread > 1e-6 * unit
+    has_slope = targets.structure.times is None and spread > 1e-6 * unit
 
     def line(moves: Floats) -> Linear:
         slope = max(1 + moves[1] * min(unit / spread, 1), _LEAST_SLOPE) if has_slope else 1.0
         return Linear(np.array([slope]), np.array([moves[0] * unit + (1 - slope) * centre]))
 
     def error(moves: Floats) -> float:
-        moved = line(moves).combine([predictions]).clip(*truth.bounds)
-        return min(measure.as_error(measure.score_or_nan(truth, moved)), 1e300)
+        moved = line(moves).combine([predictions]).clip(*targets.bounds)
+        return min(scorer.as_error(scorer.score_or_nan(targets, moved)), 1e300)
 
     simplex = 0.5 * np.eye(2 + has_slope, 1 + has_slope, -1)
     options = {"initial_simplex": simplex, "maxfev": _MOST_SCORINGS, "xatol": 0.02, "fatol": np.inf}
     return line(minimize(error, simplex[0], method="Nelder-Mead", options=options).x)
 
 
-def _of_values(predicted: Floats, truth: Truth) -> Linear:
-    centred = predicted - truth.mean(predicted)
+def _of_values(predicted: Floats, targets: Targets) -> Linear:
+    centred = predicted - targets.mean(predicted)
     slope = max(
-        truth.mean(centred * truth.values) / (truth.mean(centred * centred) or np.inf), _LEAST_SLOPE
+        targets.mean(centred * targets.values) / (targets.mean(centred * centred) or np.inf),
+        _LEAST_SLOPE,
     )
-    return Linear(np.array([slope]), np.array([truth.mean(truth.values - slope * predicted)]))
+    return Linear(np.array([slope]), np.array([targets.mean(targets.values - slope * predicted)]))
 
 
-def _of_probabilities(probabilities: Floats, truth: Truth, stop: StopSignal) -> Linear:
+def _of_probabilities(probabilities: Floats, targets: Targets, stop: StopSignal) -> Linear:
     inputs = as_log_odds(np.ascontiguousarray(probabilities.T))
     inputs -= inputs.mean(axis=0)
     middle = inputs.mean(axis=1)  # taken out, it leaves slope and bias independent
-    loss, penalty = log_loss(truth.values, len(inputs), truth.weights), _PENALTY / inputs.shape[1]
+    loss, penalty = (
+        log_loss(targets.values, len(inputs), targets.weights),
+        _PENALTY / inputs.shape[1],
+    )
     inputs -= middle[:, None]
     start = np.append(1 - _LEAST_SLOPE, middle)
 

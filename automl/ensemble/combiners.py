@@ -9,14 +9,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from automl.arrays import Floats, softmax
-from automl.metrics import UNBOUNDED, Bounds
+from automl._core.arrays import Floats, softmax
+from automl._core.stored import stored
+from automl.validation.targets import UNBOUNDED, Bounds
 
 # Forests predict exact zeros, which would veto a class in a sum of logarithms.
 _PROBABILITY_FLOOR = 1e-4
 _TIE_BREAK = 1e-6
 
 
+@stored("Average")
 @dataclass(frozen=True, eq=False)
 class Average:
     """A weighted mean of probabilities or values."""
@@ -28,6 +30,7 @@ class Average:
         return _weighted_sum(self.weights, predictions) / float(self.weights.sum())
 
 
+@stored("Vote")
 @dataclass(frozen=True, eq=False)
 class Vote:
     """The share of members that name each class. Their probabilities settle a tie."""
@@ -38,6 +41,7 @@ class Vote:
         return Average(self.weights).combine(map(as_ballots, predictions))
 
 
+@stored("Linear")
 @dataclass(frozen=True, eq=False)
 class Linear:
     """A meta-learner: linear in the members' values or, under a softmax, their log odds."""

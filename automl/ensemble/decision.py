@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from automl.arrays import Floats, Integers
-from automl.metrics import Measure, Truth
-from automl.structure import PLAIN
+from automl._core.arrays import Floats, Integers
+from automl._core.stored import stored
+from automl.metrics.scorers import Scorer
+from automl.validation.structure import PLAIN
+from automl.validation.targets import Targets
 
 # The likeliest class is best for accuracy, and a threshold could make the others perfect for free.
 _UNTUNED = {"accuracy", "precision", "recall", "precision_macro"}
@@ -17,6 +19,7 @@ _N_COSTLY_THRESHOLDS = 14
 _TILTS = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
+@stored("Decision")
 @dataclass(frozen=True, eq=False)
 class Decision:
     positive: int = 1
@@ -36,57 +39,60 @@ class Decision:
             return self
         return replace(self, positive=positive, threshold=1 - self.threshold)
 
-    def as_scored(self, measure: Measure, predictions: Floats) -> Floats:
-        """What the measure is to see: for one of labels, all on the class that is decided."""
-        if measure.needs != "label" or predictions.shape[1] == 1:
+    def as_scored(self, scorer: Scorer, predictions: Floats) -> Floats:
+        """What the scorer is to see: for one of labels, all on the class that is decided."""
+        if scorer.needs != "label" or predictions.shape[1] == 1:
             return predictions
         return np.asarray(
             self.labels(predictions)[:, None] == np.arange(predictions.shape[1]), float
         )
 
-    def score(self, measure: Measure, truth: Truth, predictions: Floats) -> float:
-        return measure.score(truth, self.as_scored(measure, predictions))
+    def score(self, scorer: Scorer, targets: Targets, predictions: Floats) -> float:
+        return scorer.score(targets, self.as_scored(scorer, predictions))
 
 
-def fit_decision(probabilities: Floats, truth: Truth, measure: Measure) -> Decision:
-    plain = Decision(truth.positive)
-    if measure.needs != "label" or measure.name in _UNTUNED or not len(truth.classes):
+def fit_decision(probabilities: Floats, targets: Targets, scorer: Scorer) -> Decision:
+    plain = Decision(targets.positive)
+    if scorer.needs != "label" or scorer.name in _UNTUNED or targets.task.is_regression:
         return plain
-    if len(truth.classes) > 2:
-        shares = truth.best_guess().clip(min=1 / len(truth.values))
+    if targets.task.is_multiclass:
+        shares = targets.best_guess().clip(min=1 / len(targets.values))
         options = [replace(plain, boosts=shares**-tilt) for tilt in _TILTS]
         return min(
-            options, key=lambda each: measure.as_error(each.score(measure, truth, probabilities))
+            options, key=lambda each: scorer.as_error(each.score(scorer, targets, probabilities))
         )
-    if np.ptp(truth.values) == 0:
+    if np.ptp(targets.values) == 0:
         return plain
-    thresholds, scores = threshold_curve(probabilities, truth, measure)
-    errors = np.array([measure.as_error(score) for score in scores])
-    # The best point of a noisy curve is partly luck, so its neighbours have a say.
+    thresholds, scores = threshold_curve(probabilities, targets, scorer)
+    errors = np.array([scorer.as_error(score) for score in scores])
+    # The best point of a noisy curve is partly chance, so the curve is smoothed.
     smooth = np.convolve(np.pad(errors, 1, "edge"), [0.25, 0.5, 0.25], "valid")
     best = np.flatnonzero(smooth == smooth.min())
     return replace(plain, threshold=float(thresholds[best[len(best) // 2]]))
 
 
-def threshold_curve(probabilities: Floats, truth: Truth, measure: Measure) -> tuple[Floats, Floats]:
+def threshold_curve(
+    probabilities: Floats, targets: Targets, scorer: Scorer
+) -> tuple[Floats, Floats]:
     """Thresholds that are dense wherever either class is, and a label metric's score at each."""
-    chances, is_positive = probabilities[:, truth.positive], truth.values == truth.positive
-    count = _N_THRESHOLDS if measure.is_built_in else _N_COSTLY_THRESHOLDS
+    chances, is_positive = probabilities[:, targets.positive], targets.values == targets.positive
+    count = _N_THRESHOLDS if scorer.is_built_in else _N_COSTLY_THRESHOLDS
     shares = (np.arange(count // 2) + 0.5) / (count // 2)
     marks = [
         np.quantile(chances[side], shares) for side in (is_positive, ~is_positive) if side.any()
     ]
     thresholds = np.unique(
-        np.concatenate([*marks, np.linspace(0.1, 0.9, 9 if measure.is_built_in else 5).round(1)])
+        np.concatenate([*marks, np.linspace(0.1, 0.9, 9 if scorer.is_built_in else 5).round(1)])
     )
-    if measure.is_built_in:  # rows between the same thresholds count as one, of their total weight
-        cells = 2 * np.searchsorted(thresholds, chances, side="right") + truth.labels
-        weights = np.bincount(cells, truth.weights, 2 * len(thresholds) + 2).astype(float)
-        truth = replace(
-            truth, values=np.resize([0.0, 1.0], len(weights)), weights=weights, structure=PLAIN
+    if scorer.is_built_in:  # rows between the same thresholds count as one, of their total weight
+        cells = 2 * np.searchsorted(thresholds, chances, side="right") + targets.labels
+        weights = np.bincount(cells, targets.weights, 2 * len(thresholds) + 2).astype(float)
+        targets = replace(
+            targets, values=np.resize([0.0, 1.0], len(weights)), weights=weights, structure=PLAIN
         )
         probabilities = np.tile(np.repeat(np.append(-1, thresholds), 2)[:, None], 2)
     scores = [
-        Decision(truth.positive, each).score(measure, truth, probabilities) for each in thresholds
+        Decision(targets.positive, each).score(scorer, targets, probabilities)
+        for each in thresholds
     ]
     return thresholds, np.array(scores)

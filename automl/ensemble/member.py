@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.arrays import Floats
+from automl._core.arrays import Floats
+from automl._core.stored import stored
 from automl.ensemble.combiners import Average, Linear, within
-from automl.learners.foreign import ForeignModel
+from automl.learners.external import ExternalModel
 from automl.learners.pipeline import Pipeline
-from automl.metrics import UNBOUNDED, Bounds
+from automl.validation.targets import UNBOUNDED, Bounds
 
 
+@stored("Member")
 @dataclass(frozen=True, eq=False)
 class Member:
     pipelines: tuple[Pipeline, ...]  # one per fold, or one that was fitted on all rows
@@ -19,8 +21,8 @@ class Member:
     bounds: Bounds = UNBOUNDED
 
     @property
-    def is_foreign(self) -> bool:
-        return isinstance(self.pipelines[0].predictor, ForeignModel)
+    def is_external(self) -> bool:
+        return isinstance(self.pipelines[0].predictor, ExternalModel)
 
     def combine(self, by_pipeline: Iterable[Floats]) -> Floats:
         bounded = (within(self.bounds, each) for each in by_pipeline)

@@ -6,11 +6,12 @@ can learn from a small holdout, and a member that adds nothing ends at exactly z
 
 import numpy as np
 
-from automl.arrays import Floats
+from automl._core.arrays import SMALLEST_PROBABILITY, Floats
+from automl._core.deadline import StopSignal
 from automl.ensemble.combiners import Linear, as_log_odds
-from automl.learners.objectives import Loss, log_loss, minimise, squared_error
-from automl.metrics import SMALLEST_PROBABILITY, Measure, Truth
-from automl.stopping import StopSignal
+from automl.learners.linear.objectives import Loss, log_loss, minimise, squared_error
+from automl.metrics.scorers import Scorer
+from automl.validation.targets import Targets
 
 # The L2 penalty, in rows' worth of loss. It spreads weight over members that are much alike.
 _PENALTY = 3.0
@@ -19,17 +20,17 @@ _NEGLIGIBLE_SHARE = 0.005
 
 
 def fit_meta_learner(
-    predictions: Floats, truth: Truth, measure: Measure, stop: StopSignal
+    predictions: Floats, targets: Targets, scorer: Scorer, stop: StopSignal
 ) -> Linear:
-    """Minimise the log loss or the squared error, whatever the measure."""
-    if n_classes := len(truth.classes):
+    """Minimise the log loss or the squared error, whatever the metric."""
+    if n_classes := len(targets.classes):
         inputs = as_log_odds(np.ascontiguousarray(predictions.transpose(0, 2, 1)))
         inputs -= inputs.mean(axis=1, keepdims=True)  # no matter to a softmax, but better scaled
-        return Linear(*_solve(inputs, log_loss(truth.values, n_classes, truth.weights), stop))
+        return Linear(*_solve(inputs, log_loss(targets.values, n_classes, targets.weights), stop))
     # In units of the best member's error, the penalty weighs the same on every table.
-    centre = truth.mean(truth.values)
-    unit = np.sqrt(truth.mean((predictions[0, :, 0] - truth.values) ** 2)) or 1.0
-    loss = squared_error((truth.values - centre) / unit, truth.weights)
+    centre = targets.mean(targets.values)
+    unit = np.sqrt(targets.mean((predictions[0, :, 0] - targets.values) ** 2)) or 1.0
+    loss = squared_error((targets.values - centre) / unit, targets.weights)
     weights, bias = _solve((predictions.transpose(0, 2, 1) - centre) / unit, loss, stop)
     return Linear(weights, bias * unit + centre * (1 - weights.sum()))
 

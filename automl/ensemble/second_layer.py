@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.arrays import Floats
+from automl._core.arrays import Floats
+from automl._core.stored import stored
 from automl.ensemble.combiners import as_log_odds
 from automl.features.binning import Binner
 from automl.features.columns import Columns
@@ -17,6 +18,7 @@ PREFIX = "layer2_"  # of the names of its members
 _MOST_FEATURES = 120
 
 
+@stored("SecondLayer")
 @dataclass(frozen=True, eq=False)
 class SecondLayer:
     inputs: tuple[str, ...]  # members of the first layer

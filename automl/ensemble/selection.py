@@ -1,4 +1,4 @@
-"""Building ensembles from the members' predictions, and judging each on rows it did not fit."""
+"""Building ensembles from the members' predictions, and validating each on rows it did not fit."""
 
 from __future__ import annotations
 
@@ -9,39 +9,42 @@ from typing import TypeAlias
 
 import numpy as np
 
-from automl.arrays import Floats, Rows
+from automl._core.arrays import Floats, Rows
+from automl._core.deadline import Deadline, StopSignal
+from automl._core.errors import InputError, unknown_name
+from automl._core.stored import stored
 from automl.ensemble import voting
 from automl.ensemble.calibration import fit_calibration
 from automl.ensemble.combiners import Average, Combiner, Linear, within
 from automl.ensemble.decision import Decision, fit_decision
-from automl.ensemble.evidence import Judge, is_clearly_above_zero
-from automl.ensemble.lightening import lightened
 from automl.ensemble.meta_learner import fit_meta_learner
-from automl.errors import InputError, unknown_name
-from automl.metrics import UNBOUNDED, Bounds, Measure, Truth
-from automl.stopping import Deadline, StopSignal
-from automl.structure import PLAIN, Fold
+from automl.ensemble.pruning import prune_ensemble
+from automl.metrics.scorers import Scorer
+from automl.metrics.surrogate import SurrogateLoss, is_significantly_positive
+from automl.tasks import Task
+from automl.validation.structure import PLAIN, Fold
+from automl.validation.targets import UNBOUNDED, Bounds, Targets
 
-Method: TypeAlias = Callable[[Floats, Truth, Measure, StopSignal], Combiner]
+Method: TypeAlias = Callable[[Floats, Targets, Scorer, StopSignal], Combiner]
 
 SINGLE, MULTILAYER = "none", "multilayer"
 _MOST_STACKED = 20
-_BEST_IN_A_HURRY = 4
+_BEST_IF_DOWNSCALED = 4
 # A few dozen weights are settled long before this many predictions per member, or in all.
 _MOST_CELLS, _MOST_CELLS_IN_ALL, _FEWEST_ROWS = 120_000, 4_000_000, 2000
 
 
-def _fit_stack(predictions: Floats, truth: Truth, measure: Measure, stop: StopSignal) -> Linear:
+def _fit_stack(predictions: Floats, targets: Targets, scorer: Scorer, stop: StopSignal) -> Linear:
     """On those that greedy weights have use for, and the best others."""
-    judge = Judge(truth, measure)
-    evidence = judge.evidence(predictions)
-    by_loss = np.argsort(judge.loss(evidence), kind="stable")
-    is_used = judge.greedy_counts(evidence, _MOST_STACKED) > 0
+    surrogate = SurrogateLoss(targets, scorer)
+    row_statistics = surrogate.row_statistics(predictions)
+    by_loss = np.argsort(surrogate.loss(row_statistics), kind="stable")
+    is_used = surrogate.greedy_counts(row_statistics, _MOST_STACKED) > 0
     chosen = by_loss[np.sort(np.argsort(~is_used[by_loss], kind="stable")[:_MOST_STACKED])]
-    stack = fit_meta_learner(predictions[chosen], truth, measure, stop)
+    stack = fit_meta_learner(predictions[chosen], targets, scorer, stop)
     weights = np.zeros(len(predictions))
     weights[chosen] = stack.weights
-    if truth.structure.times is not None:
+    if targets.structure.times is not None:
         # The members are fitted again on all rows. A bias or a gain would undo a lag that is gone.
         return Linear(weights / weights.sum(), np.zeros_like(stack.bias))
     return replace(stack, weights=weights)
@@ -60,8 +63,9 @@ KINDS: dict[str, Method] = {
 }
 
 
+@stored("Recipe")
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class Combination:
     """Which members make a model, and how."""
 
     members: tuple[str, ...]
@@ -71,8 +75,8 @@ class Recipe:
     bounds: Bounds = UNBOUNDED
 
     @staticmethod
-    def of_one(member: str, decision: Decision, bounds: Bounds) -> Recipe:
-        return Recipe((member,), Average(np.ones(1)), None, decision, bounds)
+    def of_one(member: str, decision: Decision, bounds: Bounds) -> Combination:
+        return Combination((member,), Average(np.ones(1)), None, decision, bounds)
 
     @property
     def shares(self) -> dict[str, float]:
@@ -91,8 +95,8 @@ class Pool:
     """The members to choose from, best first."""
 
     predictions: dict[str, Floats]  # for the whole table, each row by models that did not see it
-    truth: Truth
-    measure: Measure
+    targets: Targets
+    scorer: Scorer
     costs: Floats  # of predicting, in any unit
     limit: float = np.inf  # on the costs of an ensemble
 
@@ -100,115 +104,125 @@ class Pool:
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     kind: str
-    recipe: Recipe
-    rows: Rows  # those that judge it
-    predictions: Floats  # of each by a recipe that was fitted without it ...
-    as_scored: Floats  # ... and under a label metric, that recipe's decisions
+    combination: Combination
+    rows: Rows  # those that validate it
+    predictions: Floats  # of each by a combination that was fitted without it ...
+    as_scored: Floats  # ... and under a label metric, that combination's decisions
     score: float
     seconds: float
 
 
-def kinds_to_build(ensemble: str, measure: Measure, n_classes: int) -> list[str]:
+def kinds_to_build(ensemble: str, scorer: Scorer, task: Task) -> list[str]:
     """The kinds that the `ensemble` option stands for, in order of preference."""
     if ensemble == "auto":
         # With many classes, a product of probabilities sharpens what their mean would blur.
-        first = ["stacking", "weighted"] if n_classes > 2 else ["weighted", "stacking"]
+        first = ["stacking", "weighted"] if task.is_multiclass else ["weighted", "stacking"]
         return [
             *first,
             "soft_voting",
-            *(["hard_voting"] if measure.needs == "label" else []),
+            *(["hard_voting"] if scorer.needs == "label" else []),
             SINGLE,
         ]
     if not isinstance(ensemble, str) or ensemble not in KINDS:
         raise unknown_name("ensemble", ensemble, ["auto", *KINDS])
-    if ensemble == "hard_voting" and measure.needs != "label":
+    if ensemble == "hard_voting" and scorer.needs != "label":
         raise InputError(
-            f"Hard voting gives labels, which {measure.name} cannot score. "
+            f"Hard voting gives labels, which {scorer.name} cannot score. "
             'Use a metric such as "accuracy" or "f1", or ensemble="soft_voting".'
         )
     return ["weighted", MULTILAYER] if ensemble == MULTILAYER else [ensemble]
 
 
-def expected_seconds(n_members: int, n_cells: int, measure: Measure) -> float:
+def expected_seconds(n_members: int, n_cells: int, scorer: Scorer) -> float:
     """About how long all kinds take, for members that each predict this many numbers."""
     seconds = 1.2e-5 * min(n_cells, _MOST_CELLS)
     seconds += 2e-7 * min(n_cells * n_members, _MOST_CELLS_IN_ALL)
-    return (0.5 + seconds) * (1 if measure.is_built_in else 3)
+    return (0.5 + seconds) * (1 if scorer.is_built_in else 3)
 
 
 def build_ensemble(
-    kind: str, pool: Pool, teaching: Rows, folds: Sequence[Fold], deadline: Deadline
+    kind: str, pool: Pool, combiner_rows: Rows, folds: Sequence[Fold], deadline: Deadline
 ) -> Ensemble:
-    """Fit one kind on the `teaching` rows, and cross-validate all that this fits over `folds`."""
-    started, measure = time.perf_counter(), pool.measure
-    recipe = _fit_recipe(kind, pool, teaching, deadline.share(2 / (len(folds) + 2)))
+    """Fit one kind on `combiner_rows`, and cross-validate all that this fits over `folds`."""
+    started, scorer = time.perf_counter(), pool.scorer
+    combination = _fit_combination(kind, pool, combiner_rows, deadline.share(2 / (len(folds) + 2)))
     predictions, as_scored = [], []
     for number, (training, validation) in enumerate(folds):
-        own = recipe
-        if not np.array_equal(training, teaching):
-            own = _fit_recipe(kind, pool, training, deadline.share(1 / (len(folds) - number)))
+        own = combination
+        if not np.array_equal(training, combiner_rows):
+            own = _fit_combination(kind, pool, training, deadline.share(1 / (len(folds) - number)))
         predictions.append(own.combine(pool.predictions[name][validation] for name in own.members))
-        as_scored.append(own.decision.as_scored(measure, predictions[-1]))
+        as_scored.append(own.decision.as_scored(scorer, predictions[-1]))
     rows, order = np.unique(np.concatenate([fold.validation for fold in folds]), return_index=True)
     crossed = np.concatenate(predictions)[order]
-    decided = np.concatenate(as_scored)[order] if measure.needs == "label" else crossed
-    score = measure.score(pool.truth.take(rows), decided)
-    return Ensemble(kind, recipe, rows, crossed, decided, score, time.perf_counter() - started)
+    decided = np.concatenate(as_scored)[order] if scorer.needs == "label" else crossed
+    score = scorer.score(pool.targets.take(rows), decided)
+    return Ensemble(kind, combination, rows, crossed, decided, score, time.perf_counter() - started)
 
 
-def choose_ensemble(ensembles: list[Ensemble], truth: Truth, measure: Measure) -> Ensemble:
+def choose_ensemble(ensembles: list[Ensemble], targets: Targets, scorer: Scorer) -> Ensemble:
     """The first, unless a later one is better by more than chance: noise would pick a worse one."""
     best, *others = ensembles
-    judge = Judge(truth.take(best.rows), measure)
+    surrogate = SurrogateLoss(targets.take(best.rows), scorer)
 
     for other in others:
-        is_better = measure.as_error(other.score) < measure.as_error(best.score)
-        if is_better and (not voting.has_stand_in(measure) or _clearly_beats(other, best, judge)):
+        is_better = scorer.as_error(other.score) < scorer.as_error(best.score)
+        if is_better and (
+            not voting.has_surrogate(scorer) or _significantly_beats(other, best, surrogate)
+        ):
             best = other
     return best
 
 
-def _clearly_beats(challenger: Ensemble, holder: Ensemble, judge: Judge) -> bool:
+def _significantly_beats(challenger: Ensemble, holder: Ensemble, surrogate: SurrogateLoss) -> bool:
     pair = challenger, holder
     if any(each.kind == "hard_voting" for each in pair):  # votes are poor probabilities
-        own, theirs = (1 - judge.evidence(each.as_scored) for each in pair)
+        own, theirs = (1 - surrogate.row_statistics(each.as_scored) for each in pair)
     else:
-        own, theirs = (judge.losses(judge.evidence(each.predictions)) for each in pair)
-    return is_clearly_above_zero(theirs - own, judge.truth.weights, 1.5)
+        own, theirs = (
+            surrogate.losses(surrogate.row_statistics(each.predictions)) for each in pair
+        )
+    return is_significantly_positive(theirs - own, surrogate.targets.weights, 1.5)
 
 
-def _fit_recipe(kind: str, pool: Pool, rows: Rows, stop: Deadline) -> Recipe:
-    measure = pool.measure
-    names, sample = _affordable(pool, rows, is_hurried=stop.is_set())
-    truth, costs = pool.truth.take(sample), pool.costs[: len(names)]
+def _fit_combination(kind: str, pool: Pool, rows: Rows, stop: Deadline) -> Combination:
+    scorer = pool.scorer
+    names, sample = _affordable(pool, rows, is_downscaled=stop.is_set())
+    targets, costs = pool.targets.take(sample), pool.costs[: len(names)]
     predictions = np.stack([pool.predictions[name][sample] for name in names])
 
-    combiner = KINDS[kind](predictions, truth, measure, stop)
+    combiner = KINDS[kind](predictions, targets, scorer, stop)
     is_too_slow = costs @ (combiner.weights > 0) > pool.limit
-    if is_too_slow or (voting.has_stand_in(measure) and not kind.endswith("voting")):
-        combiner = lightened(combiner, predictions, Judge(truth, measure), costs, pool.limit)
+    if is_too_slow or (voting.has_surrogate(scorer) and not kind.endswith("voting")):
+        combiner = prune_ensemble(
+            combiner, predictions, SurrogateLoss(targets, scorer), costs, pool.limit
+        )
     members = np.flatnonzero(combiner.weights)
     combiner = replace(combiner, weights=combiner.weights[members])
 
     calibration = None
     # A mean of calibrated models is too timid, and a stack of values aims at the mean.
     is_timid = kind in ("weighted", MULTILAYER) and len(members) > 1
-    is_off = isinstance(combiner, Linear) and not len(truth.classes) and not measure.wants_the_mean
-    if (is_timid or is_off) and truth.structure.times is None:
-        combined = within(truth.bounds, combiner.combine(predictions[members]))
-        calibration = fit_calibration(combined, truth, measure, stop)
+    is_off = (
+        isinstance(combiner, Linear) and targets.task.is_regression and not scorer.wants_the_mean
+    )
+    if (is_timid or is_off) and targets.structure.times is None:
+        combined = within(targets.bounds, combiner.combine(predictions[members]))
+        calibration = fit_calibration(combined, targets, scorer, stop)
     chosen = tuple(names[at] for at in members)
-    recipe = Recipe(chosen, combiner, calibration, Decision(truth.positive), truth.bounds)
-    if measure.needs != "label" or kind == "hard_voting":
-        return recipe
-    combined = recipe.combine(pool.predictions[name][rows] for name in chosen)
-    return replace(recipe, decision=fit_decision(combined, pool.truth.take(rows), measure))
+    combination = Combination(
+        chosen, combiner, calibration, Decision(targets.positive), targets.bounds
+    )
+    if scorer.needs != "label" or kind == "hard_voting":
+        return combination
+    combined = combination.combine(pool.predictions[name][rows] for name in chosen)
+    return replace(combination, decision=fit_decision(combined, pool.targets.take(rows), scorer))
 
 
-def _affordable(pool: Pool, rows: Rows, *, is_hurried: bool) -> tuple[list[str], Rows]:
-    """The members and the rows to fit a recipe on."""
-    names = list(pool.predictions)[: _BEST_IN_A_HURRY if is_hurried else None]
+def _affordable(pool: Pool, rows: Rows, *, is_downscaled: bool) -> tuple[list[str], Rows]:
+    """The members and the rows to fit a combination on."""
+    names = list(pool.predictions)[: _BEST_IF_DOWNSCALED if is_downscaled else None]
     n_cells = min(_MOST_CELLS, _MOST_CELLS_IN_ALL // len(names))
     n_rows = max(n_cells // pool.predictions[names[0]].shape[1], _FEWEST_ROWS)
-    size = n_rows // 4 if is_hurried else n_rows
-    return names, PLAIN.sample(rows, pool.truth.strata, size, np.random.default_rng(0))
+    size = n_rows // 4 if is_downscaled else n_rows
+    return names, PLAIN.sample(rows, pool.targets.strata, size, np.random.default_rng(0))

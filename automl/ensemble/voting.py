@@ -9,11 +9,12 @@ from itertools import islice
 
 import numpy as np
 
-from automl.arrays import Floats
+from automl._core.arrays import Floats
+from automl._core.deadline import StopSignal
 from automl.ensemble.combiners import Average, Vote, as_ballots
-from automl.ensemble.evidence import Judge
-from automl.metrics import Measure, Truth
-from automl.stopping import StopSignal
+from automl.metrics.scorers import Scorer
+from automl.metrics.surrogate import SurrogateLoss
+from automl.validation.targets import Targets
 
 _MOST_VOTERS = 9
 _GREEDY_STEPS = 32
@@ -21,52 +22,59 @@ _EXACT_GREEDY_STEPS, _EXACT_CANDIDATES = 12, 12
 
 
 def fit_best_single(
-    predictions: Floats, truth: Truth, measure: Measure, stop: StopSignal
+    predictions: Floats, targets: Targets, scorer: Scorer, stop: StopSignal
 ) -> Average:
-    errors = _errors(lambda each: measure.error(truth, each), predictions, stop)
+    errors = _errors(lambda each: scorer.error(targets, each), predictions, stop)
     return Average(_weights([int(errors.argmin())], len(predictions)))
 
 
 def fit_soft_voting(
-    predictions: Floats, truth: Truth, measure: Measure, stop: StopSignal
+    predictions: Floats, targets: Targets, scorer: Scorer, stop: StopSignal
 ) -> Average:
-    if not has_stand_in(measure):
+    if not has_surrogate(scorer):
         return Average(
-            _best_few(predictions, lambda mean: measure.error(truth, mean), fewest=2, stop=stop)
+            _best_few(predictions, lambda mean: scorer.error(targets, mean), fewest=2, stop=stop)
         )
-    judge = Judge(truth, measure)
+    surrogate = SurrogateLoss(targets, scorer)
     return Average(
         _best_few(
-            judge.evidence(predictions), lambda mean: float(judge.loss(mean)), fewest=2, stop=stop
+            surrogate.row_statistics(predictions),
+            lambda mean: float(surrogate.loss(mean)),
+            fewest=2,
+            stop=stop,
         )
     )
 
 
-def fit_hard_voting(predictions: Floats, truth: Truth, measure: Measure, stop: StopSignal) -> Vote:
+def fit_hard_voting(
+    predictions: Floats, targets: Targets, scorer: Scorer, stop: StopSignal
+) -> Vote:
     ballots = as_ballots(predictions[: 2 * _MOST_VOTERS])
-    weights = _best_few(ballots, lambda mean: measure.error(truth, mean), fewest=3, stop=stop)
+    weights = _best_few(ballots, lambda mean: scorer.error(targets, mean), fewest=3, stop=stop)
     return Vote(np.pad(weights, (0, len(predictions) - len(weights))))
 
 
 def fit_greedy_weights(
-    predictions: Floats, truth: Truth, measure: Measure, stop: StopSignal
+    predictions: Floats, targets: Targets, scorer: Scorer, stop: StopSignal
 ) -> Average:
-    if has_stand_in(measure):
-        judge = Judge(truth, measure)
-        return Average(judge.greedy_counts(judge.evidence(predictions), _GREEDY_STEPS))
+    if has_surrogate(scorer):
+        surrogate = SurrogateLoss(targets, scorer)
+        return Average(
+            surrogate.greedy_counts(surrogate.row_statistics(predictions), _GREEDY_STEPS)
+        )
     total, chosen, error_after = np.zeros_like(predictions[0]), list[int](), []
     while len(chosen) < _EXACT_GREEDY_STEPS and not (chosen and stop.is_set()):
         means = ((total + each) / (len(chosen) + 1) for each in predictions[:_EXACT_CANDIDATES])
-        errors = _errors(lambda mean: measure.error(truth, mean), means, stop)
+        errors = _errors(lambda mean: scorer.error(targets, mean), means, stop)
         chosen.append(int(errors.argmin()))
         error_after.append(errors.min())
         total += predictions[chosen[-1]]
     return Average(_weights(chosen[: np.argmin(error_after) + 1], len(predictions)))
 
 
-def has_stand_in(measure: Measure) -> bool:
-    """Whether a `Judge` may stand in for it. Good labels come from good probabilities."""
-    return measure.needs == "label" or (measure.is_built_in and measure.name != "max_error")
+def has_surrogate(scorer: Scorer) -> bool:
+    """Whether a `SurrogateLoss` may stand in for it. Good labels come from good probabilities."""
+    return scorer.needs == "label" or (scorer.is_built_in and scorer.name != "max_error")
 
 
 def _best_few(

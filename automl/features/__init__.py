@@ -2,30 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from automl import lazy
+from automl._core import lazy
 
 if TYPE_CHECKING:
-    from automl.features.estimators import (
-        PCA,
-        SMOTE,
-        DropCollinear,
-        MinMaxScaler,
-        RandomOverSampler,
-        RandomUnderSampler,
-        RebalancedClassifier,
-        RobustScaler,
-        ZScoreScaler,
-    )
+    from automl.estimators.preprocessing import *  # noqa: F403
 
-__all__ = [
-    "PCA",
-    "SMOTE",
-    "DropCollinear",
-    "MinMaxScaler",
-    "RandomOverSampler",
-    "RandomUnderSampler",
-    "RebalancedClassifier",
-    "RobustScaler",
-    "ZScoreScaler",
-]
-__getattr__ = lazy.from_module("automl.features.estimators", __all__)
+__all__ = ["PCA", "DropCollinear", "MinMaxScaler", "RobustScaler", "ZScoreScaler"]  # noqa: F405
+__all__ += ["SMOTE", "RandomOverSampler", "RandomUnderSampler", "RebalancedClassifier"]  # noqa: F405
+__getattr__ = lazy.from_module("automl.estimators.preprocessing", __all__)

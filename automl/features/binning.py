@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from automl import simd
-from automl.arrays import Codes, Flags, Floats, Integers, Matrix, blocks
-from automl.jit import kernel, routine
+from automl._core import simd
+from automl._core.arrays import Codes, Flags, Floats, Integers, Matrix, blocks
+from automl._core.jit import kernel, routine
+from automl._core.stored import stored
 
 MISSING = 0
 MAX_BINS = 255
@@ -44,6 +45,7 @@ class Bins(NamedTuple):
         return Bins(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
 
+@stored("Binner")
 @dataclass(frozen=True, eq=False)
 class Binner:
     """The edges between a number's bins. Its code is one more than the count of edges below it.

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from automl.arrays import Floats, Integers
+from automl._core.arrays import Floats, Integers
+from automl.data.column import Column
 from automl.data.schema import Schema, Table
 
 # Up to here, splits on one category at a time are enough to tell a column's levels apart.
@@ -18,7 +19,7 @@ _A_THURSDAY = 3  # the first of January 1970, where Monday is 0
 
 
 class Columns(NamedTuple):
-    """Numbers with NaN for gaps, and categories as codes: 0 for a gap, then commonest first."""
+    """Numbers with NaN if missing, and categories as codes: 0 if missing, then commonest first."""
 
     matrix: Floats  # (rows, features)
     n_levels: Integers  # per feature; 0 for a number
@@ -44,7 +45,7 @@ class Columns(NamedTuple):
 def numeric_columns(schema: Schema, table: Table) -> Columns:
     counts = np.array([len(column.levels) for column in schema.categories], np.int64)
     # Levels are numbered by frequency, so as a number a code says how rare its level is.
-    # Splitting on it also tells gaps from rare values where no level is common.
+    # Splitting on it also tells missing from rare values where no level is common.
     codes = [table.categories[counts > 0], table.categories[(counts > FEW_LEVELS) | (counts == 0)]]
     dates = [
         _date_parts(seconds)[int(column.orders_rows) :]
@@ -59,13 +60,18 @@ def numeric_columns(schema: Schema, table: Table) -> Columns:
     n_codes, n_also = sum(map(len, codes)), sum(each.also == "number" for each in schema.categories)
     first_date, clock = n_codes + len(table.numbers), None
     if schema.clock:
-        owners = [
-            *schema.numbers,
-            *(each for each, own in zip(schema.dates, dates, strict=True) for _ in own),
-        ]
-        clock = n_codes + [column.name for column in owners].index(schema.clock)
+        clock = [column.name for column in feature_owners(schema)].index(schema.clock, n_codes)
     date_parts = range(first_date, matrix.shape[1])
     return Columns(matrix, n_levels, n_codes + n_also, table.terms, date_parts, clock)
+
+
+def feature_owners(schema: Schema) -> list[Column]:
+    """For each feature of `numeric_columns`, the column that it comes from."""
+    coded = [each for each in schema.categories if each.levels]
+    ranked = [each for each in schema.categories if not 0 < len(each.levels) <= FEW_LEVELS]
+    n_parts = len(_date_parts(np.zeros(1)))
+    dated = [each for each in schema.dates for _ in range(int(each.orders_rows), n_parts)]
+    return [*coded, *ranked, *schema.numbers, *dated]
 
 
 def _date_parts(seconds: Floats) -> Floats:

@@ -7,16 +7,18 @@ from itertools import combinations
 
 import numpy as np
 
-from automl.arrays import Floats, Integers, Rows, Singles
+from automl._core.arrays import Floats, Integers, Rows, Singles
+from automl._core.jit import kernel
+from automl._core.stored import stored
 from automl.features.binning import Binner
 from automl.features.columns import Columns
-from automl.jit import kernel
 
 SUM, PRODUCT, RATIO = range(3)
 _SIMILAR_SPREADS = 3.0  # columns within this factor may well share a unit
 _LARGEST = 1e30
 
 
+@stored("Crosses")
 @dataclass(frozen=True, eq=False)
 class Crosses:
     sources: Integers  # (crosses, 2)

@@ -7,7 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from automl.arrays import Floats, Integers
+from automl._core.arrays import Floats, Integers
+from automl._core.stored import stored
 from automl.features.columns import Columns
 
 Scaling: TypeAlias = Literal["standard", "minmax", "robust"]
@@ -25,29 +26,30 @@ def column_means(matrix: Floats) -> Floats:
 
 
 def _is_tame(matrix: Floats) -> bool:
-    """Whether there is no gap and nothing huge, in one quick pass."""
+    """Whether there is no NaN and nothing huge, in one quick pass."""
     cells = matrix.ravel("K")
     with np.errstate(over="ignore", invalid="ignore"):
         return bool(float(cells @ cells) < _LARGEST**2)
 
 
+@stored("Filler")
 @dataclass(frozen=True, eq=False)
 class Filler:
-    """Makes a matrix finite: its numbers, then indicators for gaps and for common levels."""
+    """Makes a matrix finite: its numbers, then indicators for NaN and for common levels."""
 
     numbers: Integers
     fills: Floats
     lowest: Floats
     highest: Floats
     indicated: Integers  # the column of each indicator ...
-    levels: Floats  # ... and the code that it stands for, or NaN for a number's gap
+    levels: Floats  # ... and the code that it stands for, or NaN for a missing number
 
     @staticmethod
     def fit(columns: Columns, *, clip_to_range: bool) -> Filler:
         matrix, n_levels = columns.matrix, columns.n_levels
         numbers = np.flatnonzero(n_levels == 0)
         values = (matrix[:, numbers] if n_levels.any() else matrix).astype(np.float64, copy=False)
-        has_gaps: Any = np.zeros(len(numbers), np.bool_)
+        has_missing: Any = np.zeros(len(numbers), np.bool_)
         highest = np.full(len(numbers), np.inf)
         lowest = -highest
         if clip_to_range:
@@ -56,9 +58,9 @@ class Filler:
             fills = column_means(values)
         else:
             fills = values.clip(-_LARGEST, _LARGEST).mean(axis=0)
-            has_gaps = np.isnan(values).any(axis=0)
+            has_missing = np.isnan(values).any(axis=0)
             is_unbounded: Any = np.isinf(values).any(axis=0)
-            for column in np.flatnonzero(has_gaps | is_unbounded):
+            for column in np.flatnonzero(has_missing | is_unbounded):
                 finite = values[np.isfinite(values[:, column]), column].clip(-_LARGEST, _LARGEST)
                 least, fills[column], most = (
                     np.quantile(finite, [0, 0.5, 1]) if len(finite) else np.zeros(3)
@@ -66,7 +68,7 @@ class Filler:
                 if clip_to_range or is_unbounded[column]:
                     lowest[column], highest[column] = least, most
 
-        indicators = [(column, np.nan) for column in numbers[has_gaps]]
+        indicators = [(column, np.nan) for column in numbers[has_missing]]
         for column in np.flatnonzero(n_levels):
             first = 0 if (matrix[:, column] == 0).any() else 1
             last = min(n_levels[column], MOST_INDICATORS)
@@ -93,6 +95,7 @@ class Filler:
         return filled
 
 
+@stored("Scaler")
 @dataclass(frozen=True, eq=False)
 class Scaler:
     centres: Floats
@@ -124,6 +127,7 @@ class Scaler:
         return scaled
 
 
+@stored("Projection")
 @dataclass(frozen=True, eq=False)
 class Projection:
     """Principal components."""
@@ -151,6 +155,7 @@ class Projection:
         return (matrix - self.centres) @ self.components
 
 
+@stored("Selection")
 @dataclass(frozen=True, eq=False)
 class Selection:
     kept: Integers

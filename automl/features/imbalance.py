@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from automl.arrays import Floats, Integers
+from automl._core.arrays import Floats, Integers
 from automl.features.neighbours import Points
 
 Rebalancing: TypeAlias = Literal["class_weights", "undersample", "oversample", "smote"]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl.arrays import AnyArray, Floats, Integers
-from automl.jit import inlined, kernel
+from automl._core.arrays import AnyArray, Floats, Integers
+from automl._core.jit import inlined, kernel
 
 _EMPTY = -1
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio

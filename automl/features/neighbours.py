@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl import simd
-from automl.arrays import Floats, Integers, Singles
-from automl.jit import kernel, routine
+from automl._core import simd
+from automl._core.arrays import Floats, Integers, Singles
+from automl._core.jit import kernel, routine
+from automl._core.stored import stored
 
 _LANES = 32
 _QUERIES_PER_PASS = 256
@@ -17,6 +18,7 @@ _ROWS_FOR_MEDIANS = 100
 _LARGEST = 1e15  # so that squares fit in single precision
 
 
+@stored("Points")
 @dataclass(frozen=True, eq=False)
 class Points:
     centres: Floats  # subtracted before single precision drops the digits that a large mean hides
@@ -84,8 +86,8 @@ def _distances(points: Singles, query: Singles, squares: bool) -> simd.Vector:
     # Two sums take turns, so that neither addition waits for the one before it.
     sums = other_sums = simd.repeat(np.float32(0), _LANES)
     for feature in range(len(query)):
-        gaps = simd.load(points, feature, _LANES) - query[feature]
-        terms = gaps * gaps if squares else simd.maximum(gaps, 0 - gaps)
+        missing = simd.load(points, feature, _LANES) - query[feature]
+        terms = missing * missing if squares else simd.maximum(missing, 0 - missing)
         sums, other_sums = other_sums, sums + terms
     return sums + other_sums
 

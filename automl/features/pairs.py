@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from automl.arrays import Floats, Integers
+from automl._core.arrays import Floats, Integers
 from automl.features.levels import LevelTable, level_keys
 
 _MOST_COLUMNS = 14

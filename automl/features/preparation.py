@@ -8,16 +8,17 @@ from typing import Annotated, Any, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from automl.arrays import Floats, Integers, Rows, all_rows
+from automl._core.arrays import Floats, Integers, Rows, all_rows
+from automl._core.settings import SHARE, Share, Switch, one_of, parameters, whole
+from automl._core.stored import stored
 from automl.features.binning import MAX_BINS, Binner
 from automl.features.columns import Columns
 from automl.features.dense import Filler, Projection, Scaler, Scaling, Selection
 from automl.features.imbalance import Rebalancing, rebalance
 from automl.features.shared import Encoded, Encoder, Features
 from automl.features.target_transform import TargetTransform, Transform
-from automl.metrics import Truth
-from automl.settings import SHARE, Share, Switch, one_of, parameters, whole
-from automl.structure import Structure
+from automl.validation.structure import Structure
+from automl.validation.targets import Targets
 
 Step: TypeAlias = Filler | Scaler | Selection | Projection | Binner
 BinCount: TypeAlias = Annotated[int | None, whole(2).or_else(one_of(None))]
@@ -43,6 +44,7 @@ class FeatureSettings:
     imbalance_ratio: Share = 1.0  # the least size of a class, relative to the largest
 
 
+@stored("Preparation")
 @dataclass(frozen=True, eq=False)
 class Preparation:
     encoders: tuple[Encoder, ...]
@@ -56,20 +58,6 @@ class Preparation:
         for step in self.steps:
             inputs = step.transform(inputs)
         return inputs
-
-    def by_column(self, amounts: Floats, n_columns: int) -> Floats:
-        """Share out an amount per prepared feature among the columns that it was made from."""
-        for step in reversed(self.steps):
-            if isinstance(step, Filler):
-                amounts = np.bincount(np.append(step.numbers, step.indicated), amounts).astype(
-                    np.float64
-                )
-        own, derived = np.pad(amounts, (0, n_columns))[:n_columns], amounts[n_columns:]
-        for encoder in self.encoders:
-            made, derived = np.split(derived, [len(encoder.binner.n_codes)])
-            if (sources := getattr(encoder, "sources", None)) is not None:
-                np.add.at(own, sources, made.reshape(len(sources), -1).sum(axis=1)[:, None] / 2)
-        return own
 
 
 class Prepared(NamedTuple):
@@ -87,7 +75,7 @@ class Prepared(NamedTuple):
 def prepare(
     features: Features,
     encoded: tuple[Encoded, ...],
-    truth: Truth,
+    targets: Targets,
     rows: Rows,
     settings: FeatureSettings,
     *,
@@ -99,16 +87,16 @@ def prepare(
     subset, encoders = None, tuple(each.encoder for each in encoded)
     if others is not None:
         subset, rows = np.concatenate([rows, others]), all_rows(len(rows))
-        truth = truth.take(subset)
-    table = Prepared(None, truth.values, truth.weights, rows, truth.structure)
-    if settings.target_transform and not len(truth.classes):
-        transform = TargetTransform.fit(truth.values[rows], settings.target_transform)
-        table = table._replace(target=transform.apply(truth.values), target_transform=transform)
-    is_smote = settings.imbalance == "smote" and len(truth.classes) > 0
+        targets = targets.take(subset)
+    table = Prepared(None, targets.values, targets.weights, rows, targets.structure)
+    if settings.target_transform and targets.task.is_regression:
+        transform = TargetTransform.fit(targets.values[rows], settings.target_transform)
+        table = table._replace(target=transform.apply(targets.values), target_transform=transform)
+    is_smote = settings.imbalance == "smote" and targets.task.is_classification
     is_dense = not as_bins or is_smote or settings.pca or settings.drop_collinear
     if not is_dense and features.binner and settings.max_bins == MAX_BINS:
         table = table._replace(inputs=features.bins(encoded, subset))
-        return Preparation(encoders, ()), _rebalanced(table, truth, settings, fold_seed)
+        return Preparation(encoders, ()), _rebalanced(table, targets, settings, fold_seed)
 
     steps: list[Step] = []
     n_levels: Integers
@@ -117,7 +105,7 @@ def prepare(
         n_levels = np.zeros(matrix.shape[1], np.int64)
     else:
         matrix, n_levels, *_ = features.values(encoded, subset)
-    table = _rebalanced(table._replace(inputs=matrix), truth, settings, fold_seed)
+    table = _rebalanced(table._replace(inputs=matrix), targets, settings, fold_seed)
     if as_bins:
         steps.append(binner := Binner.fit(_some(matrix, rows), settings.max_bins, n_levels))
         table = table._replace(inputs=binner.transform(table.inputs))
@@ -155,29 +143,31 @@ def _dense_steps(
     return steps, matrix
 
 
-def _rebalanced(table: Prepared, truth: Truth, settings: FeatureSettings, seed: int) -> Prepared:
-    if not settings.imbalance or not len(truth.classes):
+def _rebalanced(
+    table: Prepared, targets: Targets, settings: FeatureSettings, seed: int
+) -> Prepared:
+    if not settings.imbalance or targets.task.is_regression:
         return table
-    rows, labels = table.rows, truth.labels
+    rows, labels = table.rows, targets.labels
     even = rebalance(
         labels[rows],
-        truth.weights[rows],
-        len(truth.classes),
+        targets.weights[rows],
+        len(targets.classes),
         settings.imbalance,
         settings.imbalance_ratio,
         np.random.default_rng(seed),
         table.inputs[rows] if settings.imbalance == "smote" else None,
     )
-    # Validation rows are weighted alike, or early stopping would judge by other class shares.
-    weights = truth.weights * even.growth[labels]
+    # Validation rows are weighted alike, or early stopping would go by other class shares.
+    weights = targets.weights * even.growth[labels]
     weights[rows] = even.weights
     sources = rows[even.new_sources]
     new_rows = all_rows(len(labels) + len(sources))[len(labels) :]
     return Prepared(
         np.vstack([table.inputs, even.new_rows]) if len(sources) else table.inputs,
-        np.append(truth.values, truth.values[sources]),
-        np.append(weights, truth.weights[sources]),
+        np.append(targets.values, targets.values[sources]),
+        np.append(weights, targets.weights[sources]),
         np.append(rows[even.weights > 0], new_rows),
-        truth.structure.take(np.append(all_rows(len(labels)), sources)),
+        targets.structure.take(np.append(all_rows(len(labels)), sources)),
         even.growth,
     )

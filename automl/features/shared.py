@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from automl.arrays import Rows, Singles, blocks
+from automl._core.arrays import Rows, Singles, blocks
 from automl.features.binning import Binner, Bins
 from automl.features.columns import Columns
 from automl.features.crosses import Crosses

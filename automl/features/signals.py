@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from automl.arrays import Floats
-from automl.metrics import Truth
+from automl._core.arrays import Floats
+from automl.validation.targets import Targets
 
 
-def target_signals(truth: Truth, most_classes: int) -> Floats:
+def target_signals(targets: Targets, most_classes: int) -> Floats:
     """Standardised (rows, signals): the value, or being in each of the commonest classes."""
-    signals = truth.values[:, None]
-    if len(truth.classes) > 2:
-        counts = np.bincount(truth.labels, minlength=len(truth.classes))
+    signals = targets.values[:, None]
+    if targets.task.is_multiclass:
+        counts = np.bincount(targets.labels, minlength=len(targets.classes))
         signals = (signals == np.argsort(-counts, kind="stable")[:most_classes]).astype(np.float64)
-    centred: Floats = signals - np.average(signals, axis=0, weights=truth.weights)
+    centred: Floats = signals - np.average(signals, axis=0, weights=targets.weights)
     return centred / (float(centred.std()) or 1.0)

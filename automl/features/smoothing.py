@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl.arrays import Floats
+from automl._core.arrays import Floats
 
 # In points of the series. The last is so long that all points count alike.
 _HALF_LIVES = np.array([0.3, 1, 2, 4, 8, 16, 32, 64, 128, 1e6])

@@ -14,14 +14,15 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from automl.arrays import AnyArray, Floats, Integers, Rows, Singles
+from automl._core.arrays import AnyArray, Floats, Integers, Rows, Singles
+from automl._core.jit import kernel
+from automl._core.stored import stored
 from automl.features.binning import Binner
 from automl.features.columns import FEW_LEVELS, Columns
 from automl.features.levels import LevelTable, level_keys
 from automl.features.pairs import choose_pairs
 from automl.features.signals import target_signals
-from automl.jit import kernel
-from automl.metrics import Truth
+from automl.validation.targets import Targets
 
 Sources: TypeAlias = Literal["categories", "codes", "pairs", "pairs_with_codes"]
 
@@ -33,6 +34,7 @@ _MOST_CELLS = 2_000_000  # in the features of all pairs, or of all codes
 _N_BINS = 32
 
 
+@stored("TargetStatistics")
 @dataclass(frozen=True, eq=False)
 class TargetStatistics:
     sources: Integers  # (sources, 2): a pair of columns, or one column twice
@@ -64,13 +66,13 @@ def _choose_sources(columns: Columns, which: Sources, rows: Rows, signals: Float
 
 
 def fit_target_statistics(
-    columns: Columns, which: Sources, truth: Truth, rows: Rows, rng: np.random.Generator
+    columns: Columns, which: Sources, targets: Targets, rows: Rows, rng: np.random.Generator
 ) -> tuple[TargetStatistics, Singles] | None:
     """Learn from `rows`. Also returns the features of the whole table, safe for training."""
-    groups, times = truth.structure.groups, truth.structure.times
+    groups, times = targets.structure.groups, targets.structure.times
     rows = rng.permutation(rows) if times is None else rows[np.argsort(times[rows], kind="stable")]
     moments = np.arange(len(rows)) if times is None else times[rows].astype(np.int64)
-    known = truth.take(rows)
+    known = targets.take(rows)
     signals = target_signals(known, _MOST_CLASSES)
     if not len(sources := _choose_sources(columns, which, rows, signals)):
         return None

@@ -7,14 +7,16 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from automl.arrays import Floats
-from automl.errors import InputError
+from automl._core.arrays import Floats
+from automl._core.errors import InputError
+from automl._core.stored import stored
 
 Transform: TypeAlias = Literal["log", "log1p"]
 
 _ROOM_ABOVE = 1.0  # how far a prediction may exceed the training rows, in logarithms
 
 
+@stored("TargetTransform")
 @dataclass(frozen=True)
 class TargetTransform:
     offset: float

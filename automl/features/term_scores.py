@@ -11,11 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from automl.arrays import Floats, Rows, Singles
+from automl._core.arrays import Floats, Rows, Singles
+from automl._core.stored import stored
 from automl.features.binning import Binner
 from automl.features.columns import Columns
 from automl.features.signals import target_signals
-from automl.metrics import Truth
+from automl.validation.targets import Targets
 
 _MOST_CLASSES = 32
 _PENALTY = 1.0  # in squared lengths of a typical row
@@ -23,6 +24,7 @@ _N_STEPS = 15
 _MOST_WORK = 1e7  # terms times signals in one regression; a larger table is sampled
 
 
+@stored("TermScores")
 @dataclass(frozen=True, eq=False)
 class TermScores:
     coefficients: Singles  # (terms, signals)
@@ -36,24 +38,26 @@ class TermScores:
 
 
 def fit_term_scores(
-    columns: Columns, truth: Truth, rows: Rows, rng: np.random.Generator
+    columns: Columns, targets: Targets, rows: Rows, rng: np.random.Generator
 ) -> tuple[TermScores, Singles] | None:
     """Learn from `rows`. Also returns the features of the whole table, safe for training."""
     if (terms := columns.terms) is None:
         return None
-    known = target_signals(truth.take(rows), _MOST_CLASSES)
+    known = target_signals(targets.take(rows), _MOST_CLASSES)
     signals = np.zeros((terms.shape[0], known.shape[1]), np.float32)
     signals[rows] = known
     work_per_row = max(terms.nnz / terms.shape[0], 1) * known.shape[1] ** 0.5
     n_folds = 3 if len(rows) * work_per_row > _MOST_WORK / 20 else 5
     crossed, fits = np.zeros_like(signals), []
-    for training, validation in truth.structure.deal(rows, truth.strata, n_folds, rng):
-        some = truth.structure.sample(training, truth.strata, int(_MOST_WORK / work_per_row), rng)
-        fits.append(_ridge(terms[some], signals[some], truth.weights[some]))
+    for training, validation in targets.structure.deal(rows, targets.strata, n_folds, rng):
+        some = targets.structure.sample(
+            training, targets.strata, int(_MOST_WORK / work_per_row), rng
+        )
+        fits.append(_ridge(terms[some], signals[some], targets.weights[some]))
         crossed[validation] = terms[validation] @ fits[-1][0] + fits[-1][1]
     if not fits:
         return None
-    if truth.structure.times is not None:
+    if targets.structure.times is not None:
         fits = fits[-1:]  # which has seen the most, and the latest
     coefficients, intercepts = (np.mean(each, axis=0) for each in zip(*fits, strict=True))
     scores = TermScores(coefficients, intercepts, Binner.fit(crossed[rows], 64))

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import cg
 
-from automl.arrays import Floats, Integers, Rows
+from automl._core.arrays import Floats, Integers, Rows
+from automl._core.stored import stored
 from automl.features.columns import Columns
 from automl.features.smoothing import smooth_series
 
@@ -26,6 +27,7 @@ _N_BINS, _N_KNOTS, _N_ERAS = 24, 40, 12
 _BEND_PENALTY, _BIN_PENALTY, _CATEGORY_PENALTY, _SLOPE_PENALTY = 1.0, 0.002, 0.3, 1.0
 
 
+@stored("Trend")
 @dataclass(frozen=True, eq=False)
 class Trend:
     clock: int | None  # the column that holds the time; without one, the last level holds
@@ -133,7 +135,7 @@ def _choose_columns(
 
 
 def _even_bins(cells: Floats) -> Integers:
-    """Of equal width, so that hours, months and quarters each keep to one. Bin 0 is for gaps."""
+    """Of equal width, so that hours, months and quarters each keep to one. Bin 0 is for NaN."""
     is_known = np.isfinite(cells)
     low, high = np.quantile(cells[is_known] / 2, [0.005, 0.995])
     shares = (np.where(is_known, cells / 2, low).clip(low, high) - low) / (high - low or 1.0)

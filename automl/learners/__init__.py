@@ -2,60 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from automl import lazy
+from automl._core import lazy
 
 if TYPE_CHECKING:
-    from automl.learners.estimators import (
-        AdaBoostClassifier,
-        AdaBoostRegressor,
-        BaggingClassifier,
-        BaggingRegressor,
-        DecisionTreeClassifier,
-        DecisionTreeRegressor,
-        ExtraTreesClassifier,
-        ExtraTreesRegressor,
-        GBDTClassifier,
-        GBDTLinearClassifier,
-        GBDTLinearRegressor,
-        GBDTRegressor,
-        HistBoosterClassifier,
-        HistBoosterRegressor,
-        KNeighborsClassifier,
-        KNeighborsRegressor,
-        LinearClassifier,
-        LinearRegressor,
-        MLPClassifier,
-        MLPRegressor,
-        RandomForestClassifier,
-        RandomForestRegressor,
-        SVMClassifier,
-        SVMRegressor,
-    )
+    from automl.estimators.learners import *  # noqa: F403
 
-__all__ = [
-    "AdaBoostClassifier",
-    "AdaBoostRegressor",
-    "BaggingClassifier",
-    "BaggingRegressor",
-    "DecisionTreeClassifier",
-    "DecisionTreeRegressor",
-    "ExtraTreesClassifier",
-    "ExtraTreesRegressor",
-    "GBDTClassifier",
-    "GBDTLinearClassifier",
-    "GBDTLinearRegressor",
-    "GBDTRegressor",
-    "HistBoosterClassifier",
-    "HistBoosterRegressor",
-    "KNeighborsClassifier",
-    "KNeighborsRegressor",
-    "LinearClassifier",
-    "LinearRegressor",
-    "MLPClassifier",
-    "MLPRegressor",
-    "RandomForestClassifier",
-    "RandomForestRegressor",
-    "SVMClassifier",
-    "SVMRegressor",
-]
-__getattr__ = lazy.from_module("automl.learners.estimators", __all__)
+_NAMES = ["AdaBoost", "Bagging", "DecisionTree", "ExtraTrees", "GBDT", "GBDTLinear"]
+_NAMES += ["HistBooster", "KNeighbors", "Linear", "MLP", "RandomForest", "SVM"]
+__all__ = [name + kind for name in _NAMES for kind in ("Classifier", "Regressor")]
+__getattr__ = lazy.from_module("automl.estimators.learners", __all__)

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from automl.arrays import Floats, Rows, rows_where
+from automl._core.arrays import Floats, Rows, rows_where
+from automl._core.settings import SHARE, Count, Switch, one_of, parameters, whole
 from automl.learners.core import Fitted, Predictor, Training, take
-from automl.settings import SHARE, Count, Switch, one_of, parameters, whole
 
 
 @parameters
@@ -66,7 +66,7 @@ def fit_members(
     )
     threads = Parallel(training.n_threads, require="sharedmem", return_as="generator")
     members, importances = [], []
-    sums, n_votes = np.zeros((len(rows), training.n_outputs)), np.zeros((len(rows), 1))
+    sums, n_votes = np.zeros((len(rows), training.task.n_outputs)), np.zeros((len(rows), 1))
     for member, left_out, predictions in threads(map(delayed(fit), indices)):
         members.append(member.predictor)
         if member.importances is not None:

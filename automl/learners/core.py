@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from automl.arrays import Floats, Integers, Rows, all_rows
+from automl._core.arrays import Floats, Integers, Rows, all_rows
+from automl._core.deadline import Deadline
 from automl.features.binning import Bins
-from automl.stopping import Deadline
-from automl.structure import PLAIN, Fold, Structure
+from automl.tasks import Task, task_with
+from automl.validation.structure import PLAIN, Fold, Structure
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,9 @@ class Training:
     rows: Rows
     # For settling one number, such as when to stop. They are scored afterwards.
     validation_rows: Rows = field(default_factory=lambda: all_rows(0))
-    part_starts: Integers = field(default_factory=lambda: np.zeros(1, np.int64))  # see `Referee`
+    part_starts: Integers = field(
+        default_factory=lambda: np.zeros(1, np.int64)
+    )  # see `EarlyStopping`
     seed: int = 0
     # A stopped learner returns what it has, which is at least the result of one step.
     stop: Deadline = field(default_factory=Deadline)
@@ -33,12 +36,11 @@ class Training:
     structure: Structure = PLAIN  # which a learner obeys if it splits its rows again
 
     @property
-    def n_outputs(self) -> int:
-        return max(self.n_classes, 1)
+    def task(self) -> Task:
+        return task_with(self.n_classes)
 
     def hold_out(self, share: float, rng: np.random.Generator) -> Fold:
-        strata = self.target if self.n_classes else np.zeros(len(self.target))
-        return self.structure.hold_out(self.rows, strata, share, rng)
+        return self.structure.hold_out(self.rows, self.task.strata(self.target), share, rng)
 
     def training_weights(self) -> Floats:
         """Weights for the whole table that are zero outside the training rows."""
@@ -57,7 +59,10 @@ class Training:
 
 
 class Predictor(Protocol):
-    """A fitted model: a dataclass of plain arrays and numbers."""
+    """A fitted model: a dataclass of plain arrays and numbers.
+
+    To be saved, it needs a `stored` tag and a method `check_arrays(inputs)`: see checks.py.
+    """
 
     def predict(self, inputs: Any) -> Floats:
         """(rows, classes) probabilities, or (rows, 1) values."""
@@ -70,9 +75,9 @@ class Fitted(NamedTuple):
     out_of_bag: Floats | None = None
     n_iter: int | None = None  # of a method that decides itself when it is done
     # For each part of the validation rows, the model as it would be had they not been looked at.
-    unflattered: tuple[Predictor, ...] = ()
+    cross_fitted: tuple[Predictor, ...] = ()
     # The settings that repeat what the validation rows chose, for a fit that has none.
-    settled: Mapping[str, Any] = MappingProxyType({})
+    best_settings: Mapping[str, Any] = MappingProxyType({})
 
 
 def take(table: Any, rows: Integers) -> Any:

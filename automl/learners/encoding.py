@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from automl.arrays import Floats, Rows, Singles, all_rows
+from automl._core.arrays import Floats, Rows, Singles, all_rows
 from automl.features.binning import Bins
 from automl.features.columns import Columns
 from automl.features.crosses import Crosses
@@ -12,9 +12,9 @@ from automl.features.preparation import FeatureSettings
 from automl.features.shared import Encoded, Features
 from automl.features.target_statistics import Sources, fit_target_statistics
 from automl.features.term_scores import fit_term_scores
-from automl.learners.boosting import HistBoosterSettings, fit_hist_booster
+from automl.learners.algorithms.boosting import HistBoosterSettings, fit_hist_booster
 from automl.learners.core import Training
-from automl.metrics import Truth
+from automl.validation.targets import Targets
 
 _COLUMNS_TO_CROSS = 8
 _CROSSES_KEPT = 14
@@ -23,7 +23,7 @@ _FEWEST_CODES_TO_CROSS = 6
 
 
 def learn_encoders(
-    features: Features, truth: Truth, rows: Rows, settings: FeatureSettings, fold_seed: int
+    features: Features, targets: Targets, rows: Rows, settings: FeatureSettings, fold_seed: int
 ) -> tuple[Encoded, ...]:
     """The seed also names the fold: asked again, `features` gives the same encoders."""
     wanted: dict[Sources, bool] = {
@@ -34,29 +34,29 @@ def learn_encoders(
     columns, rng = features.columns, partial(np.random.default_rng, fold_seed)
     encoders = [
         features.learn(
-            (which, fold_seed), partial(fit_target_statistics, columns, which, truth, rows, rng())
+            (which, fold_seed), partial(fit_target_statistics, columns, which, targets, rows, rng())
         )
         for which in wanted
         if wanted[which]
     ]
     if columns.terms is not None:
-        fit_terms = partial(fit_term_scores, columns, truth, rows, rng())
+        fit_terms = partial(fit_term_scores, columns, targets, rows, rng())
         encoders.append(features.learn(("terms", fold_seed), fit_terms))
     if settings.crosses:
-        fit_crosses = partial(_choose_crosses, features, truth, rows, fold_seed)
+        fit_crosses = partial(_choose_crosses, features, targets, rows, fold_seed)
         encoders.append(features.learn(("crosses", fold_seed), fit_crosses))
     return tuple(filter(None, encoders))
 
 
 def _choose_crosses(
-    features: Features, truth: Truth, rows: Rows, seed: int
+    features: Features, targets: Targets, rows: Rows, seed: int
 ) -> tuple[Crosses, Singles] | None:
     """Of the numbers that a quick booster uses most, the crosses that a second one uses most."""
-    rows = truth.structure.sample(
-        rows, truth.strata, _ROWS_TO_CHOOSE_ON, np.random.default_rng(seed)
+    rows = targets.structure.sample(
+        rows, targets.strata, _ROWS_TO_CHOOSE_ON, np.random.default_rng(seed)
     )
-    columns, bins, truth = features.columns, features.bins(rows=rows), truth.take(rows)
-    gains = _gains(bins, truth, seed, share=min(0.7, 100 / bins.n_features))
+    columns, bins, targets = features.columns, features.bins(rows=rows), targets.take(rows)
+    gains = _gains(bins, targets, seed, share=min(0.7, 100 / bins.n_features))
     gains[bins.n_codes < _FEWEST_CODES_TO_CROSS] = gains[: columns.first_number] = 0
     best = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains), _COLUMNS_TO_CROSS)]
     if len(best) < 2:
@@ -64,12 +64,12 @@ def _choose_crosses(
     candidates = Crosses.among(columns, best, rows, max_bins=32)
     values = candidates.transform(Columns(columns.matrix[rows], columns.n_levels))
     both = Bins.join([bins, candidates.binner.transform(values)])
-    gains = _gains(both, truth, seed, share=min(0.4, 100 / both.n_features))[bins.n_features :]
+    gains = _gains(both, targets, seed, share=min(0.4, 100 / both.n_features))[bins.n_features :]
     crosses = candidates.keep(np.argsort(-gains, kind="stable")[:_CROSSES_KEPT], columns, rows)
     return crosses, crosses.transform(columns)
 
 
-def _gains(bins: Bins, truth: Truth, seed: int, share: float) -> Floats:
+def _gains(bins: Bins, targets: Targets, seed: int, share: float) -> Floats:
     settings = HistBoosterSettings(
         n_estimators=50,
         learning_rate=0.12,
@@ -82,7 +82,9 @@ def _gains(bins: Bins, truth: Truth, seed: int, share: float) -> Floats:
         vector_leaves=True,
     )
     rows = all_rows(bins.n_rows)
-    training = Training(bins, truth.values, truth.weights, len(truth.classes), rows, seed=seed)
+    training = Training(
+        bins, targets.values, targets.weights, len(targets.classes), rows, seed=seed
+    )
     gains = fit_hist_booster(training, settings).importances
     assert gains is not None
     return gains

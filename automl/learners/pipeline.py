@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from automl.arrays import Floats
+from automl._core.arrays import Floats
+from automl._core.stored import stored
 from automl.features.imbalance import corrected
 from automl.features.preparation import Preparation
 from automl.features.shared import Features
@@ -12,6 +13,7 @@ from automl.features.trend import Trend
 from automl.learners.core import Predictor
 
 
+@stored("Pipeline")
 @dataclass(frozen=True, eq=False)
 class Pipeline:
     preparation: Preparation

@@ -1,45 +1,30 @@
 """Fitted tree models, and the links that turn any model's scores into predictions."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import numpy as np
 
-from automl.arrays import Floats, blocks, softmax
+from automl._core.arrays import SMALLEST_PROBABILITY, Floats, blocks
+from automl._core.stored import stored
 from automl.features.binning import Bins
+from automl.learners.checks import check_trees
 from automl.learners.core import Training
 from automl.learners.trees.nodes import Trees
 from automl.learners.trees.traversal import leaf_sums
-from automl.metrics import SMALLEST_PROBABILITY
-
-Link: TypeAlias = Literal["identity", "exp", "logistic", "softmax"]
+from automl.tasks import Link, apply_link
 
 _TEMPERATURES = np.geomspace(0.02, 200, 61)
 
 
-def link_for(n_classes: int) -> Link:
-    """Two classes need one score, and more need one each."""
-    return "identity" if n_classes == 0 else "logistic" if n_classes == 2 else "softmax"
-
-
-def apply_link(link: Link, scores: Floats) -> Floats:
-    if link == "logistic":
-        odds = np.exp(scores.clip(-700, 700))
-        return np.hstack([1 / (1 + odds), odds / (1 + odds)])
-    if link == "exp":
-        return np.exp(scores)
-    return softmax(scores) if link == "softmax" else scores
-
-
 def fit_temperature(link: Link, scores: Floats, labels: Floats, weights: Floats) -> float:
-    """What to divide scores by to make them log odds, judged on rows that they did not fit."""
-    truth = np.arange(len(labels)), labels.astype(np.intp)
+    """What to divide scores by to make them log odds, chosen on rows that they did not fit."""
+    targets = np.arange(len(labels)), labels.astype(np.intp)
     # As in Platt's scaling, no row counts as certain, or a few clean rows would prove anything.
-    doubt = 1 / (len(labels) + 2)
+    caveat = 1 / (len(labels) + 2)
 
     def log_loss(temperature: float) -> float:
         logs = np.log(apply_link(link, scores / temperature) + SMALLEST_PROBABILITY)
-        return -float((weights * ((1 - doubt) * logs[truth] + doubt * logs.mean(axis=1))).sum())
+        return -float((weights * ((1 - caveat) * logs[targets] + caveat * logs.mean(axis=1))).sum())
 
     first, last = 0, len(_TEMPERATURES) - 1
     while first < last:  # the loss is convex in the inverse temperature, so its slope bisects
@@ -60,6 +45,7 @@ def validation_temperatures(link: Link, scores: Floats, training: Training) -> l
     return [fit_temperature(link, scores[each], labels[each], weights[each]) for each in seen]
 
 
+@stored("TreeSum")
 @dataclass(frozen=True, eq=False)
 class TreeSum:
     """link(base + sum of leaves / divisor): a tree, a forest or a booster."""
@@ -69,6 +55,9 @@ class TreeSum:
     divisor: float = 1.0
     link: Link = "identity"
 
+    def check_arrays(self, inputs: Bins) -> None:
+        check_trees(self.trees, inputs, len(self.base))
+
     def predict(self, inputs: Bins) -> Floats:
         scores = leaf_sums(self.trees, inputs.codes, len(self.base))
         scores /= self.divisor
@@ -76,12 +65,16 @@ class TreeSum:
         return apply_link(self.link, scores)
 
 
+@stored("TreeMedian")
 @dataclass(frozen=True, eq=False)
 class TreeMedian:
     """The weighted median of the trees' values, as AdaBoost.R2 predicts."""
 
     trees: Trees
     weights: Floats
+
+    def check_arrays(self, inputs: Bins) -> None:
+        check_trees(self.trees, inputs, self.trees.n_trees)
 
     def predict(self, inputs: Bins) -> Floats:
         medians = np.empty((inputs.n_rows, 1))
@@ -94,8 +87,8 @@ class TreeMedian:
         return medians
 
 
-def as_votes(trees: Trees, say: float = 1.0) -> Trees:
-    """The trees with each leaf giving its whole say to its likeliest class."""
+def as_votes(trees: Trees, vote_weight: float = 1.0) -> Trees:
+    """The trees with each leaf giving its whole vote to its likeliest class."""
     votes = np.zeros_like(trees.values)
-    votes[np.arange(len(votes)), trees.values.argmax(axis=1)] = say
+    votes[np.arange(len(votes)), trees.values.argmax(axis=1)] = vote_weight
     return trees._replace(values=votes)

@@ -11,21 +11,22 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
-from automl.arrays import Floats, all_rows
+from automl._core.arrays import Floats, all_rows
+from automl._core.kernel_cache import can_write_cache
+from automl._core.machine import count_cores
 from automl.features.binning import MAX_BINS, Binner
 from automl.features.columns import Columns
 from automl.features.crosses import Crosses
 from automl.features.target_statistics import fit_target_statistics
-from automl.kernel_cache import can_write_cache
-from automl.learners.boosting import CELLS_WORTH_A_HELPER
+from automl.learners.algorithms.boosting import CELLS_WORTH_A_HELPER
 from automl.learners.core import Training
-from automl.learners.registry import ALGORITHMS, reads_bins
-from automl.machine import count_cores
-from automl.metrics import Truth
+from automl.learners.registry import ALGORITHMS
+from automl.validation.targets import Targets
 
 # Tiny fits that between them run every kernel, in two halves that take about as long to compile.
-_FIRST_HALF: dict[str, Any] = {"hist_booster": {"n_estimators": 1}, "knn": {}}
-_SECOND_HALF: dict[str, Any] = {"tree": {}, "mlp": {"n_epochs": 1, "width": 1}}
+_FITS = {name: spec.warm_up for name, spec in ALGORITHMS.items() if spec.warm_up is not None}
+_FIRST_HALF = {name: _FITS[name] for name in ("hist_booster", "knn")}
+_SECOND_HALF = {name: params for name, params in _FITS.items() if name not in _FIRST_HALF}
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]
@@ -42,11 +43,13 @@ class _FirstCompile(event.Listener):  # type: ignore[misc]
         pass
 
 
-def warm_up(on_compile: Callable[[], None], *, exact: bool = False, teams: bool = False) -> float:
+def warm_up(
+    on_compile: Callable[[], None], *, exact: bool = False, threaded: bool = False
+) -> float:
     """Run the kernels once. Returns the seconds spent compiling, which `on_compile` precedes.
 
     Exact splits have wider codes and so kernels of their own, which a default search never needs.
-    Nor does it need teams: the threads that help one booster.
+    Nor does it need the thread pool of a single booster.
     """
     helpers = ExitStack()
 
@@ -58,7 +61,7 @@ def warm_up(on_compile: Callable[[], None], *, exact: bool = False, teams: bool 
     listener = _FirstCompile(begin_compiling)
     with event.install_listener("numba:compile", listener), helpers:
         _run(_FIRST_HALF, exact=exact)
-        if teams:
+        if threaded:
             _run(_FIRST_HALF, exact=False, n_threads=2)
         helpers.close()  # waits; if the helper failed, its half is compiled here
         _run(_SECOND_HALF, exact=exact)
@@ -83,7 +86,7 @@ def _run(fits: dict[str, Any], *, exact: bool, n_threads: int = 1) -> None:
             _run_encoders(matrix)
         for name, params in fits.items():
             settings = ALGORITHMS[name].make_settings(**params)
-            inputs = bins if reads_bins(settings) else matrix
+            inputs = bins if ALGORITHMS[name].takes_bins(settings) else matrix
             training = Training(
                 inputs,
                 matrix[:, 0].copy(),
@@ -97,6 +100,6 @@ def _run(fits: dict[str, Any], *, exact: bool, n_threads: int = 1) -> None:
 
 def _run_encoders(matrix: Floats) -> None:
     columns, rows = Columns(np.hstack([matrix, matrix]), np.full(2, 9)), all_rows(len(matrix))
-    truth = Truth(matrix[:, 0].copy(), np.ones(len(matrix)), np.empty(0), 1, 1)
-    fit_target_statistics(columns, "pairs", truth, rows, np.random.default_rng(0))
+    targets = Targets(matrix[:, 0].copy(), np.ones(len(matrix)), np.empty(0), 1, 1)
+    fit_target_statistics(columns, "pairs", targets, rows, np.random.default_rng(0))
     Crosses.among(columns, np.arange(2), rows, max_bins=2)

@@ -1,1 +1,1 @@
-"""What the user sees: progress and the leaderboard."""
+"""What the user sees: progress, the leaderboard and the HTML report."""

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from automl.arrays import Floats
+from automl._core.arrays import Floats
 
 _MOST_TICKS = 5
 _MULTIPLES = {1e12: "T", 1e9: "B", 1e6: "M", 1e3: "k"}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from rich.cells import cell_len, set_cell_size
 
-from automl.search.results import Results
+from automl.model.results import Results
 
 
 def leaderboard(results: Results, *, greater_is_better: bool) -> pd.DataFrame:
@@ -18,10 +18,10 @@ def leaderboard(results: Results, *, greater_is_better: bool) -> pd.DataFrame:
     if results.has_swapped_classes:  # the scores of the search are for the other class
         expected = {name: each.expected_score.value for name, each in results.assessments.items()}
         frame = frame.assign(score=frame["model"].map(expected), score_std=np.nan)
-    weights = results.recipes[results.selected].shares
+    weights = results.combinations[results.selected].shares
     frame["failure"] = frame["failure"].astype("str").mask(frame["failure"] == "")
     at = frame.columns.tolist().index("params")
-    frame.insert(at, "kept", frame["model"].isin(results.recipes))
+    frame.insert(at, "kept", frame["model"].isin(results.combinations))
     frame.insert(at, "selected", frame["model"] == results.selected)
     frame.insert(at, "weight", [weights.get(name, 0.0) for name in frame["model"]])
     return frame.sort_values(

@@ -1,4 +1,4 @@
-"""The HTML report and a notebook's summary, from a model's contents and its tables."""
+"""The HTML report and a notebook's summary, from a fitted model and its tables."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 
-from automl.analysis.learning_curve import verdict_on
-from automl.analysis.profile import FEWEST_ROWS_TO_NAME
-from automl.contents import Contents
-from automl.data.writing import write_csv
-from automl.metrics import MEASURES
+from automl.diagnostics.learning_curve import verdict_on
+from automl.diagnostics.profile import FEWEST_ROWS_TO_NAME
+from automl.io.writing import write_csv
+from automl.metrics.scorers import SCORERS
+from automl.model.fitted import FittedModel
 from automl.report import figures
 from automl.report.leaderboard import as_markdown, for_export, number_text
 from automl.report.summary import value_text
@@ -46,9 +46,9 @@ _NAMES = {
 } | {name: name.upper() for name in ("rmse", "mse", "rmsle", "mae", "mape", "f1")}
 
 
-def render_page(contents: Contents, tables: figures.Tables, *, on_test_rows: bool) -> str:
-    board, results = tables["leaderboard"], contents.results
-    context: dict[str, Any] = _answer(contents, board) | {
+def render_page(fitted: FittedModel, tables: figures.Tables, *, on_test_rows: bool) -> str:
+    board, results = tables["leaderboard"], fitted.results
+    context: dict[str, Any] = _answer(fitted, board) | {
         "tables": tables,
         "on_test_rows": on_test_rows,
     }
@@ -57,7 +57,7 @@ def render_page(contents: Contents, tables: figures.Tables, *, on_test_rows: boo
     write_csv([for_export(board)], spreadsheet)
     context |= {
         "search_charts": figures.search_charts(
-            board, metric, greater_is_better=contents.greater_is_better
+            board, metric, greater_is_better=fitted.greater_is_better
         ),
         "csv_link": "data:text/csv;charset=utf-8,"
         + quote("\ufeff" + spreadsheet.getvalue(), errors="replace"),
@@ -65,30 +65,30 @@ def render_page(contents: Contents, tables: figures.Tables, *, on_test_rows: boo
         + quote(as_markdown(board), errors="replace"),
     }
     if "metrics" in tables:
-        if contents.target.task == "regression":
+        if fitted.target.task.is_regression:
             context["performance_charts"] = figures.value_charts(tables)
         else:
-            threshold = results.recipes[results.selected].decision.threshold
+            threshold = results.combinations[results.selected].decision.threshold
             context["performance_charts"] = figures.class_charts(tables, name_of, threshold)
             context["confusion"] = _commonest_classes(tables["confusion"])
-        measure = MEASURES.get(contents.metric)
-        is_own = measure.needs != "label" if measure else False
+        scorer = SCORERS.get(fitted.metric)
+        is_own = scorer.needs != "label" if scorer else False
         context["importance_metric"] = metric if is_own else "error"
-        context["effects"] = _effects(contents, tables["effects"], name_of)
+        context["effects"] = _effects(fitted, tables["effects"], name_of)
     if "learning_curve" in tables:
         context["learning_chart"] = figures.learning_chart(tables["learning_curve"])
         context["verdict"] = verdict_on(tables["learning_curve"])
     return _templates().get_template("report.html").render(context)
 
 
-def render_card(contents: Contents, board: pd.DataFrame) -> str:
-    return _templates().get_template("card.html").render(_answer(contents, board))
+def render_card(fitted: FittedModel, board: pd.DataFrame) -> str:
+    return _templates().get_template("card.html").render(_answer(fitted, board))
 
 
-def _answer(contents: Contents, board: pd.DataFrame) -> dict[str, Any]:
-    results = contents.results
-    about = contents.circumstances
-    classes = contents.target.classes.tolist()
+def _answer(fitted: FittedModel, board: pd.DataFrame) -> dict[str, Any]:
+    results = fitted.results
+    about = fitted.metadata
+    classes = fitted.target.classes.tolist()
     counts = dict(zip(classes, [*about.class_counts, *[0] * len(classes)], strict=False))
     names = {
         label: str(label) if count >= FEWEST_ROWS_TO_NAME else f"rare class {at + 1}"
@@ -106,15 +106,15 @@ def _answer(contents: Contents, board: pd.DataFrame) -> dict[str, Any]:
     shares = (marks.clip(finite.min(), finite.max()) - finite.min()) / (np.ptp(finite) or 1)
     places = 4 + 92 * shares
     # Skill is shown row by row on a smooth loss. A metric of labels must show its own.
-    sign, measure = 1 if contents.greater_is_better else -1, MEASURES.get(contents.metric)
-    is_smooth = measure is not None and measure.needs != "label"
+    sign, scorer = 1 if fitted.greater_is_better else -1, SCORERS.get(fitted.metric)
+    is_smooth = scorer is not None and scorer.needs != "label"
     least = sign * expected.value if is_smooth else min(sign * expected.low, sign * expected.high)
     is_clear = about.has_skill and least > sign * about.baseline
     return {
-        "contents": contents,
+        "fitted": fitted,
         "about": about,
-        "target": contents.target,
-        "metric": _plain(contents.metric),
+        "target": fitted.target,
+        "metric": _plain(fitted.metric),
         "expected": expected,
         "places": places.round(1),
         "beats_guessing": is_clear,
@@ -123,7 +123,7 @@ def _answer(contents: Contents, board: pd.DataFrame) -> dict[str, Any]:
         "makeup": makeup,
         "class_counts": counts,
         "name_of": lambda label: names.get(label, ""),
-        "threshold": results.recipes[results.selected].decision.threshold,
+        "threshold": results.combinations[results.selected].decision.threshold,
     }
 
 
@@ -134,9 +134,9 @@ def _commonest_classes(confusion: pd.DataFrame) -> pd.DataFrame:
     return confusion.iloc[kept, kept]
 
 
-def _effects(contents: Contents, effects: pd.DataFrame, name_of: figures.Namer) -> list[Any]:
+def _effects(fitted: FittedModel, effects: pd.DataFrame, name_of: figures.Namer) -> list[Any]:
     """A chart for each number, and a list of bars for each category or switch."""
-    categories, found = {column.name for column in contents.schema.categories}, list[Any]()
+    categories, found = {column.name for column in fitted.schema.categories}, list[Any]()
     for name, effect in effects.groupby("column", sort=False):
         first = effect["class"].iloc[0]
         outcome = "mean prediction" if first is None else f"probability of class {name_of(first)}"

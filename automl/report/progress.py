@@ -5,13 +5,16 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
 from automl.report.leaderboard import number_text
-from automl.search.history import History
+
+if TYPE_CHECKING:
+    from automl.search.history import History
 
 _BAR_WIDTH = 12
 _SECONDS_BETWEEN_LOG_LINES = 10.0
@@ -111,7 +114,7 @@ def open_display(*, verbose: bool) -> Iterator[Display]:
 
 
 def search_status(
-    history: History, metric: str, seconds_left: float, budget: float, max_trials: int | None
+    history: "History", metric: str, seconds_left: float, budget: float, max_trials: int | None
 ) -> tuple[str, float]:
     """A line on time left, trials and the best so far; and the share of the search that is done."""
     parts, shares = [], []

@@ -6,30 +6,30 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from automl._core.errors import listed
 from automl.data.column import Kind
 from automl.data.dataset import Dataset
-from automl.data.splits import SplitPlan
-from automl.ensemble.estimate import Estimate
-from automl.errors import listed
-from automl.metrics import Measure
+from automl.ensemble.expected_score import Estimate
+from automl.metrics.scorers import Scorer
+from automl.model.results import Results
 from automl.report.leaderboard import aligned, number_text, shortened
-from automl.search.results import Results
+from automl.validation.splits import SplitPlan
 
 COMPILING = "Compiling the kernels. This happens once per install, outside the time budget."
 _KINDS: tuple[Kind, ...] = ("number", "category", "date", "text")
 
 
-def describe_problem(dataset: Dataset, measure: Measure, plan: SplitPlan) -> Iterator[str]:
+def describe_problem(dataset: Dataset, scorer: Scorer, plan: SplitPlan) -> Iterator[str]:
     target, schema = dataset.target, dataset.schema
-    if target.task == "binary":
+    if target.task.is_binary:
         task = f"binary, positive class {target.classes.tolist()[target.positive]!r}"
-        share = np.mean(dataset.truth.values[dataset.rows] == target.positive)
+        share = np.mean(dataset.targets.values[dataset.rows] == target.positive)
         task += f" (the {'rarer' if share < 0.5 else 'commoner'}, at {share:.1%} of the rows)"
-    elif target.task == "multiclass":
+    elif target.task.is_multiclass:
         task = f"multiclass, {len(target.classes)} classes: {listed(target.classes.tolist())}"
     else:
         task = "regression"
-        values = dataset.truth.values[dataset.rows]
+        values = dataset.targets.values[dataset.rows]
         if values.min() == 0 and not (values % 1).any():
             task += f" on counts of 0 to {values.max():,.0f}"
     yield f"Predicting {target.name!r} from {len(dataset.rows):,} rows: {task}."
@@ -41,10 +41,10 @@ def describe_problem(dataset: Dataset, measure: Measure, plan: SplitPlan) -> Ite
     ignored = schema.of_kind("ignore")
     for reason in dict.fromkeys(column.why_ignored for column in ignored):
         names = (column.name for column in ignored if column.why_ignored == reason)
-        yield f"Set aside ({reason}): {listed(names)}."
-    direction = "higher" if measure.greater_is_better else "lower"
-    yield f"Metric: {measure.name}, {direction} is better."
-    yield f"Models are judged {describe_validation(dataset, plan)}."
+        yield f"Ignored ({reason}): {listed(names)}."
+    direction = "higher" if scorer.greater_is_better else "lower"
+    yield f"Metric: {scorer.name}, {direction} is better."
+    yield f"Models are validated {describe_validation(dataset, plan)}."
 
 
 def describe_validation(dataset: Dataset, plan: SplitPlan) -> str:
@@ -52,9 +52,10 @@ def describe_validation(dataset: Dataset, plan: SplitPlan) -> str:
         return f"on the {dataset.n_validation:,} validation rows"
     how = f"by cross-validation in {len(plan.folds)} folds"
     if plan.validated_by == "holdout":
-        how = f"on {len(plan.judged):,} held-out rows"
+        how = f"on {len(plan.evaluated):,} held-out rows"
     has_groups, has_times = (
-        each is not None for each in (dataset.truth.structure.groups, dataset.truth.structure.times)
+        each is not None
+        for each in (dataset.targets.structure.groups, dataset.targets.structure.times)
     )
     if has_times:
         return f"{how}, always later than those learned from" + " and of other groups" * has_groups
@@ -84,7 +85,7 @@ def profile_as_text(profile: pd.DataFrame) -> str:
             f"{key} ({count})" for key, count in row["commonest"].items()
         )
 
-    rows = [["column", "type", "gaps", "distinct", "quartiles or commonest"]]
+    rows = [["column", "type", "missing", "distinct", "quartiles or commonest"]]
     rows += [
         [
             shortened(row["column"], 18),

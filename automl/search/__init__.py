@@ -1,1 +1,1 @@
-"""The search: its space, the evaluation of a candidate, the schedule and the workers."""
+"""Trials: what to try, evaluating it, and keeping the results."""

@@ -9,19 +9,20 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from automl.arrays import Floats, Rows
-from automl.data.splits import Split
+from automl._core.arrays import Floats, Rows
+from automl._core.deadline import Deadline, StopSignal
+from automl._core.stored import stored
 from automl.ensemble.calibration import calibrate, fit_retransformation
 from automl.ensemble.combiners import Linear, within
 from automl.ensemble.decision import Decision
 from automl.ensemble.member import Member
 from automl.learners.core import take
 from automl.learners.pipeline import Pipeline
-from automl.search.config import Config
-from automl.search.fitting import Fit, fit_split, unseen_predictions
+from automl.search.fitting import Fit, fit_split, oof_predictions
+from automl.search.incumbent import Incumbent
 from automl.search.problem import Problem
-from automl.search.steering import Rival
-from automl.stopping import Deadline, StopSignal
+from automl.search.space.config import Config
+from automl.validation.splits import Split
 
 # The rest of a fold's time is for predicting its rows.
 _SHARE_FOR_FITTING = 0.9
@@ -41,16 +42,17 @@ class PrunedError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Job:
     """One trial's work on a problem. It can be pickled."""
 
     config: Config
     number: int
     seconds: float = np.inf  # shared out among the folds; a learner that runs out keeps what it has
     may_give_up: bool = False  # if even the shortest fits would run over
-    rival: Rival | None = None  # what it must promise to add to
+    incumbent: Incumbent | None = None  # what it must promise to add to
 
 
+@stored("Outcome")
 @dataclass(frozen=True, eq=False)
 class Outcome:
     member: Member
@@ -70,7 +72,7 @@ class _FoldResult(NamedTuple):
     rows: Rows
     predictions: Floats
     n_rounds: int
-    settled: Mapping[str, Any]
+    best_settings: Mapping[str, Any]
     predict_ms: float
     ran_out: bool
 
@@ -80,25 +82,29 @@ Offer: TypeAlias = Callable[[Callable[[], Any]], Future[Any] | None]
 
 
 def evaluate(
-    problem: Problem, task: Task, cancel: StopSignal | None = None, offer: Offer | None = None
+    problem: Problem, job: Job, cancel: StopSignal | None = None, offer: Offer | None = None
 ) -> Outcome:
     """Score out of bag where the learner can and nothing would leak; else cross-validate."""
-    plan, trial = problem.plan, _Trial(problem, task, cancel)
+    plan, trial = problem.plan, _Trial(problem, job, cancel)
     numbers, n_refits = list(trial.splits), _COST_OF_A_REFIT * (plan.refit is not None)
     elsewhere: dict[int, Future[_FoldResult]] = {}
     for n_done, number in enumerate(numbers, start=1):
         n_to_come = len(numbers) - n_done + n_refits
         stop = trial.deadline.share(_SHARE_FOR_FITTING / (n_to_come + 1))
         for later in reversed(numbers[n_done:]):
-            if offer and later not in elsewhere and (job := offer(partial(trial.fit, later, stop))):
-                elsewhere[later] = job
+            if offer and later not in elsewhere and (run := offer(partial(trial.fit, later, stop))):
+                elsewhere[later] = run
         trial.add(elsewhere[number].result() if number in elsewhere else trial.fit(number, stop))
-        if n_to_come and task.may_give_up:
+        if n_to_come and job.may_give_up:
             overrun = -stop.seconds_left * n_to_come  # the others will be as late as this one
             if overrun - trial.deadline.seconds_left > _SECONDS_OF_GRACE:
-                raise PrunedError(f"it would not fit in its {task.seconds:.1f} s")
-        if n_to_come and n_done <= _FOLDS_ON_PROBATION and (verdict := trial.verdict()) is not None:
-            raise PrunedError(f"hopeless after {n_done} of {len(numbers)} folds", verdict)
+                raise PrunedError(f"it would not fit in its {job.seconds:.1f} s")
+        if (
+            n_to_come
+            and n_done <= _FOLDS_ON_PROBATION
+            and (score := trial.score_if_hopeless()) is not None
+        ):
+            raise PrunedError(f"hopeless after {n_done} of {len(numbers)} folds", score)
     if plan.refit is not None:
         trial.refit(plan.refit)
     return trial.outcome()
@@ -107,56 +113,62 @@ def evaluate(
 class _Trial:
     """What the fits of one configuration have given so far."""
 
-    def __init__(self, problem: Problem, task: Task, cancel: StopSignal | None) -> None:
-        self.deadline = Deadline(task.seconds, cancel)
-        self._problem, self._task, self._cancel = problem, task, cancel
-        self._out_of_bag = scores_out_of_bag(problem, task.config)
+    def __init__(self, problem: Problem, job: Job, cancel: StopSignal | None) -> None:
+        self.deadline = Deadline(job.seconds, cancel)
+        self._problem, self._job, self._cancel = problem, job, cancel
+        self._out_of_bag = scores_out_of_bag(problem, job.config)
         self.splits = dict(enumerate(problem.plan.folds))
         if self._out_of_bag:
             self.splits = {_ALL_ROWS: _all_training(problem.plan.scored)}
-        self._sums = np.zeros((len(problem.truth.values), problem.n_outputs))
+        self._sums = np.zeros((len(problem.targets.values), problem.task.n_outputs))
         self._counts = np.zeros((len(self._sums), 1), np.uint16)
         self._pipelines: list[Pipeline] = []
         self._rounds: list[int] = []
-        self._settled: Mapping[str, Any] = {}
+        self._best_settings: Mapping[str, Any] = {}
         self._predict_ms = 0.0
         self._ran_out = False
 
     def fit(self, number: int, stop: Deadline) -> _FoldResult:
         """It changes nothing here, so any thread may call it."""
-        problem, split, numbers = self._problem, self.splits[number], (number, self._task.number)
+        problem, split, numbers = self._problem, self.splits[number], (number, self._job.number)
         fit = fit_split(
-            problem, self._task.config, split, numbers, stop, out_of_bag=self._out_of_bag
+            problem, self._job.config, split, numbers, stop, out_of_bag=self._out_of_bag
         )
         ran_out = stop.is_set()
         self._give_up_if_cancelled()
         return _FoldResult(
             fit.pipeline,
-            *unseen_predictions(fit, split, problem.best_guess),
+            *oof_predictions(fit, split, problem.best_guess),
             fit.fitted.n_iter or 0,
-            fit.fitted.settled,
+            fit.fitted.best_settings,
             self._predict_ms or _milliseconds_to_predict(fit),
             ran_out,
         )
 
     def add(self, fold: _FoldResult) -> None:
-        self._sums[fold.rows] += within(self._problem.truth.bounds, fold.predictions)
+        self._sums[fold.rows] += within(self._problem.targets.bounds, fold.predictions)
         self._counts[fold.rows] += 1
         self._pipelines.append(fold.pipeline)
         self._rounds.append(fold.n_rounds)
-        self._settled, self._predict_ms = fold.settled, fold.predict_ms
+        self._best_settings, self._predict_ms = fold.best_settings, fold.predict_ms
         self._ran_out |= fold.ran_out
 
-    def verdict(self) -> float | None:
-        rival = self._task.rival
-        return rival.verdict(self._problem, self._sums, self._counts[:, 0] == 1) if rival else None
+    def score_if_hopeless(self) -> float | None:
+        incumbent = self._job.incumbent
+        return (
+            incumbent.score_if_hopeless(self._problem, self._sums, self._counts[:, 0] == 1)
+            if incumbent
+            else None
+        )
 
     def refit(self, rows: Rows) -> None:
         """One model of these rows replaces the folds', with the rounds that they settled on."""
-        plan, config = self._problem.plan, self._task.config.with_settings(**self._settled)
-        unjudged = replace(self._problem, plan=replace(plan, holdout=plan.holdout[:0]))
-        numbers, stop = (_ALL_ROWS, self._task.number), self.deadline.share(_SHARE_FOR_FITTING)
-        self._pipelines = [fit_split(unjudged, config, _all_training(rows), numbers, stop).pipeline]
+        plan, config = self._problem.plan, self._job.config.with_settings(**self._best_settings)
+        without_holdout = replace(self._problem, plan=replace(plan, holdout=plan.holdout[:0]))
+        numbers, stop = (_ALL_ROWS, self._job.number), self.deadline.share(_SHARE_FOR_FITTING)
+        self._pipelines = [
+            fit_split(without_holdout, config, _all_training(rows), numbers, stop).pipeline
+        ]
         self._give_up_if_cancelled()
 
     def outcome(self) -> Outcome:
@@ -167,9 +179,9 @@ class _Trial:
         calibration = self._calibrate(predictions)
         decision = problem.decide(predictions, plan.scored)
         if not np.isfinite(score := problem.score(predictions, plan.scored, decision)):
-            raise ArithmeticError(f"{problem.measure.name} came out as {score}")
+            raise ArithmeticError(f"{problem.scorer.name} came out as {score}")
         return Outcome(
-            Member(tuple(self._pipelines), calibration, problem.truth.bounds),
+            Member(tuple(self._pipelines), calibration, problem.targets.bounds),
             decision,
             predictions,
             score,
@@ -183,18 +195,18 @@ class _Trial:
 
     def _calibrate(self, predictions: Floats) -> Linear | None:
         """In place."""
-        truth, plan, measure, back = (
-            self._problem.truth,
+        targets, plan, scorer, back = (
+            self._problem.targets,
             self._problem.plan,
-            self._problem.measure,
+            self._problem.scorer,
             None,
         )
-        if (transform := self._pipelines[-1].target_transform) and measure.wants_the_mean:
+        if (transform := self._pipelines[-1].target_transform) and scorer.wants_the_mean:
             back = fit_retransformation(
-                predictions[plan.scored], truth.take(plan.scored), transform.offset
+                predictions[plan.scored], targets.take(plan.scored), transform.offset
             )
-            predictions[:] = within(truth.bounds, back.combine([predictions]))
-        line = calibrate(predictions, truth, plan, measure, self.deadline)
+            predictions[:] = within(targets.bounds, back.combine([predictions]))
+        line = calibrate(predictions, targets, plan, scorer, self.deadline)
         return line.after(back) if line and back else line or back
 
     def _give_up_if_cancelled(self) -> None:
@@ -205,7 +217,7 @@ class _Trial:
 def scores_out_of_bag(problem: Problem, config: Config) -> bool:
     features, facts = config.feature_settings, problem.facts
     reads_target = (
-        (features.imbalance and len(problem.truth.classes))
+        (features.imbalance and problem.targets.task.is_classification)
         or (features.target_statistics and facts["has_many_levels"])
         or features.category_pairs
         or features.integer_codes

@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl.arrays import Floats, Rows, all_rows
-from automl.data.splits import Split
+from automl._core.arrays import Floats, Rows, all_rows
+from automl._core.deadline import Deadline
 from automl.features.preparation import Prepared, prepare
 from automl.features.target_transform import TargetTransform
 from automl.features.trend import Trend, fit_trend
 from automl.learners.core import Fitted, Predictor, Training, take
 from automl.learners.encoding import learn_encoders
 from automl.learners.pipeline import Pipeline
-from automl.learners.registry import reads_bins
-from automl.search.config import Config
 from automl.search.problem import Problem
-from automl.stopping import Deadline
+from automl.search.space.config import Config
+from automl.validation.splits import Split
 
 
 class Fit(NamedTuple):
@@ -43,13 +42,15 @@ def fit_split(
     *,
     out_of_bag: bool = False,
 ) -> Fit:
-    truth, (fold_number, trial_number) = problem.truth, numbers
+    targets, (fold_number, trial_number) = problem.targets, numbers
     fold_seed = _seed(problem.seed, fold_number)
     seed = _seed(problem.seed, fold_number, 1 + trial_number)
     features = config.feature_settings
-    encoders = learn_encoders(problem.features, truth, split.training, features, fold_seed)
+    encoders = learn_encoders(problem.features, targets, split.training, features, fold_seed)
     size = round(config.share_of_rows * len(split.training))
-    rows = truth.structure.sample(split.training, truth.strata, size, np.random.default_rng(seed))
+    rows = targets.structure.sample(
+        split.training, targets.strata, size, np.random.default_rng(seed)
+    )
     others = [split.stopping, problem.plan.holdout]
     if split.validation is not split.stopping:
         others.insert(1, split.validation)
@@ -58,10 +59,10 @@ def fit_split(
     preparation, table = prepare(
         problem.features,
         encoders,
-        truth,
+        targets,
         rows,
         features,
-        as_bins=reads_bins(config.learner_settings),
+        as_bins=config.reads_bins,
         fold_seed=fold_seed,
         others=np.concatenate(others),
     )
@@ -73,7 +74,7 @@ def fit_split(
         table.inputs,
         table.target,
         table.weights,
-        len(truth.classes),
+        len(targets.classes),
         rows=table.rows,
         validation_rows=all_rows(len(rows) + len(split.stopping))[len(rows) :],
         part_starts=split.part_starts,
@@ -82,7 +83,7 @@ def fit_split(
         wants_out_of_bag=out_of_bag,
         structure=table.structure,
     )
-    fitted = config.fit(training, config.learner_settings)
+    fitted = config.spec.fit(training, config.learner_settings)
     pipeline = Pipeline(
         preparation, fitted.predictor, table.class_growth, table.target_transform, trend
     )
@@ -93,32 +94,32 @@ def _trend(
     problem: Problem, config: Config, split: Split, transform: TargetTransform | None, seed: int
 ) -> tuple[Trend, Floats] | None:
     """Of all rows before those that validate, as the trend that ships is of all rows."""
-    truth, features = problem.truth, problem.features
+    targets, features = problem.targets, problem.features
     order, needs_counts = (
-        truth.structure.times,
+        targets.structure.times,
         getattr(config.learner_settings, "loss", "") == "poisson",
     )
-    if order is None or len(truth.classes) or needs_counts or not config.feature_settings.detrend:
+    if order is None or len(targets.classes) or needs_counts or not config.feature_settings.detrend:
         return None
 
     def fit() -> tuple[Trend, Floats] | None:
         rows = split.training
         if split.stopping is not split.validation:
             rows = np.append(rows, split.stopping)
-        target = transform.apply(truth.values) if transform else truth.values
-        return fit_trend(features.columns, target, truth.weights, order, rows)
+        target = transform.apply(targets.values) if transform else targets.values
+        return fit_trend(features.columns, target, targets.weights, order, rows)
 
     return features.once(("trend", seed, transform), fit)
 
 
-def unseen_predictions(fit: Fit, split: Split, guess: Floats) -> tuple[Rows, Floats]:
+def oof_predictions(fit: Fit, split: Split, guess: Floats) -> tuple[Rows, Floats]:
     """The rows that the fit can be scored on, and predictions that their targets did not shape."""
     pipeline, first = fit.pipeline, fit.n_training
     positions, after_stopping = all_rows(len(fit.rows)), first + len(split.stopping)
     jobs = [(pipeline.predictor, positions[after_stopping:])]
     if split.validation is split.stopping:
         parts = np.split(positions[first:after_stopping], split.part_starts[1:])
-        variants = fit.fitted.unflattered or (pipeline.predictor,) * len(parts)
+        variants = fit.fitted.cross_fitted or (pipeline.predictor,) * len(parts)
         jobs += zip(variants, parts, strict=True)
     rows = [fit.rows[some] for _, some in jobs]
     predictions = [fit.predict(some, predictor) for predictor, some in jobs]

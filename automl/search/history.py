@@ -1,33 +1,17 @@
 """What the trials found. The least useful models make way when memory runs short."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from automl.memory import size_of
-from automl.search.config import Config
+from automl._core.memory import size_of
+from automl.model.results import Entry
 from automl.search.evaluation import Outcome, PrunedError
+from automl.search.incumbent import RunningBlend
 from automl.search.problem import Problem
-from automl.search.steering import Blend
+from automl.search.space.config import Config
 
 _MOST_KEPT = 150
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A row of the leaderboard."""
-
-    model: str
-    algorithm: str
-    score: float = np.nan
-    score_std: float = np.nan
-    validated_by: str = ""
-    fit_seconds: float = np.nan
-    predict_ms: float = np.nan
-    finished_at: float = np.nan
-    params: dict[str, Any] = field(default_factory=dict)
-    failure: str = ""
 
 
 class History:
@@ -38,7 +22,7 @@ class History:
         self._outcomes: dict[int, Outcome] = {}
         self._sizes: dict[int, int] = {}
         self.configs: dict[str, Config] = {}  # of the models that are kept
-        self.blend = Blend(problem)
+        self.blend = RunningBlend(problem)
 
     @property
     def entries(self) -> list[Entry]:
@@ -77,9 +61,9 @@ class History:
             entry = Entry(name, config.algorithm, finished_at=clock, params=config.params)
             return replace(entry, failure=f"{kind}: {result}")
         score = result.score
-        if len(plan.judged) != len(plan.scored) or len(plan.holdout):
+        if len(plan.evaluated) != len(plan.scored) or len(plan.holdout):
             # All models are ranked on the same rows.
-            score = self._problem.score(result.predictions, plan.judged, result.decision)
+            score = self._problem.score(result.predictions, plan.evaluated, result.decision)
         validated_by = "oob" if result.out_of_bag and not len(plan.holdout) else plan.validated_by
         times = result.fit_seconds, result.predict_ms, clock
         return Entry(
@@ -121,5 +105,5 @@ class History:
         return ranking[min(range(1, len(ranking)), key=worth)]
 
     def _ranking(self) -> list[int]:
-        as_error = self._problem.measure.as_error
+        as_error = self._problem.scorer.as_error
         return sorted(self._outcomes, key=lambda each: (as_error(self._outcomes[each].score), each))

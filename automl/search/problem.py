@@ -5,14 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from automl.arrays import Floats, Integers, Rows
-from automl.data.splits import SplitPlan
+from automl._core.arrays import Floats, Integers, Rows
+from automl._core.errors import InputError
 from automl.ensemble.decision import Decision, fit_decision
-from automl.errors import InputError
 from automl.features.columns import FEW_LEVELS
 from automl.features.dense import MOST_INDICATORS
 from automl.features.shared import Features
-from automl.metrics import Measure, Truth
+from automl.metrics.scorers import Scorer
+from automl.tasks import Task
+from automl.validation.splits import SplitPlan
+from automl.validation.targets import Targets
 
 _IMBALANCE = 4  # the largest class over the smallest
 _SKEWNESS = 0.8
@@ -24,22 +26,18 @@ _MANY_FEATURES, _FEW_ROWS_PER_FEATURE = 30, 8
 @dataclass(frozen=True, eq=False)
 class Problem:
     features: Features
-    truth: Truth
+    targets: Targets
     plan: SplitPlan
-    measure: Measure
+    scorer: Scorer
     seed: int
 
     @property
-    def task(self) -> str:
-        return {0: "regression", 2: "binary"}.get(len(self.truth.classes), "multiclass")
-
-    @property
-    def n_outputs(self) -> int:
-        return max(len(self.truth.classes), 1)
+    def task(self) -> Task:
+        return self.targets.task
 
     @cached_property
     def best_guess(self) -> Floats:
-        return self.truth.take(self.plan.folds[-1].training).best_guess()
+        return self.targets.take(self.plan.folds[-1].training).best_guess()
 
     @cached_property
     def code_levels(self) -> Integers:
@@ -49,21 +47,21 @@ class Problem:
     def facts(self) -> dict[str, object]:
         """What the conditions in a search space can ask about."""
         columns, counts = self.features.columns, self._class_counts
-        n_levels, is_regression = columns.n_levels, not len(self.truth.classes)
+        n_levels, is_regression = columns.n_levels, self.targets.task.is_regression
         n_features = int(n_levels.clip(1, MOST_INDICATORS).sum())
-        values = self.truth.values[self.truth.weights > 0]
+        values = self.targets.values[self.targets.weights > 0]
         is_skewed = is_regression and _is_skewed(values)
         # A series that grows by a rate, or whose seasons grow with it, is a sum in logarithms.
-        may_grow = is_regression and self.truth.structure.times is not None and values.min() > 0
+        may_grow = is_regression and self.targets.structure.times is not None and values.min() > 0
         return {
-            "task": "regression" if is_regression else "classification",
-            "metric_loss": self.measure.loss,
-            "metric_quantile": self.measure.quantile,
-            "has_many_classes": len(self.truth.classes) > 2,
+            "task": self.task.family,
+            "metric_loss": self.scorer.loss,
+            "metric_quantile": self.scorer.quantile,
+            "has_many_classes": self.targets.task.is_multiclass,
             "is_imbalanced": bool(counts.max() >= _IMBALANCE * counts.min()),
             "is_skewed": is_skewed,
             "may_suit_logarithms": bool(is_skewed or may_grow),
-            "has_negative_target": bool(self.truth.values.min() < 0),
+            "has_negative_target": bool(self.targets.values.min() < 0),
             "has_categories": bool(n_levels.any()),
             "has_many_levels": bool((n_levels > FEW_LEVELS).any()),
             "has_category_pairs": bool(np.count_nonzero(n_levels) > 1),
@@ -71,11 +69,11 @@ class Problem:
             "has_number_pairs": len(n_levels) - columns.first_number > 1,
             "is_wide": n_features > _WIDE,
             "has_few_rows_per_feature": n_features
-            >= max(_MANY_FEATURES, self.n_telling_rows / _FEW_ROWS_PER_FEATURE),
+            >= max(_MANY_FEATURES, self.n_effective_rows / _FEW_ROWS_PER_FEATURE),
         }
 
     @cached_property
-    def n_telling_rows(self) -> int:
+    def n_effective_rows(self) -> int:
         """How many rows the scores rest on, where one of a rare class stands for many others."""
         counts = self._class_counts
         n_outside_commonest = counts.sum() - counts.max() if len(counts) > 1 else counts.sum()
@@ -83,20 +81,20 @@ class Problem:
 
     @cached_property
     def _class_counts(self) -> Integers:
-        counts = np.bincount(self.truth.strata[self.plan.scored].astype(np.intp))
+        counts = np.bincount(self.targets.strata[self.plan.scored].astype(np.intp))
         return counts[counts > 0]
 
     def decide(self, predictions: Floats, rows: Rows) -> Decision:
-        return fit_decision(predictions[rows], self.truth.take(rows), self.measure)
+        return fit_decision(predictions[rows], self.targets.take(rows), self.scorer)
 
     def score(self, predictions: Floats, rows: Rows, decision: Decision) -> float:
         """The score on some rows of predictions for the whole table."""
-        return decision.score(self.measure, self.truth.take(rows), predictions[rows])
+        return decision.score(self.scorer, self.targets.take(rows), predictions[rows])
 
     @property
-    def rows_judge_each_other(self) -> bool:
+    def is_k_fold(self) -> bool:
         """Whether each row helps to predict those that help to predict it, as in K-fold."""
-        return self.plan.validated_by == "cv" and self.truth.structure.times is None
+        return self.plan.validated_by == "cv" and self.targets.structure.times is None
 
     def spread(self, predictions: Floats, decision: Decision) -> float:
         """The standard deviation of the score over the folds on which it is defined."""
@@ -110,21 +108,21 @@ class Problem:
         return float(np.std(finite, ddof=1)) if len(finite) > 1 else np.nan
 
 
-def check_measure(measure: Measure, truth: Truth) -> float:
+def check_scorer(scorer: Scorer, targets: Targets) -> float:
     """Score a harmless guess, so that a metric that cannot work fails before the search."""
-    guess = np.tile(truth.best_guess(), (len(truth.values), 1))
+    guess = np.tile(targets.best_guess(), (len(targets.values), 1))
     # Part right and part wrong, since some metrics are not defined for a constant prediction.
-    guess[::2] = truth.near_perfect()[::2]
+    guess[::2] = targets.near_perfect()[::2]
     try:
-        score = measure.score(truth, guess)
+        score = scorer.score(targets, guess)
     except InputError:
         raise
     except Exception as cause:
-        raise InputError(f"The metric {measure.name} raised {cause!r}") from cause
+        raise InputError(f"The metric {scorer.name} raised {cause!r}") from cause
     if not np.isfinite(score):
         raise InputError(
-            f"The metric {measure.name} is {score} on the rows that judge; "
-            f"it needs {measure.requires}."
+            f"The metric {scorer.name} is {score} on the validation rows; "
+            f"it needs {scorer.requires}."
         )
     return score
 

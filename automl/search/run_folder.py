@@ -20,22 +20,17 @@ import optuna
 from filelock import FileLock, Timeout
 from optuna.storages.journal import JournalFileBackend
 
-from automl import archive
-from automl.data.writing import check_writable, replacing
-from automl.ensemble.combiners import Linear
-from automl.ensemble.decision import Decision
-from automl.ensemble.member import Member
-from automl.errors import InputError, warn
-from automl.learners.stored import PIPELINE_TYPES
-from automl.migrations import FORMAT_VERSION
+from automl._core.errors import InputError, warn
+from automl.io.writing import check_writable, replacing
+from automl.model import archive
+from automl.model.migrations import FORMAT_VERSION
+from automl.model.results import Entry
 from automl.search.evaluation import Outcome
-from automl.search.history import Entry
 from automl.search.problem import Problem
 from automl.search.study import create_study
 
 MANIFEST = "run.json"
 _TRIALS, _MODELS, _STUDY, _LOCK = "trials.jsonl", "models", "study.log", "run.lock"
-_TYPES = (Outcome, Member, Linear, Decision, *PIPELINE_TYPES)
 # From the identity of a format 2 run and the parameters of its trials to its identity now.
 Upgrade: TypeAlias = Callable[[dict[str, Any], list[dict[str, Any]]], dict[str, Any]]
 
@@ -119,17 +114,17 @@ class RunFolder:
             self._study = create_study(problem, storage=optuna.storages.JournalStorage(journal))
 
     def save(self, record: Record, outcome: Outcome | None) -> None:
-        if outcome and outcome.member.is_foreign:
+        if outcome and outcome.member.is_external:
             return  # its model is code, so a resumed run fits it again
         with self._surviving_a_full_disk():
             if outcome:
-                archive.write(outcome, self._model_path(record.number), _TYPES)
+                archive.write(outcome, self._model_path(record.number))
             self._append(record)
 
     def load(self, number: int) -> Outcome | None:
         """None if the file is gone or damaged."""
         with suppress(Exception):
-            outcome: Outcome = archive.read(self._model_path(number), _TYPES)
+            outcome: Outcome = archive.read(self._model_path(number))
             return outcome
         return None
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from optuna.samplers import BaseSampler
 
-from automl.search.config import Config
-from automl.search.costs import Costs
+from automl.search.budget.costs import Costs
 from automl.search.history import History
 from automl.search.problem import Problem
-from automl.search.space import Space
+from automl.search.space.config import Config
+from automl.search.space.search_space import Space
 
 _FEWEST_MODELS_TO_STEER_BY = 8
 _SHARE_FOR_ANY_ALGORITHM = 0.02
@@ -24,7 +24,7 @@ _FEWEST_TRIALS = 25
 @dataclass(frozen=True)
 class Strategy:
     space: Space
-    openers: list[dict[str, Any]]
+    initial_trials: list[dict[str, Any]]
     sampler: BaseSampler | None = None  # the user's, which is then not steered
     max_trials: int | None = None
     may_end_early: bool = True
@@ -37,16 +37,16 @@ class Strategy:
     def reason_to_end(self, problem: Problem, n_trials: int) -> str | None:
         if self.max_trials:
             return "max_trials" if n_trials >= self.max_trials else None
-        n_earned = max(problem.n_telling_rows - _ROWS_FOR_NO_SEARCH, 0) / _ROWS_PER_TRIAL
-        is_enough = n_trials >= max(len(self.openers) + n_earned, _FEWEST_TRIALS)
+        n_earned = max(problem.n_effective_rows - _ROWS_FOR_NO_SEARCH, 0) / _ROWS_PER_TRIAL
+        is_enough = n_trials >= max(len(self.initial_trials) + n_earned, _FEWEST_TRIALS)
         return "converged" if is_enough and self.may_end_early else None
 
     def fixed_parameters(
         self, number: int, history: History, costs: Costs, seed: int
     ) -> dict[str, Any]:
         """The portfolio's and, after those, an algorithm drawn by what it adds for its cost."""
-        if number < len(self.openers):
-            return self.openers[number]
+        if number < len(self.initial_trials):
+            return self.initial_trials[number]
         names = list(self.space.dimensions)
         if self.sampler or history.n_kept < _FEWEST_MODELS_TO_STEER_BY or len(names) == 1:
             return {}

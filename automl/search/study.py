@@ -12,10 +12,10 @@ import optuna
 from optuna.samplers import BaseSampler, BruteForceSampler, GridSampler
 from optuna.trial import FrozenTrial, TrialState
 
-from automl.errors import InputError
-from automl.search.config import Config
+from automl._core.errors import InputError
 from automl.search.problem import Problem
-from automl.search.space import Space
+from automl.search.space.config import Config
+from automl.search.space.search_space import Space
 
 _TRIALS_TO_REHEARSE = 30
 
@@ -27,7 +27,7 @@ def create_study(
         return optuna.create_study(
             study_name="automl",
             sampler=sampler or _tpe(problem.seed),
-            direction="maximize" if problem.measure.greater_is_better else "minimize",
+            direction="maximize" if problem.scorer.greater_is_better else "minimize",
             storage=storage,
         )
 

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 
 import automl
+from automl.data.drift_checks import check_drift
 from automl.data.frames import as_frame
-from automl.data.novelty import doubt_novelty
 from automl.data.schema import Schema
 
 
@@ -162,13 +162,13 @@ def test_other_letter_case_finds_its_column_and_category():
 def test_many_unseen_categories_or_new_gaps_draw_a_warning():
     frame = pd.DataFrame({"shop": ["a", "b"] * 20, "size": [1.0, 2.0] * 20})
     schema = Schema.infer(frame)
-    doubt_novelty(schema, schema.read(frame.assign(shop=["new", *frame.shop[1:]])))
+    check_drift(schema, schema.read(frame.assign(shop=["new", *frame.shop[1:]])))
     for changed, message in [
         ({"shop": "new"}, "'shop' has unseen categories in 100%"),
         ({"size": None}, "'size' has gaps"),
     ]:
         with pytest.warns(automl.DataWarning, match=message):
-            doubt_novelty(schema, schema.read(frame.assign(**changed)))
+            check_drift(schema, schema.read(frame.assign(**changed)))
 
 
 def test_a_number_finds_the_code_that_has_lost_its_zeros():
@@ -192,9 +192,9 @@ def test_a_new_stray_cell_is_reported_at_predict():
         schema = Schema.infer(
             pd.DataFrame({"it": [*(f"{n}.5" for n in range(50)), "none yet", "none yet"]})
         )
-    doubt_novelty(schema, schema.read(as_frame({"it": "none yet"})))
+    check_drift(schema, schema.read(as_frame({"it": "none yet"})))
     with pytest.warns(automl.DataWarning, match="1 cells that are neither"):
-        doubt_novelty(schema, schema.read(as_frame({"it": "4,5"})))
+        check_drift(schema, schema.read(as_frame({"it": "4,5"})))
 
 
 def test_a_duration_in_a_dict_and_an_offset_in_text():

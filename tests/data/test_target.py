@@ -19,7 +19,7 @@ from automl.data.target import Target, natural_bounds, weights_like
     ],
 )
 def test_the_task_is_inferred(values, task):
-    assert Target.infer(pd.Series(values), None).task == task
+    assert Target.infer(pd.Series(values), None).task.name == task
 
 
 @pytest.mark.parametrize("labels", [[10, 2, 3], ["b", "a", "c"], [True, False], [2.0, 10.0]])
@@ -66,7 +66,7 @@ def test_counts_are_told_from_classes_in_samples_of_any_size(name):
         for n_rows in (400, 3000, 50_000)
         for seed in range(8)
     )
-    tasks = {Target.infer(pd.Series(each), None).task for each in draws}
+    tasks = {Target.infer(pd.Series(each), None).task.name for each in draws}
     assert tasks == {"regression" if name in COUNTS else "multiclass"}
 
 
@@ -76,7 +76,7 @@ def test_counts_are_told_from_classes_in_samples_of_any_size(name):
 )
 def test_a_close_call_is_announced(values, task):
     with pytest.warns(automl.DataWarning, match="pass task="):
-        assert Target.infer(pd.Series(values), None).task == task
+        assert Target.infer(pd.Series(values), None).task.name == task
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 import automl
-from automl.arrays import all_rows
+from automl._core.arrays import all_rows
 from automl.features.columns import Columns
 from automl.features.preparation import FeatureSettings, prepare
 from automl.features.shared import Features
 from automl.learners.encoding import learn_encoders
-from tables import mixed, numeric, truth_of
+from tables import mixed, numeric, targets_of
 
 STEPS = [
     {"scaling": "robust", "pca": 0.9},
@@ -23,16 +23,16 @@ STEPS = [
 @pytest.mark.parametrize("as_bins", [False, True])
 @pytest.mark.parametrize("steps", STEPS, ids=str)
 def test_steps_learn_nothing_from_rows_outside_the_fold(steps, as_bins):
-    X, y = numeric("multiclass", 450, gaps=0.1)
+    X, y = numeric("multiclass", 450, missing=0.1)
     X[:, 3:], y = np.random.default_rng(0).integers(10, size=(450, 2)), y // 2
     results = []
     for shift in (0, 1):
         other = shift * (np.arange(450) >= 350)
         features = Features(Columns(X + other[:, None], np.array([0, 0, 0, 9, 9])))
-        truth = truth_of(y ^ other, 2)
+        targets = targets_of(y ^ other, 2)
         settings, rows = FeatureSettings(**steps), all_rows(350)
-        encoded = learn_encoders(features, truth, rows, settings, 0)
-        _, table = prepare(features, encoded, truth, rows, settings, as_bins=as_bins, fold_seed=0)
+        encoded = learn_encoders(features, targets, rows, settings, 0)
+        _, table = prepare(features, encoded, targets, rows, settings, as_bins=as_bins, fold_seed=0)
         inputs = table.inputs.codes.T if as_bins else table.inputs
         results.append(np.column_stack([inputs, table.target, table.weights])[table.rows])
     np.testing.assert_array_equal(*results)

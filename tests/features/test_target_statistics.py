@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from automl.arrays import all_rows
+from automl._core.arrays import all_rows
 from automl.features.columns import Columns
 from automl.features.target_statistics import fit_target_statistics
-from automl.structure import Structure
-from tables import truth_of
+from automl.validation.structure import Structure
+from tables import targets_of
 
 
 def table(n_rows=200, seed=0):
@@ -17,14 +17,14 @@ def table(n_rows=200, seed=0):
     ), rng.normal(size=n_rows)
 
 
-def fit(columns, truth, rows, which="categories"):
-    return fit_target_statistics(columns, which, truth, rows, np.random.default_rng(0))
+def fit(columns, targets, rows, which="categories"):
+    return fit_target_statistics(columns, which, targets, rows, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize(("which", "sources"), [("categories", [0]), ("pairs", [0, 1])])
 def test_other_rows_get_the_shrunken_mean_and_the_size_of_their_level(which, sources):
     (columns, y), weights = table(), np.random.default_rng(1).random(200) + 0.5
-    statistics, values = fit(columns, truth_of(y, weights=weights), all_rows(150), which)
+    statistics, values = fit(columns, targets_of(y, weights=weights), all_rows(150), which)
     centred = y[:150] - np.average(y[:150], weights=weights[:150])
     for row in range(150, 200):
         same = (columns.matrix[:150, sources] == columns.matrix[row, sources]).all(axis=1)
@@ -44,7 +44,7 @@ def test_a_training_row_sees_neither_itself_nor_its_group_nor_the_future(field):
     seen = runs == 3
 
     def feature_of_row_104(y):
-        return fit(columns, replace(truth_of(y), structure=structure), all_rows(200))[1][104]
+        return fit(columns, replace(targets_of(y), structure=structure), all_rows(200))[1][104]
 
     def shuffled(rows):  # which keeps the mean and spread of all targets
         changed = y.copy()
@@ -64,7 +64,7 @@ def test_whole_numbers_that_repeat_can_be_levels():
     codes = 1000 * rng.integers(30, size=600)
     columns = Columns(np.column_stack([codes, rng.random(600)]), np.zeros(2, int))
     y = rng.normal(size=30)[codes // 1000]
-    statistics, values = fit(columns, truth_of(y), all_rows(500), "codes")
+    statistics, values = fit(columns, targets_of(y), all_rows(500), "codes")
     assert statistics.sources.tolist() == [[0, 0]]
     assert np.corrcoef(values[500:, 0], y[500:])[0, 1] > 0.99
 
@@ -73,5 +73,5 @@ def test_the_pair_that_acts_together_comes_first_though_neither_acts_alone():
     rng = np.random.default_rng(0)
     matrix = rng.integers(1, 5, size=(2000, 12)).astype(float)
     y = 3 * matrix[:, 0] + (matrix[:, 7] + matrix[:, 9]) % 2 + rng.normal(size=2000)
-    statistics, _ = fit(Columns(matrix, np.full(12, 4), 12), truth_of(y), all_rows(2000), "pairs")
+    statistics, _ = fit(Columns(matrix, np.full(12, 4), 12), targets_of(y), all_rows(2000), "pairs")
     assert set(statistics.sources[0]) == {7, 9}

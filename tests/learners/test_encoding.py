@@ -1,18 +1,18 @@
 import numpy as np
 
-from automl.arrays import all_rows
+from automl._core.arrays import all_rows
 from automl.features.binning import Binner
 from automl.features.columns import Columns
 from automl.features.preparation import FeatureSettings
 from automl.features.shared import Features
 from automl.learners.encoding import learn_encoders
-from tables import truth_of
+from tables import targets_of
 
 
 def crosses_for(X, y, room=np.inf):
     features = Features(Columns(X, np.zeros(X.shape[1], int)), Binner.fit(X), room)
     return lambda: learn_encoders(
-        features, truth_of(y), all_rows(800), FeatureSettings(crosses=True), 0
+        features, targets_of(y), all_rows(800), FeatureSettings(crosses=True), 0
     )[0]
 
 

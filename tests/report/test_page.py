@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import automl
-from automl import inspection
+from automl.diagnostics import inspection
 from tables import mixed, quick_fit
 
 MARKUP = '<img src=x onerror="alert(1)"> $5 & $6 价格'

@@ -33,7 +33,9 @@ def test_ctrl_c_gives_the_best_model_so_far_and_leaves_no_thread(ctrl_c_after_a_
 
 
 def test_a_second_ctrl_c_is_raised(ctrl_c_after_a_trial, monkeypatch):
-    monkeypatch.setattr("automl.run.finish", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(
+        "automl.training.stages.build_final_models", lambda *_: signal.raise_signal(signal.SIGINT)
+    )
     with pytest.raises(KeyboardInterrupt):
         quick_fit(*numeric("binary"), **ctrl_c_after_a_trial)
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from automl import simd
-from automl.arrays import AnyArray, Codes, Floats, Integers, Rows
+from automl._core import simd
+from automl._core.arrays import AnyArray, Codes, Floats, Integers, Rows
+from automl._core.jit import inlined, routine
 from automl.features.binning import MAX_BINS, MISSING, Bins
-from automl.jit import inlined, routine
 from automl.learners.trees.purity import (
     COUNT,
     FIRST_SLOT,
@@ -173,11 +173,11 @@ def _scan(
     rules: CartRules,
 ) -> None:
     """Find the best threshold, or the best category to set against the rest."""
-    n_sums, has_gaps = len(totals), occupied[0] == MISSING
+    n_sums, has_missing = len(totals), occupied[0] == MISSING
     n_candidates = len(occupied) if is_category and len(occupied) > 2 else len(occupied) - 1
     best, best_position, best_skipped, best_weight = NO_SPLIT, 0, 0, 0.0
-    # The first pass sends gaps left. A second, which skips their bin, sends them right.
-    for n_skipped in range(2 if has_gaps and not is_category else 1):
+    # The first pass sends missing values left. A second, which skips their bin, sends them right.
+    for n_skipped in range(2 if has_missing and not is_category else 1):
         if n_sums == VECTOR and not is_category and not rules.use_entropy:
             score, position, weight = _scan_in_registers(
                 histogram, occupied[n_skipped:], totals, rules
@@ -208,8 +208,8 @@ def _scan(
     if not is_category:
         if high != MISSING:  # codes that no row here has are shared out between the sides
             high = (high + occupied[best_position + 1] - 1) // 2
-        # With no gaps here to learn from, they follow the majority.
-        low = best_skipped if has_gaps else int(2 * best_weight < totals[WEIGHT])
+        # With no missing values here to learn from, they follow the majority.
+        low = best_skipped if has_missing else int(2 * best_weight < totals[WEIGHT])
     split["purity"], split["low"], split["high"] = best, low, high
     if rules.use_gain_ratio:
         share = best_weight / totals[WEIGHT]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl.arrays import AnyArray, Codes, Floats, Integers
+from automl._core.arrays import AnyArray, Codes, Floats, Integers
 from automl.features.binning import MAX_BINS, Bins
 from automl.learners.trees.histograms import BUNDLE, CATEGORY, NUMBER
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl.arrays import AnyArray, Floats, Integers, Rows
+from automl._core.arrays import AnyArray, Floats, Integers, Rows
+from automl._core.jit import kernel, routine
 from automl.features.binning import Bins
-from automl.jit import kernel, routine
 from automl.learners.trees.best_splits import (
     MULTIWAY,
     Tally,

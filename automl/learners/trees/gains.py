@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from automl import simd
-from automl.arrays import AnyArray, Floats, Rows, Singles
-from automl.jit import inlined, routine
+from automl._core import simd
+from automl._core.arrays import AnyArray, Floats, Rows, Singles
+from automl._core.jit import inlined, routine
 from automl.learners.trees.histograms import BLOCK, BLOCK_FIELDS, FIELDS
 
 MAX_SET_SIZE = 16
-# Ranking categories by their own gradients flatters a set, so sets are held to more.
+# Ranking categories by their own gradients overfits a set, so sets are held to more.
 _MIN_ROWS_IN_SET_MEMBER = 10
 _SET_PENALTY = 10.0  # in units of hessian, added to the L2 penalty
 

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from automl import simd
-from automl.arrays import AnyArray, Codes, Floats, Rows, Singles
-from automl.errors import InputError
+from automl._core import simd
+from automl._core.arrays import AnyArray, Codes, Floats, Rows, Singles
+from automl._core.errors import InputError
+from automl._core.jit import inlined, routine
 from automl.features.binning import MISSING
-from automl.jit import inlined, routine
-from automl.learners.trees import histograms, team
+from automl.learners.trees import histograms, thread_pool
 from automl.learners.trees.bundling import Bundled
 from automl.learners.trees.histograms import BUNDLE, CATEGORY, CELL, FIELDS, NUMBER, Layout, Samples
 from automl.learners.trees.nodes import LEFT, NO_PARENT
 from automl.learners.trees.sampling import RandomState, draw_in_order, draw_next, random_below
-from automl.learners.trees.team import Team
+from automl.learners.trees.thread_pool import ThreadPool
 
 LEAFWISE, DEPTHWISE, SYMMETRIC = 0, 1, 2
 
@@ -67,7 +67,7 @@ class Grower(NamedTuple):
     layout: Layout
     category_keys: Floats
     ranked_categories: Rows
-    team: Team
+    pool: ThreadPool
     random: RandomState
     shape: Shape
 
@@ -77,8 +77,8 @@ class Grower(NamedTuple):
     ) -> Grower:
         n_features, most_codes = len(table.codes), int(table.n_codes.max())
         training_codes = table.codes[:, :n_training_rows]
-        has_gaps = (training_codes.min(axis=1) == MISSING) & (table.kinds == NUMBER)
-        sizes = np.sort(table.n_codes * (1 + has_gaps))[-shape.features_per_tree :]
+        has_missing = (training_codes.min(axis=1) == MISSING) & (table.kinds == NUMBER)
+        sizes = np.sort(table.n_codes * (1 + has_missing))[-shape.features_per_tree :]
         n_cells = histograms.padded(int(sizes.sum()))
         if (n_bytes := shape.max_leaves * n_cells * CELL.itemsize) > _MOST_HISTOGRAM_BYTES:
             raise InputError(
@@ -107,12 +107,12 @@ class Grower(NamedTuple):
                 np.zeros(shape.features_per_tree + 1, np.uint32),
                 table.n_codes,
                 table.kinds,
-                has_gaps,
+                has_missing,
                 table.member_ends,
             ),
             category_keys=np.empty(most_codes),
             ranked_categories=np.empty(most_codes, np.uint32),
-            team=Team.allocate(n_helpers, n_cells),
+            pool=ThreadPool.allocate(n_helpers, n_cells),
             random=random,
             shape=shape,
         )
@@ -142,7 +142,9 @@ def place(leaf: Any, number: int, start: int, end: int, depth: int, parent: int,
 def derive_histograms(grower: Grower, larger: int, smaller: int, n_cells: int) -> None:
     """The histograms of two siblings, or of the root if both indices are its own."""
     leaf, histogram = grower.leaves[smaller], grower.histograms[smaller][:n_cells]
-    team.build(histogram, grower.layout, grower.samples, leaf["start"], leaf["end"], grower.team)
+    thread_pool.build(
+        histogram, grower.layout, grower.samples, leaf["start"], leaf["end"], grower.pool
+    )
     if larger != smaller:
         histograms.subtract(grower.histograms[larger][:n_cells], histogram)
 

@@ -3,7 +3,7 @@
 Every cell is a candidate split: it holds the sums over the rows that this split sends left.
 
     a number       cell c: codes 0..c
-    ... with gaps  followed by a second run of cells, where cell c holds codes 1..c
+    ... with NaN   followed by a second run of cells, where cell c holds codes 1..c
     a category     cell c: code c alone
     a bundle       cell c: from code c to the last code of the same member
 
@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl import simd
-from automl.arrays import AnyArray, Codes, Flags, Integers, Rows, Singles
-from automl.jit import inlined, routine, vectorised
+from automl._core import simd
+from automl._core.arrays import AnyArray, Codes, Flags, Integers, Rows, Singles
+from automl._core.jit import inlined, routine, vectorised
 
 # The sums over some rows. The padding makes a cell one vector wide.
 CELL = np.dtype([(name, np.int32) for name in ("gradient", "hessian", "count", "padding")])
@@ -40,7 +40,7 @@ class Layout(NamedTuple):
     starts: Rows  # the first cell of each of `features`, and the end
     n_codes: Integers  # the rest are indexed by feature
     kinds: Integers
-    has_gaps: Flags  # of numbers only
+    has_missing: Flags  # of numbers only
     member_ends: Integers  # for each code of a bundle, the last code of the same member
 
 
@@ -76,7 +76,7 @@ def place_features(layout: Layout) -> int:
     """Fill `layout.starts` for the present choice of features, and count the cells."""
     for i in range(len(layout.features)):
         feature = layout.features[i]
-        n_runs = 2 if layout.has_gaps[feature] else 1
+        n_runs = 2 if layout.has_missing[feature] else 1
         layout.starts[i + 1] = layout.starts[i] + n_runs * layout.n_codes[feature]
     return padded(layout.starts[len(layout.features)])
 
@@ -116,13 +116,13 @@ def accumulate(histogram: AnyArray, layout: Layout) -> None:
         feature, first = layout.features[j], np.int64(layout.starts[j])
         last = first + layout.n_codes[feature] - 1
         if layout.kinds[feature] == NUMBER:
-            running = gaps = simd.load(histogram, first, FIELDS)
+            running = missing = simd.load(histogram, first, FIELDS)
             for cell in range(first + 1, last + 1):
                 running = running + simd.load(histogram, cell, FIELDS)
                 simd.store(histogram, cell, running)
             for code in range(layout.starts[j + 1] - last - 1):
                 simd.store(
-                    histogram, last + 1 + code, simd.load(histogram, first + code, FIELDS) - gaps
+                    histogram, last + 1 + code, simd.load(histogram, first + code, FIELDS) - missing
                 )
         elif layout.kinds[feature] == BUNDLE:
             for cell in range(last - 1, first, -1):

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from automl import simd
-from automl.arrays import AnyArray, Floats
+from automl._core import simd
+from automl._core.arrays import AnyArray, Floats
+from automl._core.jit import inlined, routine
 from automl.features.binning import MISSING
-from automl.jit import inlined, routine
 from automl.learners.trees import gains, histograms
 from automl.learners.trees.gains import SplitRules
 from automl.learners.trees.grower import (
@@ -84,7 +84,7 @@ def _choose_split(grower: Grower, index: int, rules: SplitRules) -> None:
         if shape.random_thresholds:
             row = grower.samples.order[leaf["start"] + random_below(grower.random, totals["count"])]
             cell = random_cell(layout, position, grower.samples.codes[row], grower.random)
-            for each in range(cell, last, layout.n_codes[feature]):  # gaps left, then gaps right
+            for each in range(cell, last, layout.n_codes[feature]):  # missing left, then right
                 _consider(leaf, histogram, each, totals, rules)
         elif not scans_all:
             _consider(
@@ -176,7 +176,7 @@ def _settle(
 ) -> tuple[int, int]:
     """Decide a threshold's (low, high) for the codes that no row in the leaf has."""
     n_left = histogram[cell]["count"]
-    if histogram[layout.starts[position]]["count"] == 0:  # gaps follow the majority
+    if histogram[layout.starts[position]]["count"] == 0:  # missing values follow the majority
         low = 0 if 2 * n_left >= n_rows else 1
     n_empty, n_above = 0, layout.n_codes[layout.features[position]] - 1 - high
     while (

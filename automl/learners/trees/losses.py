@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from automl.arrays import Floats, Rows, Singles
-from automl.jit import routine, vectorised
+from automl._core.arrays import Floats, Rows, Singles
+from automl._core.jit import routine, vectorised
 
 SQUARED, QUANTILE, HUBER, POISSON, LOGISTIC, SOFTMAX = range(6)
 
@@ -118,20 +118,20 @@ def total_loss(objective: Objective, first_row: int, last_row: int) -> float:
     """The weighted loss of a slice of the rows."""
     loss, total = objective.loss, 0.0
     for row in range(first_row, last_row):
-        score, truth = objective.scores[0, row], objective.target[row]
+        score, targets = objective.scores[0, row], objective.target[row]
         if loss == SQUARED:
-            row_loss = (score - truth) * (score - truth)
+            row_loss = (score - targets) * (score - targets)
         elif loss == LOGISTIC:
-            row_loss = math.log(1.0 + exp(np.float32(-score if truth else score)))
+            row_loss = math.log(1.0 + exp(np.float32(-score if targets else score)))
         elif loss == SOFTMAX:
             row_loss = -math.log(
-                max(objective.probabilities[int(truth), row], _SMALLEST_PROBABILITY)
+                max(objective.probabilities[int(targets), row], _SMALLEST_PROBABILITY)
             )
         elif loss == POISSON:
-            row_loss = exp(np.float32(score)) - truth * score
+            row_loss = exp(np.float32(score)) - targets * score
         else:  # Huber's own loss changes with every round, so the absolute error stands in
             quantile = objective.quantile if loss == QUANTILE else 0.5
-            row_loss = (score - truth) * ((score >= truth) - quantile)
+            row_loss = (score - targets) * ((score >= targets) - quantile)
         total += objective.weights[row] * row_loss
     return total
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from automl.arrays import AnyArray, Codes, Floats, Integers, Rows
-from automl.jit import routine
+from automl._core.arrays import AnyArray, Codes, Floats, Integers, Rows
+from automl._core.jit import routine
+from automl._core.stored import stored
 
 LEFT, RIGHT = 0, 1
 NO_PARENT = -1
@@ -19,8 +20,8 @@ NO_PARENT = -1
 def node_type(code_type: np.dtype[Any]) -> np.dtype[Any]:
     """A row goes left if low <= its code <= high. That one test covers every kind of split.
 
-        a threshold, gaps go left      low = 0
-        a threshold, gaps go right     low = 1
+        a threshold, missing left      low = 0
+        a threshold, missing right     low = 1
         one category against the rest  low = high
         a set of categories            a chain of those, all with the same left child
         a branch per category          a chain of those, each with its own
@@ -33,6 +34,7 @@ def node_type(code_type: np.dtype[Any]) -> np.dtype[Any]:
     )
 
 
+@stored("Trees")
 class Trees(NamedTuple):
     """Trees laid end to end. Indices inside a tree count from that tree's own start."""
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from automl.arrays import Codes, Flags, Floats, Integers, Rows
+from automl._core.arrays import Codes, Flags, Floats, Integers, Rows
 from automl.learners.trees.cart import CONTINUES, Grown
 from automl.learners.trees.nodes import LEFT, RIGHT, goes_right
 

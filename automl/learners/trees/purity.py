@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl.arrays import Floats, Rows
-from automl.jit import inlined, routine, vectorised
+from automl._core.arrays import Floats, Rows
+from automl._core.jit import inlined, routine, vectorised
 from automl.learners.trees.sampling import RandomState
 
 COUNT, WEIGHT, FIRST_SLOT = 0, 1, 2

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl import simd
-from automl.arrays import Codes, Floats, Integers, Rows, Singles, all_rows, blocks
+from automl._core import simd
+from automl._core.arrays import Codes, Floats, Integers, Rows, Singles, all_rows, blocks
+from automl._core.jit import inlined
 from automl.features.binning import Bins, count_below
-from automl.jit import inlined
 from automl.learners.trees.purity import (
     COUNT,
     FIRST_SLOT,
@@ -23,7 +23,7 @@ from automl.learners.trees.purity import (
 from automl.learners.trees.sampling import draw_next, random_below
 
 LANES = 16
-_LOWEST_VALUE = 0.25  # gaps lie at 0, so a threshold below this sets them apart
+_LOWEST_VALUE = 0.25  # missing values lie at 0, so a threshold below this sets them apart
 _SHARE_OF_RANK = 0.02  # keeps neighbours apart, however far away an outlier lies
 _N_SHARES = 2**13
 
@@ -114,7 +114,7 @@ def best_random_split(
 ) -> tuple[float, int, int, int]:
     """The best (purity, feature, low, high) among random features and thresholds."""
     totals, left, features = node.totals[:n_sums], node.left, node.features
-    best, best_feature, best_threshold, gaps_go_right = NO_SPLIT, 0, np.float32(0), False
+    best, best_feature, best_threshold, missing_goes_right = NO_SPLIT, 0, np.float32(0), False
     first, n_wanted, gathers = 0, rules.features_per_split, len(lanes.gathered) > 0
     while first < len(features) and (first < n_wanted or best == NO_SPLIT):
         last = min(first + LANES, n_wanted if gathers and first < n_wanted else len(features))
@@ -142,11 +142,16 @@ def best_random_split(
         if best_lane >= 0:
             best_feature = features[first + best_lane] if gathers else first + best_lane
             lowest, best_threshold = lanes.bounds[0, best_lane], lanes.bounds[1, best_lane]
-            # With no gaps here to learn from, they follow the majority.
-            gaps_go_right = (lowest > 0) & (2 * lanes.sums[WEIGHT, best_lane] < totals[WEIGHT])
+            # With no missing values here to learn from, they follow the majority.
+            missing_goes_right = (lowest > 0) & (2 * lanes.sums[WEIGHT, best_lane] < totals[WEIGHT])
         first = last
     of_codes = places.of_codes[places.starts[best_feature] : places.starts[best_feature + 1]]
-    return best, int(best_feature), int(gaps_go_right), count_below(of_codes, best_threshold) - 1
+    return (
+        best,
+        int(best_feature),
+        int(missing_goes_right),
+        count_below(of_codes, best_threshold) - 1,
+    )
 
 
 @inlined

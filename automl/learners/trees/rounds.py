@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl.arrays import Floats, Integers, Rows, Singles
-from automl.jit import inlined, kernel, routine
+from automl._core.arrays import Floats, Integers, Rows, Singles
+from automl._core.jit import inlined, kernel, routine
 from automl.learners.trees import losses
 from automl.learners.trees.gains import SplitRules
 from automl.learners.trees.grower import Grower
@@ -22,7 +22,7 @@ from automl.learners.trees.traversal import ROWS_PER_BLOCK, find_leaves
 _INT32_MAX = 2.0**31 - 1
 
 
-class Recipe(NamedTuple):
+class RoundSettings(NamedTuple):
     second_order: bool  # whether hessians, or just the weights, guide the splits
     learning_rate: float
     rows_per_tree: int
@@ -49,9 +49,9 @@ class Scratch(NamedTuple):
     residual_weights: Floats
 
     @staticmethod
-    def allocate(objective: Objective, grower: Grower, recipe: Recipe) -> Scratch:
+    def allocate(objective: Objective, grower: Grower, settings: RoundSettings) -> Scratch:
         (n_outputs, n_rows), n_training_rows = objective.scores.shape, len(grower.samples.order)
-        is_sampled = recipe.rows_per_tree < n_training_rows and not recipe.large_rows_per_tree
+        is_sampled = settings.rows_per_tree < n_training_rows and not settings.large_rows_per_tree
         return Scratch(
             np.empty(n_training_rows) if is_sampled else objective.weights[:n_training_rows],
             grower.spill,  # which is free once a tree has grown
@@ -69,7 +69,7 @@ class Scratch(NamedTuple):
 def boost(
     objective: Objective,
     grower: Grower,
-    recipe: Recipe,
+    settings: RoundSettings,
     scratch: Scratch,
     trees: Trees,
     node_gains: Floats,
@@ -85,12 +85,12 @@ def boost(
         values = trees.values[trees.leaf_starts[tree] :]
 
         delta = _huber_delta(objective, scratch) if objective.loss == HUBER else np.inf
-        n_sampled = _sample(objective, grower, recipe, scratch, first_output, width, delta)
-        rules, gain_unit = _quantised_rules(grower, recipe)
+        n_sampled = _sample(objective, grower, settings, scratch, first_output, width, delta)
+        split_rules, gain_unit = _quantised_rules(grower, settings)
         if trees.is_symmetric:
-            n_nodes, n_leaves = grow_by_levels(grower, n_sampled, rules, nodes, gains)
+            n_nodes, n_leaves = grow_by_levels(grower, n_sampled, split_rules, nodes, gains)
         else:
-            n_nodes, n_leaves = grow_by_leaves(grower, n_sampled, rules, nodes, gains)
+            n_nodes, n_leaves = grow_by_leaves(grower, n_sampled, split_rules, nodes, gains)
         trees.node_starts[tree + 1] = trees.node_starts[tree] + n_nodes
         trees.leaf_starts[tree + 1] = trees.leaf_starts[tree] + n_leaves
         for index in range(n_nodes):
@@ -116,7 +116,7 @@ def boost(
 
         for k in range(width):
             output = first_output + k
-            if width > 1 or recipe.large_rows_per_tree or not recipe.second_order:
+            if width > 1 or settings.large_rows_per_tree or not settings.second_order:
                 losses.differentiate(
                     objective,
                     output,
@@ -125,7 +125,7 @@ def boost(
                     grower.samples.gradients,
                     grower.samples.hessians,
                 )
-            _write_values(objective, grower, recipe, scratch, delta, values[:n_leaves], k)
+            _write_values(objective, grower, settings, scratch, delta, values[:n_leaves], k)
             scores = objective.scores[output]
             for row in range(n_rows):
                 scores[row] += values[scratch.leaves[row], k]
@@ -145,7 +145,7 @@ def boost(
 def _sample(
     objective: Objective,
     grower: Grower,
-    recipe: Recipe,
+    settings: RoundSettings,
     scratch: Scratch,
     output: int,
     width: int,
@@ -157,7 +157,7 @@ def _sample(
         grower.samples.gradients,
         grower.samples.hessians,
     )
-    n_sampled = len(order) if recipe.large_rows_per_tree else recipe.rows_per_tree
+    n_sampled = len(order) if settings.large_rows_per_tree else settings.rows_per_tree
     draw_in_order(order, len(order), n_sampled, grower.random)
     if n_sampled < len(order):
         for i in range(len(order)):
@@ -170,11 +170,11 @@ def _sample(
         )
     else:
         losses.differentiate(objective, output, delta, scratch.weights, gradients, hessians)
-    if not recipe.second_order:
+    if not settings.second_order:
         for row in range(len(order)):
             hessians[row] = scratch.weights[row]
-    if recipe.large_rows_per_tree:
-        n_large, n_wanted = recipe.large_rows_per_tree, recipe.rows_per_tree
+    if settings.large_rows_per_tree:
+        n_large, n_wanted = settings.large_rows_per_tree, settings.rows_per_tree
         return draw_one_side(
             gradients, hessians, n_large, n_wanted, scratch.buckets, order, grower.random
         )
@@ -182,7 +182,7 @@ def _sample(
 
 
 @inlined
-def _quantised_rules(grower: Grower, recipe: Recipe) -> tuple[SplitRules, float]:
+def _quantised_rules(grower: Grower, settings: RoundSettings) -> tuple[SplitRules, float]:
     """The rules in the units of this tree's histograms, and their unit of gain."""
     choose_scales(grower.samples)
     per_gradient, per_hessian = (
@@ -190,22 +190,22 @@ def _quantised_rules(grower: Grower, recipe: Recipe) -> tuple[SplitRules, float]
         np.float64(grower.samples.scales[1]),
     )
     gain_unit = per_hessian / per_gradient / per_gradient / 2
-    rules = SplitRules(
-        recipe.min_rows,
-        int(min(max(recipe.min_hessian * per_hessian, 1.0), _INT32_MAX)),
-        int(min(recipe.l1 * per_gradient, _INT32_MAX)),
-        min(recipe.l2 * per_hessian, 2.0**50),
-        recipe.min_gain / gain_unit if recipe.min_gain else 0.0,
+    split_rules = SplitRules(
+        settings.min_rows,
+        int(min(max(settings.min_hessian * per_hessian, 1.0), _INT32_MAX)),
+        int(min(settings.l1 * per_gradient, _INT32_MAX)),
+        min(settings.l2 * per_hessian, 2.0**50),
+        settings.min_gain / gain_unit if settings.min_gain else 0.0,
         per_hessian,
     )
-    return rules, gain_unit
+    return split_rules, gain_unit
 
 
 @inlined
 def _write_values(
     objective: Objective,
     grower: Grower,
-    recipe: Recipe,
+    settings: RoundSettings,
     scratch: Scratch,
     delta: float,
     values: Floats,
@@ -221,14 +221,16 @@ def _write_values(
     for leaf in grower.leaves[: len(values)]:
         sum_gradients, sum_hessians = sums[leaf["number"], 0], sums[leaf["number"], 1]
         rows = grower.samples.order[leaf["start"] : leaf["end"]]
-        if len(rows) < recipe.min_rows:  # a symmetric split can leave such leaves
+        if len(rows) < settings.min_rows:  # a symmetric split can leave such leaves
             step = 0.0
         elif objective.loss in (QUANTILE, HUBER):
             step = _robust_step(objective, rows, delta, scratch.residuals, scratch.residual_weights)
         else:
-            size = max(abs(sum_gradients) - recipe.l1, 0.0) / (sum_hessians + recipe.l2 + 1e-100)
-            step = min(size, recipe.max_step) * (-1 if sum_gradients > 0 else 1)
-        values[leaf["number"], k] = recipe.learning_rate * step
+            size = max(abs(sum_gradients) - settings.l1, 0.0) / (
+                sum_hessians + settings.l2 + 1e-100
+            )
+            step = min(size, settings.max_step) * (-1 if sum_gradients > 0 else 1)
+        values[leaf["number"], k] = settings.learning_rate * step
 
 
 @routine

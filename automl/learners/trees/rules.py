@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from automl.arrays import Floats
+from automl._core.arrays import Floats
 from automl.features.binning import MISSING
 from automl.learners.trees.nodes import LEFT, RIGHT, Trees
 
@@ -12,7 +12,7 @@ class Feature(NamedTuple):
     name: str
     edges: Floats
     levels: Sequence[str]  # empty for a number
-    has_gaps: bool
+    has_missing: bool
 
 
 def as_rules(
@@ -43,5 +43,5 @@ def _condition(node: Any, feature: Feature) -> str:
         return f"{feature.name} is missing"
     if feature.levels:
         return f"{feature.name} is {feature.levels[node['high'] - 1]!r}"
-    or_missing = " or is missing" if feature.has_gaps and node["low"] == MISSING else ""
+    or_missing = " or is missing" if feature.has_missing and node["low"] == MISSING else ""
     return f"{feature.name} <= {feature.edges[node['high'] - 1]:.12g}{or_missing}"

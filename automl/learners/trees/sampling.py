@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from automl.arrays import Rows, Singles
-from automl.jit import routine
+from automl._core.arrays import Rows, Singles
+from automl._core.jit import routine
 
 RandomState: TypeAlias = NDArray[np.uint64]
 

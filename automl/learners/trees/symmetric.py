@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from automl import simd
-from automl.arrays import AnyArray, Floats
-from automl.jit import inlined, routine
+from automl._core import simd
+from automl._core.arrays import AnyArray, Floats
+from automl._core.jit import inlined, routine
 from automl.learners.trees import gains, histograms
 from automl.learners.trees.gains import SplitRules
 from automl.learners.trees.grower import (

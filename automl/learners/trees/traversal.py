@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from automl import simd
-from automl.arrays import AnyArray, Codes, Floats, Integers, Rows
-from automl.jit import kernel, routine
+from automl._core import simd
+from automl._core.arrays import AnyArray, Codes, Floats, Integers, Rows
+from automl._core.jit import kernel, routine
 from automl.learners.trees.nodes import LEFT, RIGHT, Trees, goes_right
 
 _LANES = 128

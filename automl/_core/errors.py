@@ -1,0 +1,64 @@
+"""How errors and warnings reach the user."""
+
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from difflib import get_close_matches
+from itertools import count
+
+_MOST_NAMES_SHOWN = 20
+_LONGEST_QUOTE = 60
+_collected: ContextVar[list[str]] = ContextVar("warnings")
+
+
+class InputError(ValueError):
+    """The data or an option is wrong. The message names the cause."""
+
+
+class DataWarning(UserWarning):
+    """The run goes on, but something about the data deserves a look."""
+
+
+def warn(message: str, example: str = "") -> None:
+    """Draw a `DataWarning` at the caller's line. The `example` is shown, but never kept."""
+    _collected.get([]).append(message)
+    level = next(
+        depth + 1
+        for depth in count(1)
+        if not (frame := sys._getframe(depth)).f_globals.get("__name__", "").startswith("automl.")
+        or frame.f_back is None
+    )
+    warnings.warn(f"{message} {example}".strip(), DataWarning, stacklevel=level)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """The messages that `warn` is given meanwhile, in this thread."""
+    token = _collected.set(messages := list[str]())
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
+
+
+def quoted(cell: object) -> str:
+    text = str(cell)
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")
+
+
+def listed(names: Iterable[object]) -> str:
+    """The names, quoted and cut short if there are many."""
+    shown = [quoted(name) if isinstance(name, str) else repr(name) for name in names]
+    hidden = len(shown) - _MOST_NAMES_SHOWN
+    return ", ".join(shown[:_MOST_NAMES_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")
+
+
+def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one if any is near."""
+    known = list(known)
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    nearest = get_close_matches(str(name).lower(), by_lower_case, n=1)
+    hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+    return InputError(f"Unknown {kind} {name!r}.{hint} Choose from {listed(known)}.")

@@ -1,0 +1,53 @@
+"""How a run shares out its memory, and what things take."""
+
+import os
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from automl._core.errors import InputError
+from automl._core.machine import available_bytes
+
+_MEGABYTE = 2**20
+_BASE_BUDGET = 450 * _MEGABYTE
+
+
+@dataclass(frozen=True)
+class MemoryBudget:
+    """In bytes, beyond the table itself. It does not depend on the number of cores or trials."""
+
+    total: float
+
+    @staticmethod
+    def for_table(table_bytes: int) -> "MemoryBudget":
+        if (given := os.environ.get("AUTOML_MEMORY_MB")) is None:
+            return MemoryBudget(min(_BASE_BUDGET + table_bytes, available_bytes() * 0.6))
+        if not given.isdecimal() or not int(given):
+            raise InputError(f"AUTOML_MEMORY_MB must be a whole number above 0, not {given!r}.")
+        return MemoryBudget(int(given) * _MEGABYTE)
+
+    @property
+    def for_running_trials(self) -> float:
+        return 0.5 * self.total
+
+    @property
+    def for_one_trial(self) -> float:
+        return 0.3 * self.total
+
+    @property
+    def for_kept_models(self) -> float:
+        return 0.35 * self.total
+
+    @property
+    def for_caches(self) -> float:
+        return 0.15 * self.total
+
+
+def size_of(value: Any) -> int:
+    """The bytes in the arrays of a model or of any part of one."""
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    if is_dataclass(value):
+        return sum(size_of(getattr(value, field.name)) for field in fields(value))
+    return sum(map(size_of, value)) if isinstance(value, tuple) else 0

@@ -1,1 +1,0 @@
-"""Numbers about a table or a model: doubts, profile, importance, learning curves."""

@@ -1,0 +1,1 @@
+"""What users call: `fit`, `Model`, `load` and `register`."""

@@ -1,0 +1,351 @@
+"""What fit returns.
+
+Whatever needs the search is imported where it is used, so that predicting never imports Optuna.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from automl._core.arrays import AnyArray, Floats
+from automl._core.errors import InputError, unknown_name
+from automl._core.settings import PROPORTION, Allowed, is_number
+from automl.data.dataset import Dataset, Roles, read_test_data
+from automl.data.drift_checks import check_drift, check_units
+from automl.data.frames import as_source
+from automl.data.schema import Table
+from automl.diagnostics.hyperparameters import hyperparameter_importance
+from automl.ensemble.decision import Decision
+from automl.ensemble.expected_score import Estimate
+from automl.io.files import FilePath
+from automl.io.writing import check_writable, replacing
+from automl.metrics.scorers import SCORERS, Metric, Scorer, scorers_for
+from automl.model import archive, file
+from automl.model.fitted import FittedModel
+from automl.model.intervals import half_width
+from automl.report.leaderboard import leaderboard
+from automl.report.progress import open_display
+from automl.report.summary import describe_choice
+from automl.tasks import Task, TaskName
+
+if TYPE_CHECKING:
+    import optuna
+
+    from automl.diagnostics.inspection import Inspection
+    from automl.search.run import Run
+
+_COVERAGE = Allowed(
+    "a share between 0 and 1, such as 0.9", lambda value: is_number(value) and 0 < value < 1
+)
+
+
+class Model:
+    """The selected model of a run, together with the others that were kept."""
+
+    __module__ = "automl"  # pickles name it by its public name
+
+    def __init__(self, fitted: FittedModel, run: Run | None = None) -> None:
+        self._fitted, self._run = fitted, run
+
+    @property
+    def name(self) -> str:
+        """The selected model's name on the leaderboard."""
+        return self._fitted.results.selected
+
+    @property
+    def task(self) -> TaskName:
+        return self._task.name
+
+    @property
+    def classes_(self) -> AnyArray | None:
+        """The labels in the order of `predict_proba`'s columns; None for regression."""
+        return None if self._task.is_regression else self._fitted.target.classes.copy()
+
+    @property
+    def positive_class(self) -> Any:
+        """The label that the threshold and binary metrics are about; None unless binary."""
+        target = self._fitted.target
+        return target.classes.tolist()[target.positive] if self._task.is_binary else None
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which a row is called positive; None unless binary."""
+        return self._decision.threshold if self._task.is_binary else None
+
+    @property
+    def metric(self) -> str:
+        return self._fitted.metric
+
+    @property
+    def expected_score(self) -> Estimate:
+        """The metric's `value` on new data, and the `low` and `high` end of its 95% interval."""
+        return self._fitted.results.assessments[self.name].expected_score
+
+    @property
+    def column_types(self) -> dict[str, str]:
+        return {column.name: column.kind for column in self._fitted.schema.columns}
+
+    @property
+    def stop_reason(self) -> str:
+        """What ended the search: "time_budget", "max_trials", "converged" or "interrupted"."""
+        return self._fitted.metadata.stop_reason
+
+    @property
+    def warnings(self) -> list[str]:
+        """The warnings that the fit raised."""
+        return list(self._fitted.metadata.warnings)
+
+    @property
+    def study(self) -> optuna.Study:
+        return self._from_fit("study").study
+
+    def predict(self, X: Any) -> AnyArray:
+        """A label or value for each row. X is as in fit, or one row as a dict."""
+        predictions = self._fitted.predict_selected(self._read(X))
+        return predictions[:, 0] if self._task.is_regression else self.decide(predictions)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes) probabilities, in the order of `classes_`."""
+        self._require(self._task.is_classification, "Probabilities are for classes")
+        return self._fitted.predict_selected(self._read(X))
+
+    def decide(self, probabilities: Floats) -> AnyArray:
+        """The labels that `predict` gives for these results of `predict_proba`."""
+        self._require(self._task.is_classification, "Labels are for classes")
+        classes, probabilities = self._fitted.target.classes, np.asarray(probabilities, float)
+        if probabilities.shape[1:] != classes.shape:
+            raise InputError(f"probabilities needs a row of {len(classes)} for each prediction.")
+        labels: AnyArray = classes[self._decision.labels(probabilities)]
+        return labels
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """(rows, 2) limits between which this share of the true values is expected."""
+        quantiles = self._fitted.results.assessments[self.name].residual_quantiles
+        size = self._fitted.error_size
+        self._require(quantiles is not None, "Intervals are for regression")
+        _COVERAGE.check("coverage", coverage)
+        assert quantiles is not None
+        intervals = []
+        for table in self._fitted.chunks(self._read(X)):
+            middles = self._fitted.predict_selected(table)
+            sizes = size.predict(self._fitted.features(table), middles)[:, None] if size else 1.0
+            intervals.append(middles + sizes * half_width(quantiles, coverage) * np.array([-1, 1]))
+        lowest, highest = self._fitted.results.combinations[self.name].bounds
+        return np.concatenate(intervals).clip(
+            min(lowest, 0), highest
+        )  # only a prediction is kept off 0
+
+    def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
+        """Every metric of the task on these rows, the one that was searched for first."""
+        data = self._test_data(X, y, sample_weight)
+        targets = data.targets.take(data.rows)
+        predictions = self._fitted.predict_selected(data.table)[data.rows]
+        scorers = [self._scorer, *scorers_for(self._task)]
+        return {
+            each.name: self._decision.score(each, targets, predictions) for each in scorers if each
+        }
+
+    def leaderboard(self, X: Any = None, y: Any = None) -> pd.DataFrame:
+        """Every model that was tried, best first. With rows, the kept ones get a `test_score`."""
+        if X is not None and self._scorer is None:
+            raise InputError(
+                f"The metric {self.metric} is your own function, which a model file does not "
+                "hold. Score select(name).predict(X) with it, or use evaluate."
+            )
+        return self._leaderboard(None if X is None else self._test_data(X, y))
+
+    def oof_predictions(self) -> Floats:
+        """For each training row, the probabilities or value from models that did not see it.
+
+        A row that no fold validated has NaN.
+        """
+        run = self._from_fit("out-of-fold predictions")
+        known, is_training = run.oof_predictions[self.name], run.rows < run.n_rows
+        predictions = np.full((run.n_rows, known.shape[1]), np.nan)
+        predictions[run.rows[is_training]] = known[is_training]
+        return predictions[:, 0] if self._task.is_regression else predictions
+
+    def feature_importance(self, X: Any = None, y: Any = None) -> pd.DataFrame:
+        """How much worse the score gets when a column is shuffled, on rows that did not train."""
+        return self._inspect(X, y).importance()
+
+    def report_tables(
+        self, X: Any = None, y: Any = None, *, verbose: bool = False
+    ) -> dict[str, pd.DataFrame]:
+        """Every number of the report, by the name of its part."""
+        inspection = self._inspect(X, y)
+        board = self._leaderboard(inspection.given)
+        tables = {"leaderboard": board, "hyperparameters": hyperparameter_importance(board)}
+        if inspection.given or self._run:
+            with open_display(verbose=verbose) as display:
+                tables |= inspection.tables(display.update)
+        return tables
+
+    def report(
+        self, path: FilePath = "report.html", X: Any = None, y: Any = None, *, verbose: bool = True
+    ) -> Path:
+        """Write one HTML file. Without rows it uses those of the fit, if the model has them."""
+        from automl.report.page import render_page
+
+        check_writable(path := Path(path), [Path(X)] if isinstance(X, str | Path) else [])
+        page = render_page(
+            self._fitted, self.report_tables(X, y, verbose=verbose), on_test_rows=X is not None
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(page.encode(errors="replace"))
+        return path
+
+    def select(self, name: str) -> Model:
+        """A model that predicts with another kept entry of the leaderboard."""
+        results = self._fitted.results
+        if not isinstance(name, str) or name not in results.combinations:
+            raise unknown_name("or discarded model", name, results.combinations)
+        return Model(replace(self._fitted, results=replace(results, selected=name)), self._run)
+
+    def with_threshold(self, threshold: float) -> Model:
+        """A model that calls a row positive from this probability on."""
+        self._require(self._task.is_binary, "A threshold is for two classes")
+        PROPORTION.check("threshold", threshold)
+        results = self._fitted.results.with_threshold(float(threshold), self._scorer)
+        return Model(replace(self._fitted, results=results), self._run)
+
+    def with_positive_class(self, label: object) -> Model:
+        """A model whose threshold and scores are about this class. It predicts the same labels."""
+        self._require(self._task.is_binary, "A positive class is one of two")
+        fitted, run = self._fitted, self._run
+        target = fitted.target.with_positive_class(label)
+        if target.positive == fitted.target.positive:
+            return self
+        if (
+            fitted.results.for_the_other_class is None
+            and self._scorer
+            and self._scorer.is_about_one_class
+        ):
+            raise InputError(
+                f"This model was stored without its {self.metric} for {label!r}. Call refit first."
+            )
+        if run:
+            data = run.data.with_target(target)
+            run = replace(run, data=data, problem=replace(run.problem, targets=data.targets))
+        return Model(fitted.with_the_other_class(), run)
+
+    def refit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time_order: Any = None,
+        cv: Any = None,
+        metric: Metric | None = None,
+        verbose: bool = False,
+    ) -> Model:
+        """The same members fitted on other rows, with weights, threshold and scores found anew.
+
+        Options that named a column in the first fit do so again. A loaded model needs `metric` if
+        that was your own.
+        """
+        from automl.training.refit import refit
+
+        if (scorer := metric or self._scorer) is None:
+            raise InputError(f"The metric {self.metric} is your own function; pass it as metric.")
+        given = {
+            "y": y,
+            "sample_weight": sample_weight,
+            "groups": groups,
+            "time_order": time_order,
+            "cv": cv,
+        }
+        return Model(*refit(self._fitted, self._configs, X, given, scorer, verbose=verbose))
+
+    def save(self, path: FilePath) -> None:
+        file.write(self._fitted, path)
+
+    def __getstate__(self) -> archive.Packed:
+        """A pickle holds what a file does, and registered learners too: no training row."""
+        return archive.pack(self._fitted)
+
+    def __setstate__(self, packed: archive.Packed) -> None:
+        self._fitted, self._run = archive.unpack(packed), None
+
+    def __deepcopy__(self, _: object) -> Model:
+        return Model(self._fitted, self._run)  # nothing in them ever changes
+
+    def __repr__(self) -> str:
+        choice = describe_choice(self._fitted.results, self.metric)
+        return f"<automl.Model for {self._fitted.target.name!r}: {choice}>"
+
+    def _repr_html_(self) -> str:
+        from automl.report.page import render_card
+
+        return render_card(self._fitted, self.leaderboard())
+
+    @property
+    def _task(self) -> Task:
+        return self._fitted.target.task
+
+    @property
+    def _scorer(self) -> Scorer | None:
+        return self._run.scorer if self._run else SCORERS.get(self.metric)
+
+    @property
+    def _decision(self) -> Decision:
+        return self._fitted.results.combinations[self.name].decision
+
+    @property
+    def _configs(self) -> dict[str, Any]:
+        from automl.training.refit import configs_of
+
+        return configs_of(self._fitted, self._run.configs if self._run else {})
+
+    def _require(self, is_possible: bool, otherwise: str) -> None:
+        if not is_possible:
+            raise InputError(f"{otherwise}, but this model's task is {self.task}.")
+
+    def _from_fit(self, what: str) -> Run:
+        if self._run is None:
+            raise InputError(f"A model file does not hold the {what}; only fit's result does.")
+        return self._run
+
+    def _read(self, X: Any) -> Table:
+        table = self._fitted.schema.read(as_source(X, keep_empty=True))
+        check_drift(self._fitted.schema, table)
+        return table
+
+    def _test_data(self, X: Any, y: Any, sample_weight: Any = None) -> Dataset:
+        fitted = self._fitted
+        weights = str(fitted.metadata.given.get("sample_weight", ""))
+        data = read_test_data(X, Roles(y, sample_weight), fitted.schema, fitted.target, weights)
+        check_units(fitted.schema, data.table)
+        return data
+
+    def _inspect(self, X: Any, y: Any) -> Inspection:
+        from automl.diagnostics.inspection import Inspection
+
+        given = None if X is None else self._test_data(X, y).of_known_classes()
+        return Inspection(self._fitted, self._scorer, self._configs, self._run, given)
+
+    def _leaderboard(self, data: Dataset | None) -> pd.DataFrame:
+        results = self._fitted.results
+        board = leaderboard(results, greater_is_better=self._fitted.greater_is_better)
+        if data and (scorer := self._scorer):
+            targets, table = data.targets.take(data.rows), data.table.take(data.rows)
+            by_model = self._fitted.predict(table, list(results.combinations))
+            scores = {
+                name: results.combinations[name].decision.score(scorer, targets, predictions)
+                for name, predictions in by_model.items()
+            }
+            board.insert(3, "test_score", board["model"].map(scores))
+        return board
+
+
+def load(path: FilePath) -> Model:
+    """Open a model that `Model.save` wrote. No code from the file is run."""
+    return Model(file.read(path))

@@ -1,0 +1,1 @@
+"""Numbers about a table or a model: data checks, profile, importance, learning curves."""

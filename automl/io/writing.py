@@ -1,0 +1,99 @@
+"""Writing files: whole or not at all, and as text that no spreadsheet runs."""
+
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+import numpy as np
+import pandas as pd
+
+from automl._core.errors import InputError
+from automl.parsing.cells import distinct, holds_numbers
+
+_SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"  # with their full-width forms
+_NUMBER = r"[+-]?(?:\d[\d.,]*|\.\d+)(?:[eE][+-]?\d+)?"
+# Where the list separator is a semicolon or a tab, each of those starts a cell, and so does a line.
+_FORMULA = re.compile(
+    rf'(?:^|(?<=[;\t\r\n]))(?!{_NUMBER}(?:;|\Z))(?=[ "\u3000]*[{_SIGNS}])|^(?=\s+[{_SIGNS}]|[\t\r])'
+)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete and on the disk.
+
+    A link stays one, and a pipe or a device is written to.
+    """
+    try:
+        with path.open("wb") if _is_stream(path) else _partial_file(path.resolve()) as file:
+            yield file
+    except OSError as cause:
+        raise InputError(f"Cannot write {path}: {cause.strerror or cause}") from cause
+
+
+@contextmanager
+def _partial_file(path: Path) -> Iterator[BinaryIO]:
+    partial = path.parent / f".{path.name}.{secrets.token_hex(4)}.partial"
+    try:
+        with partial.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def _is_stream(path: Path) -> bool:
+    """/dev/stdout is one even where it leads to a file, which the shell holds open."""
+    return path.exists() and (
+        not path.is_file() or path.as_posix().startswith(("/dev/std", "/dev/fd/"))
+    )
+
+
+def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse now what would otherwise fail, or destroy an input, after the work is done."""
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
+    if path.exists() and any(given.exists() and path.samefile(given) for given in inputs):
+        raise InputError(f"Cannot write {path}: it is an input of this command.")
+    if _is_stream(path):
+        return
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write {path}: {folder} is not a writable folder.")
+
+
+def write_csv(pieces: Iterable[pd.DataFrame], destination: Path | TextIO) -> None:
+    """Write a CSV file that a spreadsheet opens with its text intact and runs none of."""
+    texts = (
+        _without_formulas(piece).to_csv(index=False, header=not number, lineterminator="\r\n")
+        for number, piece in enumerate(pieces)
+    )
+    if not isinstance(destination, Path):
+        destination.writelines(text.replace("\r\n", "\n") for text in texts)
+        return
+    with replacing(destination) as file:
+        file.write("".encode("utf-8-sig"))  # Excel takes a file for UTF-8 only by this mark
+        file.writelines(text.encode() for text in texts)
+
+
+def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
+    safe = frame.rename(columns=_as_plain_text)
+    for position, dtype in enumerate(frame.dtypes):
+        if not holds_numbers(dtype):
+            places, values = distinct(frame.iloc[:, position])
+            safe.isetitem(position, np.array([*map(_as_plain_text, values), None], object)[places])
+    return safe
+
+
+def _as_plain_text(cell: object) -> object:
+    return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell

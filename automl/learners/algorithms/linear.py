@@ -1,0 +1,171 @@
+"""Logistic regression and least squares, with an L1 penalty, an L2 penalty or both."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from automl._core.arrays import Floats, Integers, Matrix
+from automl._core.settings import (
+    Count,
+    NotNegative,
+    OptionalCount,
+    Positive,
+    Proportion,
+    Switch,
+    one_of,
+    parameters,
+)
+from automl._core.stored import require, stored
+from automl.learners.core import Fitted, Training, take
+from automl.learners.linear import solvers
+from automl.learners.linear.lasso_path import RELAXATIONS, lasso_path
+from automl.learners.linear.objectives import Loss, log_loss, squared_error
+from automl.learners.spec import Cost, LearnerSpec, Workload
+from automl.tasks import Link, Task, apply_link
+from automl.validation.early_stopping import EarlyStopping
+
+_STEPS_OF_PATIENCE = 5
+_FEATURES_SELECTED, _FITS_PER_PATH = 100, 4  # typically, and in fits of the size of the last
+
+
+@parameters
+class LinearSettings:
+    alpha: NotNegative = 1e-4  # the penalty, against the mean loss
+    l1_ratio: Proportion = 0.0
+    select_features: Switch = False  # along the lasso's path, as far as validation rows show a gain
+    path_steps: Count = 25  # these two settle the path where there are no such rows
+    relaxation: Proportion = 0.5
+    solver: Annotated[str, one_of("auto", "gradient_descent")] = "auto"
+    max_iter: Count = 200
+    tol: Positive = 1e-3
+    learning_rate: Positive = 1.0  # these two are for gradient descent
+    batch_size: OptionalCount = None
+
+
+@stored("LinearModel")
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    coefficients: Floats  # (outputs, features)
+    intercepts: Floats
+    link: Link
+
+    def scores(self, inputs: Matrix) -> Floats:
+        scores: Floats = inputs @ self.coefficients.T + self.intercepts
+        return scores
+
+    def check_arrays(self, inputs: Matrix) -> None:
+        require(self.coefficients.ndim == 2, "its coefficients have the wrong shape")
+
+    def predict(self, inputs: Matrix) -> Floats:
+        return apply_link(self.link, self.scores(inputs))
+
+
+def standard_target(training: Training) -> tuple[Floats, float, float]:
+    """The training rows' labels or standardised values, and the centre and unit of those."""
+    centre, unit = (0.0, 1.0) if training.task.is_classification else training.target_scale()
+    return (training.target[training.rows] - centre) / unit, centre, unit
+
+
+def plain_loss(target: Floats, task: Task, weights: Floats) -> Loss:
+    if task.is_regression:
+        return squared_error(target, weights)
+    return log_loss(target, task.n_scores, weights)
+
+
+def fit_linear(training: Training, settings: LinearSettings) -> Fitted:
+    matrix, weights = take(training.inputs, training.rows), training.weights[training.rows]
+    target, centre, unit = standard_target(training)
+    l1 = settings.alpha * settings.l1_ratio
+    limits = solvers.Settings(
+        l1, settings.alpha - l1, settings.max_iter, settings.tol, training.stop
+    )
+
+    def loss_of(rows: Integers | slice) -> Loss:
+        return plain_loss(target[rows], training.task, weights[rows])
+
+    if settings.select_features:
+        return _fit_selected(training, settings, matrix, loss_of(slice(None)), limits)
+    if settings.solver == "gradient_descent":
+        solution = solvers.gradient_descent(
+            matrix,
+            loss_of,
+            weights,
+            limits,
+            learning_rate=settings.learning_rate,
+            batch_size=settings.batch_size,
+            rng=np.random.default_rng(training.seed),
+        )
+    elif training.task.is_classification:
+        solution = solvers.quasi_newton(matrix, loss_of(slice(None)), limits)
+    else:
+        solution = solvers.least_squares(matrix, target, weights, limits)
+    return Fitted(as_model(solution, training, centre, unit), n_iter=solution.n_iter)
+
+
+def _fit_selected(
+    training: Training,
+    settings: LinearSettings,
+    matrix: Floats,
+    loss: Loss,
+    limits: solvers.Settings,
+) -> Fitted:
+    _, centre, unit = standard_target(training)
+    held = training.validation_rows
+    stopper = EarlyStopping[tuple[LinearModel, int, float]](
+        training.weights[held], training.part_starts
+    )
+    inputs = training.inputs[held]
+    for step, (chosen, lasso, refit) in enumerate(lasso_path(matrix, loss, limits), start=1):
+        for share in RELAXATIONS if len(held) else [settings.relaxation]:
+            coefficients = np.zeros((loss.n_outputs, matrix.shape[1]))
+            coefficients[:, chosen] = (1 - share) * lasso.coefficients + share * refit.coefficients
+            intercepts = (1 - share) * lasso.intercepts + share * refit.intercepts
+            model = as_model(solvers.Solution(coefficients, intercepts, 1), training, centre, unit)
+            if len(held):
+                stopper.consider(
+                    (model, step, share),
+                    training.task.row_losses(model.predict(inputs), training.target[held]),
+                )
+        if step >= (stopper.best[1] + _STEPS_OF_PATIENCE if stopper.best else settings.path_steps):
+            break
+    model, step, share = stopper.best or (model, step, share)
+    others = tuple(each for each, *_ in stopper.best_without_each_part)
+    return Fitted(
+        model,
+        n_iter=step,
+        cross_fitted=others,
+        best_settings={"path_steps": step, "relaxation": share},
+    )
+
+
+def as_model(
+    solution: solvers.Solution, training: Training, centre: float, unit: float
+) -> LinearModel:
+    """The solution for a `standard_target`, in the target's own units."""
+    coefficients, intercepts = solution.coefficients * unit, solution.intercepts * unit + centre
+    return LinearModel(coefficients, intercepts, training.task.link)
+
+
+def linear_nanoseconds(work: Workload) -> float:
+    n_inputs = _n_inputs(work)
+    per_row = n_inputs * (15 + 0.03 * n_inputs + 0.1 * work.n_features)
+    per_row += 50 * work.n_scores * (15 + 0.1 * n_inputs)
+    n_fits = _FITS_PER_PATH if work.setting("select_features") else work.setting("n_estimators", 1)
+    return float((work.n_rows * per_row + 0.1 * n_inputs**3) * n_fits)
+
+
+def linear_bytes(work: Workload) -> float:
+    n_inputs = _n_inputs(work)
+    by_rows = 8 * work.n_prepared_rows * n_inputs + 40 * work.n_rows * work.n_scores
+    return by_rows + 32 * n_inputs**2 + 200 * n_inputs * work.n_scores
+
+
+def _n_inputs(work: Workload) -> int:
+    if work.setting("select_features"):
+        return min(work.n_features, _FEATURES_SELECTED)
+    return int(work.settings.n_components) if work.setting("kernel") == "rbf" else work.n_features
+
+
+_COST = Cost(linear_nanoseconds, linear_bytes, typical=0.3)
+SPECS = [LearnerSpec("linear", LinearSettings, fit_linear, reads_bins=False, cost=_COST, rank=5)]

@@ -1,0 +1,1 @@
+"""The losses and solvers that linear models share."""

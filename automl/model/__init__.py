@@ -1,0 +1,1 @@
+"""The fitted model as data: how it predicts, and its file."""

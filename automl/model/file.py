@@ -1,0 +1,103 @@
+"""The model file: writing one, and what is checked before a loaded one is used."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from automl._core.errors import InputError, listed
+from automl._core.stored import require
+from automl.data.frames import MOST_SPARSE_COLUMNS
+from automl.data.schema import Table
+from automl.data.text import N_TERMS
+from automl.ensemble.second_layer import PREFIX
+from automl.features.binning import Bins
+from automl.io.files import FilePath
+from automl.learners import registry  # noqa: F401 - it imports the predictors, and so their tags
+from automl.learners.checks import check_binner, check_pipeline, check_predictor
+from automl.model import archive
+from automl.model.fitted import FittedModel
+from automl.model.results import Results
+
+
+def write(fitted: FittedModel, path: FilePath) -> None:
+    archive.write(replace(fitted, results=_without_external_models(fitted.results)), Path(path))
+
+
+def read(path: FilePath) -> FittedModel:
+    try:
+        with Path(path).open("rb"):
+            pass
+    except OSError as cause:
+        raise InputError(f"Cannot read {path}: {cause.strerror or cause}") from None
+    try:
+        fitted: FittedModel = archive.read(Path(path))
+        require(type(fitted) is FittedModel, "it holds something else")
+        with np.errstate(all="ignore"):
+            _check(fitted)
+    except InputError:
+        raise
+    except Exception as cause:  # what a damaged file can raise on the way has no limit
+        raise InputError(f"{path} is not a model file, or is damaged: {cause}") from None
+    return fitted
+
+
+def _without_external_models(results: Results) -> Results:
+    """Registered learners stay on the leaderboard, but their models are code and are left out."""
+    external = {name for name, member in results.members.items() if member.is_external}
+    if needed := external.intersection(results.members_of([results.selected])):
+        raise InputError(
+            f"A model file holds only our own learners, and {results.selected} uses "
+            f"{listed(sorted(needed))}. Pickle the model, or select another and save that."
+        )
+    return results.keeping(
+        name for name in results.combinations if external.isdisjoint(results.members_of([name]))
+    )
+
+
+def _check(fitted: FittedModel) -> None:
+    """Take a made-up row through every model, checking each part before the row reaches it."""
+    schema, results = fitted.schema, fitted.results
+    require(0 <= schema.sparse_width <= MOST_SPARSE_COLUMNS, "its table is too wide")
+    for column in schema.dates:
+        pd.Timestamp(0, tz=column.spelling.zone or None)  # raises if the zone is unknown
+    n_terms = schema.sparse_width + N_TERMS * len(schema.of_kind("text"))
+    numbers, dates, codes = (
+        np.zeros((len(each), 1)) for each in (schema.numbers, schema.dates, schema.categories)
+    )
+    table = Table(
+        numbers,
+        dates,
+        codes.astype(np.int32),
+        csr_array((1, n_terms), dtype=np.float32) if n_terms else None,
+    )
+    features = fitted.features(table)
+    check_binner(fitted.binner, features.columns.matrix.shape[1])
+    guess = np.full((1, n_outputs := fitted.target.task.n_outputs), 1 / n_outputs)
+    upper = features
+    if layer := results.second_layer:
+        upper = layer.features(features.columns, [guess] * len(layer.inputs))
+        check_binner(layer.binner, upper.columns.matrix.shape[1])
+    for name, member in results.members.items():
+        for pipeline in member.pipelines:
+            check_pipeline(pipeline, upper if name.startswith(PREFIX) else features)
+    if size := fitted.error_size:
+        check_binner(size.binner, 1)
+        check_predictor(size.models, Bins.join([features.bins(), size.binner.transform(guess)]))
+
+    for name, predictions in results.predict(features, list(results.combinations)).items():
+        require(
+            predictions.shape == guess.shape and name in results.assessments,
+            "a model is incomplete",
+        )
+        fitted.target.classes[
+            results.combinations[name].decision.labels(predictions)[: n_outputs - 1]
+        ]
+    require(results.selected in results.combinations, "no model is selected")
+    require(
+        {entry.model for entry in results.entries} >= set(results.combinations),
+        "a model is not listed",
+    )
+    require(len(fitted.target.classes) != 1, "it has only one class")

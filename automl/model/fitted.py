@@ -1,0 +1,116 @@
+"""Everything that a model file holds, and the way from a typed table to predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from automl._core.arrays import Floats
+from automl._core.machine import count_cores
+from automl._core.stored import stored
+from automl.data.schema import Schema, Table
+from automl.data.target import Target
+from automl.ensemble.second_layer import PREFIX
+from automl.features.binning import Binner
+from automl.features.columns import numeric_columns
+from automl.features.lineage import Lineage, prepared_lineage, table_lineage
+from automl.features.shared import Features
+from automl.learners.pipeline import Pipeline
+from automl.model.intervals import ErrorSize
+from automl.model.results import Results
+
+_CELLS_PER_CHUNK = 400_000
+_ROWS_WORTH_THREADS = 128
+_MOST_THREADS = 8
+
+
+@stored("Circumstances")
+@dataclass(frozen=True)
+class FitMetadata:
+    """How the model came about: for its report, and to fit it again on other rows."""
+
+    n_rows: int
+    class_counts: tuple[int, ...]
+    baseline: float  # the score without any column
+    validation: str  # in words
+    warnings: tuple[str, ...]
+    stop_reason: str
+    seconds: float
+    # For each of sample_weight, groups, time_order and cv that was given: its column's name, its
+    # count, or "" if it came as values.
+    given: dict[str, str | int]
+    column_types: dict[str, str]
+    max_latency_ms: float | None
+    seed: int
+    n_jobs: int
+    has_skill: bool = True  # it clearly beats the baseline on the same rows
+    baseline_for_the_other_class: float = np.nan
+
+
+@stored("Contents")
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    schema: Schema
+    target: Target
+    binner: Binner
+    results: Results
+    error_size: ErrorSize | None
+    metric: str
+    greater_is_better: bool
+    metadata: FitMetadata
+
+    def with_the_other_class(self) -> FittedModel:
+        """The same predictions and labels, with the other of two classes as the positive one."""
+        about = self.metadata
+        if self.results.for_the_other_class:
+            about = replace(
+                about,
+                baseline=about.baseline_for_the_other_class,
+                baseline_for_the_other_class=about.baseline,
+            )
+        target = replace(self.target, positive=1 - self.target.positive)
+        return replace(
+            self, target=target, results=self.results.with_the_other_class(), metadata=about
+        )
+
+    def features(self, table: Table) -> Features:
+        return Features(numeric_columns(self.schema, table), self.binner)
+
+    def lineage(self, member: str, pipeline: Pipeline) -> Lineage:
+        """The user's columns behind each feature that a member's learner gets."""
+        table, terms = table_lineage(self.schema)
+        if member.startswith(PREFIX) and (layer := self.results.second_layer):
+            table += [terms.union(*table)] * (len(layer.binner.n_codes) - len(table))
+        return prepared_lineage(pipeline.preparation, table, terms)
+
+    def chunks(self, table: Table) -> Iterator[Table]:
+        """Small enough that what all members make of one fits in memory. At least one."""
+        step = max(
+            _CELLS_PER_CHUNK // (len(self.binner.n_codes) + 4 * len(self.target.classes) + 40), 256
+        )
+        if table.n_rows <= step:
+            yield table
+        else:
+            yield from (
+                table.take(slice(first, first + step)) for first in range(0, table.n_rows, step)
+            )
+
+    def predict(self, table: Table, names: list[str]) -> dict[str, Floats]:
+        if table.n_rows < _ROWS_WORTH_THREADS:
+            return self.results.predict(self.features(table), names)
+        n_jobs, n_cores = self.metadata.n_jobs, count_cores()
+        n_threads = np.clip(
+            n_jobs if n_jobs > 0 else n_cores + 1 + n_jobs, 1, min(n_cores, _MOST_THREADS)
+        )
+        with ThreadPoolExecutor(int(n_threads), thread_name_prefix="automl") as threads:
+            parts = [
+                self.results.predict(self.features(chunk), names, threads.map)
+                for chunk in self.chunks(table)
+            ]
+        return {name: np.concatenate([part[name] for part in parts]) for name in names}
+
+    def predict_selected(self, table: Table) -> Floats:
+        return self.predict(table, [self.results.selected])[self.results.selected]

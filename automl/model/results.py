@@ -1,0 +1,159 @@
+"""What a run leaves in the model file, and how that predicts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from automl._core.arrays import Floats
+from automl._core.stored import stored
+from automl.ensemble.expected_score import Estimate
+from automl.ensemble.member import Member
+from automl.ensemble.second_layer import PREFIX, SecondLayer
+from automl.ensemble.selection import Combination
+from automl.features.shared import Features
+from automl.metrics.scorers import Scorer
+
+
+@stored("Entry")
+@dataclass(frozen=True)
+class Entry:
+    """A row of the leaderboard."""
+
+    model: str
+    algorithm: str
+    score: float = np.nan
+    score_std: float = np.nan
+    validated_by: str = ""
+    fit_seconds: float = np.nan
+    predict_ms: float = np.nan
+    finished_at: float = np.nan
+    params: dict[str, Any] = field(default_factory=dict)
+    failure: str = ""
+
+
+@stored("Assessment")
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """What the predictions of unseen rows say about one model."""
+
+    expected_score: Estimate
+    score_by_threshold: Floats | None = None  # two rows, for a label metric and two classes
+    residual_quantiles: Floats | None = None  # for regression
+
+    def at(self, threshold: float, scorer: Scorer | None) -> Assessment:
+        if self.score_by_threshold is None:
+            return self
+        score = float(np.interp(threshold, *self.score_by_threshold))
+        return replace(self, expected_score=self.expected_score.moved_to(score, scorer))
+
+    def mirrored(self) -> Assessment:
+        """For the other class's probability, under a metric that treats both classes alike."""
+        if (curve := self.score_by_threshold) is None:
+            return self
+        return replace(self, score_by_threshold=np.array([1 - curve[0], curve[1]])[:, ::-1])
+
+
+@stored("Results")
+@dataclass(frozen=True, eq=False)
+class Results:
+    entries: tuple[Entry, ...]
+    members: dict[str, Member]
+    combinations: dict[str, Combination]  # of every model that can predict, single ones included
+    assessments: dict[str, Assessment]
+    selected: str
+    second_layer: SecondLayer | None = None
+    # Under a metric of the positive class: the assessments if that were the other one, ...
+    for_the_other_class: dict[str, Assessment] | None = None
+    has_swapped_classes: bool = False  # ... and whether the entries were scored for that one
+
+    def members_of(self, names: Iterable[str]) -> list[str]:
+        """All that these models need, the first layer first."""
+        direct = [member for name in names for member in self.combinations[name].members]
+        upper = [member for member in direct if member.startswith(PREFIX)]
+        feeding = self.second_layer.inputs if upper and self.second_layer else ()
+        return list(
+            dict.fromkeys([*feeding, *(each for each in direct if each not in upper), *upper])
+        )
+
+    def keeping(self, names: Iterable[str]) -> Results:
+        """With only these models able to predict, and the single ones that they are made of."""
+        names = list(names)
+        members = {member: self.members[member] for member in self.members_of(names)}
+        kept = [name for name in self.combinations if name in names or name in members]
+        return replace(
+            self,
+            members=members,
+            combinations={name: self.combinations[name] for name in kept},
+            assessments={name: each for name, each in self.assessments.items() if name in kept},
+            second_layer=self.second_layer
+            if any(name.startswith(PREFIX) for name in members)
+            else None,
+        )
+
+    def with_threshold(self, threshold: float, scorer: Scorer | None) -> Results:
+        """With another threshold for the selected model, and the score to expect with it."""
+        name, combination, others = (
+            self.selected,
+            self.combinations[self.selected],
+            self.for_the_other_class,
+        )
+        if threshold == combination.decision.threshold:
+            return self
+        combination = replace(
+            combination, decision=replace(combination.decision, threshold=threshold)
+        )
+        return replace(
+            self,
+            combinations=self.combinations | {name: combination},
+            assessments=self.assessments | {name: self.assessments[name].at(threshold, scorer)},
+            for_the_other_class=others and others | {name: others[name].at(1 - threshold, scorer)},
+        )
+
+    def with_the_other_class(self) -> Results:
+        combinations = {
+            name: replace(each, decision=each.decision.about(1 - each.decision.positive))
+            for name, each in self.combinations.items()
+        }
+        if self.for_the_other_class is None:
+            mirrored = {name: each.mirrored() for name, each in self.assessments.items()}
+            return replace(self, combinations=combinations, assessments=mirrored)
+        return replace(
+            self,
+            combinations=combinations,
+            assessments={name: self.for_the_other_class[name] for name in self.assessments},
+            for_the_other_class=self.assessments,
+            has_swapped_classes=not self.has_swapped_classes,
+        )
+
+    def predict(
+        self, features: Features, names: list[str], mapper: Callable[..., Any] = map
+    ) -> dict[str, Floats]:
+        """The predictions of these models. A member that several share runs once."""
+        by_member: dict[str, Floats] = {}
+
+        def run(members: list[str], features: Features) -> None:
+            pipelines = [pipeline for name in members for pipeline in self.members[name].pipelines]
+            outputs = iter(mapper(lambda pipeline: pipeline.predict(features), pipelines))
+            for name in members:
+                by_member[name] = self.members[name].combine(
+                    islice(outputs, len(self.members[name].pipelines))
+                )
+
+        needed = self.members_of(names)
+        run([name for name in needed if not name.startswith(PREFIX)], features)
+        if (layer := self.second_layer) and len(by_member) < len(needed):
+            run(
+                needed[len(by_member) :],
+                layer.features(features.columns, [by_member[name] for name in layer.inputs]),
+            )
+        return {
+            name: self.combinations[name].combine(
+                by_member[each] for each in self.combinations[name].members
+            )
+            for name in names
+        }

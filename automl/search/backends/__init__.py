@@ -1,0 +1,1 @@
+"""Where trials run: threads, processes or a Dask cluster."""

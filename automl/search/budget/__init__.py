@@ -1,0 +1,1 @@
+"""What a trial will cost, and how much time and memory it gets."""

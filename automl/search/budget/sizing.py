@@ -1,0 +1,114 @@
+"""Fitting the work to the means: the run's rows and folds, and each trial's rate and sample."""
+
+import math
+
+from automl._core.memory import MemoryBudget
+from automl.search.budget.costs import Costs
+from automl.search.budget.formulas import reference_seconds_per_row
+from automl.search.evaluation import PrunedError
+from automl.search.space.config import Config
+from automl.search.space.search_space import Space
+
+_FEWEST_SAMPLED_ROWS = 2000
+# The folds that a table gets if the cores have time for this many ordinary trials with them.
+# More than five give no lower error, and each is one more model to predict with.
+_FOLDS_BY_TRIALS = {5: 14, 3: 12}
+_BRISK_RATE, _LEISURELY_RATE = 0.1, 0.03
+_SHARE_AT_LEISURE = 0.07  # of the budget
+_MODEST_ROWS = 25_000
+_SMALLEST_SHARE = 0.15
+_FEWEST_TREES = 50
+
+
+def affordable_rows(n_features: int, n_outputs: int, budget: float, memory: MemoryBudget) -> int:
+    """How many rows a run can prepare, and still fit a booster on once."""
+    by_time = 1.2 * budget / reference_seconds_per_row(n_features, n_outputs)
+    by_memory = memory.total / (14 * n_features + 70 * n_outputs + 150)
+    return int(max(min(by_time, by_memory), _FEWEST_SAMPLED_ROWS))
+
+
+def affordable_folds(n_rows: int, n_features: int, n_outputs: int, core_seconds: float) -> int:
+    """More folds give each model more rows, and fewer give more models. 1 is a single holdout."""
+    n_fits = core_seconds / (n_rows * reference_seconds_per_row(n_features, n_outputs))
+    for n_folds, n_trials in _FOLDS_BY_TRIALS.items():
+        if n_fits >= n_trials * (n_folds - 1):
+            return min(n_folds, n_rows)
+    return 1 if n_rows * n_outputs > 20_000 else 3
+
+
+def scaled_to_table(config: Config, costs: Costs, space: Space, budget: float) -> Config:
+    """A booster of the portfolio, which was learned on tables of modest size.
+
+    It gets larger trees for many more rows, and learns more slowly if time is plentiful.
+    """
+    if not config.spec.stops_early:
+        return config
+    rates = space.range_of(config.algorithm, "learning_rate")
+    leaves = space.range_of(config.algorithm, "max_leaf_nodes")
+    if leaves and (growth := costs.n_training_rows / _MODEST_ROWS) > 1:
+        larger = round(config.learner_settings.max_leaf_nodes * growth**0.5)
+        config = config.with_settings(max_leaf_nodes=min(larger, leaves.high))
+    if rates is None or budget == math.inf:
+        return config
+    rate = config.learner_settings.learning_rate
+    spare = _SHARE_AT_LEISURE * budget / costs.seconds(config)
+    slower = max(float(f"{rate / spare**0.8:.2g}"), _LEISURELY_RATE, rates.low)
+    return config.with_settings(learning_rate=slower) if slower < rate else config
+
+
+def downscale(
+    config: Config,
+    costs: Costs,
+    space: Space,
+    seconds: float,
+    memory: MemoryBudget,
+    *,
+    is_needed: bool,
+) -> Config:
+    """As it can be afforded: learning faster or with fewer trees, and then from a sample.
+
+    Raises:
+        PrunedError: Too little would be left of it, and the run has a model without it.
+    """
+    rates = space.range_of(config.algorithm, "learning_rate")
+    if config.spec.stops_early and rates and seconds < math.inf:
+        # Up to a brisk rate little is lost, and time is better spent on another model.
+        config = _with_higher_rate(config, costs, seconds / 2, min(_BRISK_RATE, rates.high))
+        config = _with_higher_rate(config, costs, seconds, rates.high)
+
+    if config.spec.is_forest and "n_estimators" in config.params:
+        config = _thinned(config, costs, memory.for_one_trial)
+
+    share, sampled = 1.0, config
+    while True:
+        is_slow = costs.least_seconds(sampled) > seconds
+        if not is_slow and costs.n_bytes(sampled) <= memory.for_one_trial:
+            return sampled
+        share *= 0.75
+        is_too_few = share * costs.n_training_rows < _FEWEST_SAMPLED_ROWS / 2
+        if is_too_few and is_needed:
+            return sampled
+        if is_slow and not is_needed and (is_too_few or share < _SMALLEST_SHARE):
+            wanted = costs.least_seconds(config)
+            raise PrunedError(
+                f"it would need about {wanted:.2g} s, and has {max(seconds, 0):.2g} s"
+            )
+        if is_too_few:
+            megabytes = costs.n_bytes(config) / 2**20
+            raise PrunedError(f"it would need about {megabytes:.0f} MB, more than it can have")
+        sampled = config.on_a_sample(float(f"{share:.2g}"))
+
+
+def _thinned(config: Config, costs: Costs, n_bytes: float) -> Config:
+    """A forest loses less with fewer trees than with fewer rows."""
+    while costs.n_bytes(config) > n_bytes and config.params["n_estimators"] > _FEWEST_TREES:
+        n_trees = max(round(0.8 * config.params["n_estimators"]), _FEWEST_TREES)
+        config = config.with_settings(n_estimators=n_trees)
+    return config
+
+
+def _with_higher_rate(config: Config, costs: Costs, seconds: float, highest_rate: float) -> Config:
+    rate, excess = config.learner_settings.learning_rate, costs.seconds(config) / max(seconds, 1e-3)
+    if rate >= highest_rate or excess <= 1:
+        return config
+    return config.with_settings(learning_rate=min(float(f"{rate * excess:.2g}"), highest_rate))

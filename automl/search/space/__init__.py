@@ -1,0 +1,1 @@
+"""The conditional search space, read from the TOML files."""

@@ -1,0 +1,1 @@
+"""The stages of fit and refit. Start at stages.py."""

@@ -1,0 +1,153 @@
+"""From the data and the options to the problem that all trials share."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from automl._core.arrays import Rows, all_rows
+from automl._core.errors import InputError, warn
+from automl._core.memory import MemoryBudget
+from automl._core.settings import seed_from
+from automl.data.dataset import Dataset
+from automl.data.levels import without_leakage
+from automl.data.timeline import in_order_of, with_clock
+from automl.features.binning import Binner
+from automl.features.columns import numeric_columns
+from automl.features.shared import Features
+from automl.metrics.custom import check_direction, lowest_prediction, with_its_loss
+from automl.metrics.scorers import Scorer
+from automl.search.budget.sizing import affordable_folds, affordable_rows
+from automl.search.problem import Problem, check_scorer
+from automl.training.options import DEFAULT_TIME_BUDGET, Options
+from automl.validation.splits import HOLDOUT_SHARE, SplitPlan, plan_splits, read_folds
+from automl.validation.structure import PLAIN, Fold
+
+_ROWS_TO_VALIDATE_A_LAYER = 5000
+_FEWEST_ROWS_FOR_A_LAYER = 50_000
+_MOST_FOLDS_IN_TIME = 4
+_ROWS_TO_PROBE = 2000
+
+
+class Scale(NamedTuple):
+    """What follows from the budget and the machine. A resumed run keeps what it began with."""
+
+    n_rows: int
+    n_folds: int
+    has_second_layer: bool
+    seed: int
+
+
+def choose_scale(data: Dataset, options: Options, memory: MemoryBudget, n_slots: int) -> Scale:
+    """Without a clock it does not depend on the cores, so that the run is the same on any."""
+    table, n_outputs = data.table, data.targets.task.n_outputs
+    n_features = len(table.numbers) + 5 * len(table.dates) + 3 * len(table.categories)
+    n_rows = min(len(data.rows), affordable_rows(n_features, n_outputs, options.budget, memory))
+    core_seconds = (
+        options.budget * min(n_slots, 8) if options.budget < math.inf else 2 * DEFAULT_TIME_BUDGET
+    )
+    n_folds = affordable_folds(n_rows, n_features, n_outputs, core_seconds)
+    if data.targets.structure.times is not None:
+        n_folds = min(n_folds, _MOST_FOLDS_IN_TIME)
+    may_stack = options.ensemble == "auto" and not options.max_latency_ms
+    has_room = n_rows >= _FEWEST_ROWS_FOR_A_LAYER and n_folds >= 5 and options.cv is None
+    has_second_layer = options.ensemble == "multilayer" or (may_stack and has_room)
+    return Scale(
+        n_rows,
+        max(n_folds, 3) if has_second_layer else n_folds,
+        has_second_layer,
+        seed_from(options.random_state),
+    )
+
+
+def set_up_problem(
+    data: Dataset, options: Options, scorer: Scorer, scale: Scale, memory: MemoryBudget
+) -> tuple[Dataset, Rows, Problem]:
+    """Also returns the data that it is about, and the rows of the user's table which those are."""
+    rng, rows = np.random.default_rng(scale.seed), all_rows(data.table.n_rows)
+    cv = options.cv
+    if scale.n_rows < len(data.rows):
+        warn(
+            f"The table is too large for the time budget or the memory. The model learns from a "
+            f"sample of {scale.n_rows:,} of its {len(data.rows):,} rows."
+        )
+        rows = _sample(data, scale.n_rows, rng)
+        data = data.take(rows)
+        if isinstance(cv, list):
+            cv = [
+                Fold(*(np.flatnonzero(np.isin(rows, side)).astype(np.uint32) for side in fold))
+                for fold in cv
+            ]
+    plan = _plan(data, options, scale, cv or scale.n_folds, rng)
+    check_scorer(scorer, data.targets.take(plan.evaluated))
+    data = without_leakage(data, cv if isinstance(cv, list) else None)
+    columns = numeric_columns(data.schema, data.table)
+    binner = Binner.fit(columns.matrix[: len(rows) - data.n_validation], n_levels=columns.n_levels)
+    return (
+        data,
+        rows,
+        Problem(
+            Features(columns, binner, memory.for_caches), data.targets, plan, scorer, scale.seed
+        ),
+    )
+
+
+def with_folds(data: Dataset, options: Options) -> tuple[Dataset, Options]:
+    """Reads `cv` into a list, since an iterator serves only once, and notes its time order."""
+    if not data.n_validation:
+        cv = read_folds(options.cv, data.source, data.targets.values, data.targets.structure.groups)
+        data = in_order_of(data, cv) if isinstance(cv, list) else data
+    elif options.cv is None:
+        cv = [Fold(*np.split(all_rows(data.table.n_rows), [-data.n_validation]))]
+    else:
+        raise InputError("cv and validation both choose the validation rows. Give one of them.")
+    return with_clock(data), replace(options, cv=cv)
+
+
+def examine_metric(data: Dataset, scorer: Scorer) -> tuple[Dataset, Scorer]:
+    """Finds out what a user's own metric asks for, and what it cannot score."""
+    if scorer.is_built_in:
+        return data, scorer
+    rows = PLAIN.sample(data.rows, data.targets.strata, _ROWS_TO_PROBE, np.random.default_rng(0))
+    probe = data.targets.take(rows)
+    check_scorer(scorer, probe)
+    check_direction(scorer, probe)
+    if probe.task.is_classification:
+        return data, scorer
+    bounds = lowest_prediction(scorer, probe), probe.bounds[1]
+    scorer = with_its_loss(scorer, replace(probe, bounds=bounds))
+    return replace(data, targets=replace(data.targets, bounds=bounds)), scorer
+
+
+def _sample(data: Dataset, n_rows: int, rng: np.random.Generator) -> Rows:
+    targets, rows = data.targets, data.rows
+    training, validating = np.split(
+        rows, [np.searchsorted(rows, data.table.n_rows - data.n_validation)]
+    )
+    n_validating = min(len(validating), n_rows // 4)
+    parts = [(training, n_rows - n_validating), (validating, n_validating)]
+    return np.concatenate(
+        [targets.structure.sample(each, targets.strata, size, rng) for each, size in parts]
+    )
+
+
+def _plan(
+    data: Dataset, options: Options, scale: Scale, cv: int | list[Fold], rng: np.random.Generator
+) -> SplitPlan:
+    is_blending, share = options.ensemble == "blending", 0.0
+    if is_blending or scale.has_second_layer:
+        share = (
+            HOLDOUT_SHARE
+            if is_blending
+            else min(_ROWS_TO_VALIDATE_A_LAYER / len(data.rows), HOLDOUT_SHARE)
+        )
+    return plan_splits(
+        data.rows,
+        data.targets,
+        cv,
+        rng,
+        holdout_share=share,
+        is_blending=is_blending,
+        given_validation=data.n_validation > 0,
+    )

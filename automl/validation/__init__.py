@@ -1,0 +1,1 @@
+"""Targets, groups and time, the split plan, and cross-fitted early stopping."""

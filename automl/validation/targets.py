@@ -1,0 +1,61 @@
+"""The rows' targets as numbers, with their weights, groups and times."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from automl._core.arrays import AnyArray, Flags, Floats, Integers
+from automl.tasks import Task, task_with
+from automl.validation.structure import PLAIN, Structure
+
+Bounds: TypeAlias = tuple[float, float]  # the lowest and the highest
+UNBOUNDED: Bounds = (-np.inf, np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """What predictions are compared with."""
+
+    values: Floats  # a class's index, or a value
+    weights: Floats
+    classes: AnyArray  # empty for regression
+    positive: int  # the index of the positive class, if there are two
+    n_columns: int  # of the input, which adjusted R² pays for
+    structure: Structure = PLAIN
+    bounds: Bounds = UNBOUNDED  # on what may be predicted
+    n_unseen: int = 0  # the last classes, which the model never saw and so never predicts
+
+    @property
+    def task(self) -> Task:
+        return task_with(len(self.classes))
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) - self.n_unseen == 2
+
+    @property
+    def labels(self) -> Integers:
+        return self.values.astype(np.intp)
+
+    @property
+    def strata(self) -> Floats:
+        return self.task.strata(self.values)
+
+    def take(self, rows: Integers) -> Targets:
+        structure = self.structure.take(rows)
+        return replace(
+            self, values=self.values[rows], weights=self.weights[rows], structure=structure
+        )
+
+    def best_guess(self) -> Floats:
+        return self.task.baseline(self.values, self.weights)
+
+    def near_perfect(self) -> Floats:
+        """Predictions that are right but for a tenth of the best guess, so that none is zero."""
+        return 0.9 * self.task.as_predictions(self.values) + 0.1 * self.best_guess()
+
+    def mean(self, per_row: Floats | Flags) -> float:
+        return float((per_row * self.weights).sum() / self.weights.sum())
