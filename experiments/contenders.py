@@ -16,7 +16,7 @@ from automl.learners.warmup import warm_up
 from protocol import METRICS, Split, as_numbers
 
 Predict = Callable[[], np.ndarray]
-Fit = Callable[[Split, float, int], Predict]  # also given the seconds and the cores
+FoldFit = Callable[[Split, float, int], Predict]  # also given the seconds and the cores
 
 
 def _later(model: Any, split: Split, X_test: Any) -> Predict:
@@ -29,7 +29,7 @@ def _coded_target(split: Split) -> np.ndarray:
     return y.to_numpy(float) if split.task == "regression" else y.factorize(sort=True)[0]
 
 
-def ours(**options: Any) -> Fit:
+def ours(**options: Any) -> FoldFit:
     warm_up(lambda: None)
 
     def fit(split: Split, seconds: float, cores: int) -> Predict:
@@ -48,7 +48,7 @@ def ours(**options: Any) -> Fit:
     return fit
 
 
-def flaml() -> Fit:
+def flaml() -> FoldFit:
     search = import_module("flaml").AutoML
 
     def fit(split: Split, seconds: float, cores: int) -> Predict:
@@ -66,7 +66,7 @@ def flaml() -> Fit:
     return fit
 
 
-def autogluon(preset: str) -> Fit:
+def autogluon(preset: str) -> FoldFit:
     predictor = import_module("autogluon.tabular").TabularPredictor
 
     def fit(split: Split, seconds: float, cores: int) -> Predict:
@@ -78,7 +78,7 @@ def autogluon(preset: str) -> Fit:
     return fit
 
 
-def at_defaults(module: str, prefix: str, **quiet: Any) -> Fit:
+def at_defaults(module: str, prefix: str, **quiet: Any) -> FoldFit:
     """One learner at its defaults, on categories coded as numbers. It ignores the budget."""
     library = import_module(module)
 
@@ -91,7 +91,7 @@ def at_defaults(module: str, prefix: str, **quiet: Any) -> Fit:
     return fit
 
 
-CONTENDERS: dict[str, Callable[[], Fit]] = {
+CONTENDERS: dict[str, Callable[[], FoldFit]] = {
     "automl": ours,
     "automl-single": partial(ours, ensemble="none"),
     "flaml": flaml,

@@ -47,7 +47,7 @@ def recipes_for(case: Case, scorer: Scorer, ensemble: str = "auto") -> dict[str,
     """Of every kind that the `ensemble` option stands for, and under its name the one it takes."""
     stored, rng = case.stored, np.random.default_rng(0)
     drawn = rng.permutation(len(stored.seconds))[:POOL_SIZE]
-    drawn = drawn[np.argsort(case.judges[0].loss(case.row_statistics[0][drawn]))]
+    drawn = drawn[np.argsort(case.surrogates[0].loss(case.row_statistics[0][drawn]))]
     predictions = {str(at): stored.out_of_fold[at].astype(float) for at in drawn}
     pool = Pool(predictions, stored.targets, scorer, np.ones(len(drawn)))
     rows = all_rows(len(stored.targets.values))
@@ -72,7 +72,7 @@ def label_error(combination: Combination, case: Case, scorer: Scorer) -> float:
 
 
 def kinds_over_single(case: Case, label_metric: str | None = None) -> dict[str, float]:
-    scorer = SCORERS[label_metric] if label_metric else case.judges[0].scorer
+    scorer = SCORERS[label_metric] if label_metric else case.surrogates[0].scorer
     errors = {
         kind: label_error(combination, case, scorer)
         if label_metric
@@ -94,9 +94,9 @@ def tuned_over_likeliest(case: Case) -> dict[str, float]:
 
 
 def lightened_over_whole(case: Case) -> dict[str, float]:
-    light = recipes_for(case, case.judges[0].scorer, "weighted")["weighted"]
+    light = recipes_for(case, case.surrogates[0].scorer, "weighted")["weighted"]
     with patch("automl.ensemble.selection.prune_ensemble", lambda combiner, *_: combiner):
-        whole = recipes_for(case, case.judges[0].scorer, "weighted")["weighted"]
+        whole = recipes_for(case, case.surrogates[0].scorer, "weighted")["weighted"]
     return {
         "error": case.error_of(on_holdout(light, case)) / case.error_of(on_holdout(whole, case)),
         "members": len(light.members) / len(whole.members),

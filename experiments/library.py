@@ -25,7 +25,7 @@ from threadpoolctl import threadpool_limits
 from automl._core.arrays import all_rows
 from automl.data.dataset import Roles, read_training_data
 from automl.features.binning import Binner
-from automl.features.columns import numeric_columns
+from automl.features.matrix import numeric_columns
 from automl.features.shared import Features
 from automl.metrics.scorers import SCORERS
 from automl.search.evaluation import Job, evaluate
@@ -148,7 +148,7 @@ def tasks_of(table: Table) -> Iterator[tuple[str, pd.DataFrame, pd.Series, str, 
         yield "other", X.drop(columns=name).assign(old_target=y), X[name], task, OTHER_TARGET_ROWS
 
 
-def pose(X: pd.DataFrame, y: pd.Series, task: str, most_rows: int) -> Problem:
+def problem_of(X: pd.DataFrame, y: pd.Series, task: str, most_rows: int) -> Problem:
     n_rows = min(most_rows, len(X) * 3 // 4)
     n_held = min(len(X) - n_rows, MOST_HOLDOUT_ROWS)
     X, y = X[: n_rows + n_held], y[: n_rows + n_held]
@@ -196,16 +196,16 @@ def main() -> None:
         for kind, X, y, task, most_rows in tasks_of(table):
             if (path := options.out / f"{table.name}.{kind}.pickle").exists():
                 continue
-            problem = pose(X, y, task, most_rows)
+            problem = problem_of(X, y, task, most_rows)
             with threadpool_limits(1):
                 fits = (delayed(fit_one)(problem, params) for params in configurations)
                 predictions, seconds = zip(*Parallel(-1, prefer="threads")(fits), strict=True)
             rows = problem.plan.scored
             holdout = problem.plan.holdout
             stacked = np.stack(predictions)
-            truths = problem.targets.take(rows), problem.targets.take(holdout)
+            parts = problem.targets.take(rows), problem.targets.take(holdout)
             by_rows = stacked[:, rows], stacked[:, holdout]
-            stored = Stored(table.name, kind, task, *truths, *by_rows, np.array(seconds))
+            stored = Stored(table.name, kind, task, *parts, *by_rows, np.array(seconds))
             path.write_bytes(pickle.dumps(vars(stored)))
             print(
                 f"{path.stem}: {task}, {len(rows)} rows, {sum(seconds):.0f} core seconds",

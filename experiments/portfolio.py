@@ -38,35 +38,35 @@ ROWS = 2500
 @dataclass
 class Case:
     stored: Stored
-    judges: list[SurrogateLoss]  # out of fold, and on the holdout
+    surrogates: list[SurrogateLoss]  # out of fold, and on the holdout
     row_statistics: list[np.ndarray]
 
     @staticmethod
     def of(stored: Stored) -> "Case":
-        scorer, judges, row_statistics = SCORERS[METRICS[stored.task]], [], []
+        scorer, surrogates, row_statistics = SCORERS[METRICS[stored.task]], [], []
         for targets, predictions in [
             (stored.targets, stored.out_of_fold),
             (stored.holdout_truth, stored.holdout),
         ]:
             rows = np.arange(min(len(targets.values), ROWS))
-            judges.append(SurrogateLoss(targets.take(rows), scorer))
+            surrogates.append(SurrogateLoss(targets.take(rows), scorer))
             row_statistics.append(
-                judges[-1].row_statistics(predictions[:, rows]).astype(np.float32)
+                surrogates[-1].row_statistics(predictions[:, rows]).astype(np.float32)
             )
-        return Case(stored, judges, row_statistics)
+        return Case(stored, surrogates, row_statistics)
 
     @property
     def size(self) -> str:
         return SIZES[len(self.stored.targets.values) >= LARGE_FROM_ROWS / 0.8]
 
     def weights(self, chosen: list[int]) -> np.ndarray:
-        counts = self.judges[0].greedy_counts(self.row_statistics[0][chosen], 25)
+        counts = self.surrogates[0].greedy_counts(self.row_statistics[0][chosen], 25)
         return (counts / counts.sum()).astype(np.float32)
 
     def gains(self, chosen: list[int]) -> np.ndarray:
         """For every configuration, the share of the loss that adding it would save."""
         weights, saved = self.weights(chosen), []
-        for surrogate, row_statistics in zip(self.judges, self.row_statistics, strict=True):
+        for surrogate, row_statistics in zip(self.surrogates, self.row_statistics, strict=True):
             blend = weights @ row_statistics[chosen]
             losses = surrogate.losses(blend + STEPS * (row_statistics - blend)).mean(axis=2)
             saved.append(1 - losses / losses[0])
@@ -86,7 +86,7 @@ class Case:
 
 def is_informative(case: Case) -> bool:
     """A target that follows from another column exactly has losses that are only rounding."""
-    surrogate = case.judges[0]
+    surrogate = case.surrogates[0]
     guess = np.tile(surrogate.targets.best_guess(), (len(surrogate.targets.values), 1))
     return surrogate.loss(case.row_statistics[0]).min() > 0.005 * surrogate.loss(
         surrogate.row_statistics(guess)
@@ -157,7 +157,7 @@ def check(cases: list[Case]) -> pd.DataFrame:
 def as_toml(configurations: list[dict[str, Any]], cases: list[Case]) -> str:
     names = [f"{each['algorithm']}_{at}" for at, each in enumerate(configurations)]
     mean_loss = np.mean(
-        [np.log(case.judges[0].loss(case.row_statistics[0])) for case in cases], axis=0
+        [np.log(case.surrogates[0].loss(case.row_statistics[0])) for case in cases], axis=0
     )
     leaders = {configurations[at]["algorithm"]: int(at) for at in np.argsort(-mean_loss)}
     lines = [

@@ -8,7 +8,7 @@ import pandas as pd
 import automl
 from automl._core.arrays import all_rows
 from automl.features.binning import Binner
-from automl.learners.core import Training
+from automl.learners.core import TrainingData
 from automl.learners.registry import ALGORITHMS
 from automl.validation.targets import Targets
 
@@ -70,7 +70,7 @@ def training_of(X, y, n_classes=0, weights=None, is_category=None, max_bins=255,
     bins = Binner.fit(X, max_bins, n_levels).transform(X)
     weights = np.ones(len(y)) if weights is None else weights
     options.setdefault("rows", all_rows(len(y)))
-    return Training(bins, np.asarray(y, float), weights, n_classes, **options)
+    return TrainingData(bins, np.asarray(y, float), weights, n_classes, **options)
 
 
 def quick_fit(X, y, **options):

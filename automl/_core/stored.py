@@ -1,22 +1,25 @@
 """The classes that a file may hold. A file knows each by a tag, which outlives a rename."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import TypeVar, dataclass_transform
 
-_Class = TypeVar("_Class", bound=type)
+_Class = TypeVar("_Class")
 
 TAGS: dict[type, str] = {}
 
 
-def stored(tag: str) -> Callable[[_Class], _Class]:
-    """For a dataclass or named tuple. Changing its fields needs a step in model/migrations.py."""
+@dataclass_transform(frozen_default=True, eq_default=False)
+def stored(tag: str, *, eq: bool = False) -> Callable[[type[_Class]], type[_Class]]:
+    """Makes a frozen dataclass. Changing its fields needs a step in model/migrations.py."""
+    return lambda cls: tagged(tag, dataclass(frozen=True, eq=eq)(cls))
 
-    def register(cls: _Class) -> _Class:
-        assert tag not in TAGS.values(), f"the tag {tag} is taken"
-        TAGS[cls] = tag
-        return cls
 
-    return register
+def tagged(tag: str, cls: type[_Class]) -> type[_Class]:
+    """For a named tuple, which a kernel can take."""
+    assert tag not in TAGS.values(), f"the tag {tag} is taken"
+    TAGS[cls] = tag
+    return cls
 
 
 def require(is_sound: object, otherwise: str) -> None:

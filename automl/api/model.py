@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     import optuna
 
     from automl.diagnostics.inspection import Inspection
-    from automl.search.run import Run
+    from automl.search.run_state import Run
 
 _COVERAGE = Allowed(
     "a share between 0 and 1, such as 0.9", lambda value: is_number(value) and 0 < value < 1

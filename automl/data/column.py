@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from hashlib import blake2b
 from itertools import chain, islice
@@ -28,7 +28,7 @@ from automl.parsing.cells import (
     distinct,
     factorise,
 )
-from automl.parsing.columns import Reader, Reading, are_words
+from automl.parsing.reader import Reader, Reading, are_words
 from automl.parsing.spelling import UNKNOWN, Spelling
 
 Kind: TypeAlias = Literal["number", "category", "date", "text", "ignore"]
@@ -57,7 +57,6 @@ _TIME_NAME = re.compile(
 
 
 @stored("Column")
-@dataclass(frozen=True, eq=False)
 class Column:
     name: str
     kind: Kind

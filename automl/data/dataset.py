@@ -16,10 +16,16 @@ from automl.data.column import is_named_like_an_id
 from automl.data.drift_checks import check_units
 from automl.data.frames import Source, as_source, find_name, take_column
 from automl.data.schema import Schema, Table
-from automl.data.target import Target, check_sentinels, natural_bounds, read_weights, weights_like
+from automl.data.target import (
+    TargetCoding,
+    check_sentinels,
+    natural_bounds,
+    read_weights,
+    weights_like,
+)
 from automl.io.typed_table import typed_column
 from automl.parsing.cells import Cells, factorise, holds_numbers
-from automl.parsing.columns import Reader
+from automl.parsing.reader import Reader
 from automl.tasks import Task
 from automl.validation.structure import Structure
 from automl.validation.targets import Targets
@@ -42,7 +48,7 @@ class Roles(NamedTuple):
 class Dataset:
     source: Source  # without the columns that have a role
     schema: Schema
-    target: Target
+    target: TargetCoding
     table: Table
     targets: Targets  # of every row; one without a target has no weight
     n_validation: int = 0  # rows at the end that only validate
@@ -70,7 +76,7 @@ class Dataset:
             targets=replace(targets, values=values, weights=weights, classes=classes, n_unseen=0),
         )
 
-    def with_target(self, target: Target) -> Dataset:
+    def with_target(self, target: TargetCoding) -> Dataset:
         """The same classes, of which another may be the positive one."""
         return replace(self, target=target, targets=replace(self.targets, positive=target.positive))
 
@@ -103,7 +109,8 @@ def read_training_data(
     column_types: Mapping[str, str] | None = None,
     validation: Any = None,
     may_count: bool = True,
-    like: tuple[Schema, Target] | None = None,  # of an earlier fit, whose types and task are kept
+    like: tuple[Schema, TargetCoding]
+    | None = None,  # of an earlier fit, whose types and task are kept
 ) -> Dataset:
     named = [*filter(None, roles.names()), *map(str, column_types or ())]
     parts = _separate(as_source(X, only_as_text=None if like else named), roles)
@@ -111,7 +118,7 @@ def read_training_data(
     labels = parts.labels
     if parts.reader.origin.is_untyped and isinstance(roles.y, str | int):
         labels, _ = typed_column(labels, parts.reader)
-    target = Target.infer(
+    target = TargetCoding.infer(
         labels, task, positive_class, parts.reader, parts.labels, may_count=may_count
     )
     target = target.continuing(like[1]) if like else target
@@ -163,7 +170,7 @@ def _validation_rows(validation: Any, roles: Roles) -> _Parts:
 
 
 def read_test_data(
-    X: Any, roles: Roles, schema: Schema, target: Target, weight_column: str = ""
+    X: Any, roles: Roles, schema: Schema, target: TargetCoding, weight_column: str = ""
 ) -> Dataset:
     """Rows with a target, typed as at fit. X may hold it and the weights under their names then."""
     source = as_source(X)
@@ -230,7 +237,7 @@ def _copies_of(labels: Cells, source: Source) -> list[str]:
     ]
 
 
-def _typed(parts: list[_Parts], schema: Schema, target: Target) -> Dataset:
+def _typed(parts: list[_Parts], schema: Schema, target: TargetCoding) -> Dataset:
     """One table of the training rows and, if there is a second part, the validation rows."""
     values = np.concatenate([target.encode(part.labels, part.reader) for part in parts])
     weights = np.concatenate([part.weights for part in parts])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, get_args
 
@@ -19,7 +19,7 @@ from automl.data.frames import Source, as_frame, find_name
 from automl.data.sparse import as_sparse, as_terms, dense_columns, densest_columns
 from automl.data.text import read_text
 from automl.parsing.cells import factorise, holds_numbers
-from automl.parsing.columns import Reader
+from automl.parsing.reader import Reader
 
 _FEW_ROWS = 16  # up to here, plain Python is quicker than a pandas call per column
 
@@ -42,7 +42,6 @@ class Table(NamedTuple):
 
 
 @stored("Schema")
-@dataclass(frozen=True, eq=False)
 class Schema:
     columns: tuple[Column, ...]
     # Of a sparse matrix too large to make dense. Only its commonest columns are listed above.

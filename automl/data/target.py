@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, get_args
 
@@ -24,7 +24,7 @@ from automl.parsing.cells import (
     probe_of,
 )
 from automl.parsing.clocks import CLOCK
-from automl.parsing.columns import Reader
+from automl.parsing.reader import Reader
 from automl.parsing.spelling import UNKNOWN, Spelling
 from automl.tasks import Task, TaskName, task_with
 from automl.validation.targets import UNBOUNDED, Bounds
@@ -58,8 +58,7 @@ _LARGEST_WEIGHT = 1e20  # gradients are in single precision
 
 
 @stored("Target")
-@dataclass(frozen=True, eq=False)
-class Target:
+class TargetCoding:
     name: str
     classes: AnyArray  # in `numpy.unique` order; empty for regression
     positive: int = 1
@@ -78,7 +77,7 @@ class Target:
         written: Cells | None = None,  # the cells as a file has them, if they were typed since
         *,
         may_count: bool = True,  # false for a metric that only scores classes
-    ) -> Target:
+    ) -> TargetCoding:
         """`task` may also be "classification", which leaves the number of classes open."""
         name, reader = str(cells.name), reader or Reader(pd.DataFrame())
         if task not in (None, "classification", *get_args(TaskName)):
@@ -105,13 +104,13 @@ class Target:
             if positive_class is not None:
                 raise InputError("positive_class is for binary tasks, but this one is regression.")
             spelling = reader.require(known if written is None else written, "number").spelling
-            return Target(name, np.empty(0), spelling=spelling)
+            return TargetCoding(name, np.empty(0), spelling=spelling)
 
         _check_classes(name, task, keys, n_distinct, len(known))
         classes = _classes(known)
         reading = None if written is None or written is cells else reader.guess(written)
         spelling = reading.spelling if reading else UNKNOWN
-        target = Target(name, classes, spelling=spelling)
+        target = TargetCoding(name, classes, spelling=spelling)
         if positive_class is not None:
             return target.with_positive_class(positive_class)
         if target.task.is_binary:
@@ -119,7 +118,7 @@ class Target:
             return replace(target, positive=_default_positive(classes, share_of_first))
         return target
 
-    def with_positive_class(self, label: object) -> Target:
+    def with_positive_class(self, label: object) -> TargetCoding:
         if not self.task.is_binary:
             raise InputError(
                 f"positive_class needs two classes, but there are {len(self.classes)}."
@@ -129,7 +128,7 @@ class Target:
             raise unknown_name("positive_class", label, keys)
         return replace(self, positive=keys.index(category_key(label)))
 
-    def continuing(self, earlier: Target) -> Target:
+    def continuing(self, earlier: TargetCoding) -> TargetCoding:
         """This target with the task and the positive class of an earlier fit."""
         if earlier.task.is_regression or (earlier.task.is_multiclass and self.task.is_multiclass):
             return self
@@ -143,7 +142,7 @@ class Target:
             )
         return replace(earlier, name=self.name, spelling=self.spelling)
 
-    def with_labels_of(self, cells: Cells) -> Target:
+    def with_labels_of(self, cells: Cells) -> TargetCoding:
         """With labels that it never saw as further classes, unless most rows have those."""
         if self.task.is_regression:
             return self

@@ -13,7 +13,7 @@ from automl.data.dataset import Dataset
 from automl.features.preparation import FeatureSettings, prepare
 from automl.features.shared import Features
 from automl.learners.algorithms.boosting import HistBoosterSettings, fit_hist_booster
-from automl.learners.core import Training, take
+from automl.learners.core import TrainingData, take
 from automl.learners.encoding import learn_encoders
 from automl.metrics.surrogate import SurrogateLoss, is_significantly_positive
 from automl.search.problem import Problem
@@ -115,7 +115,7 @@ def _cross_predict(problem: Problem, folds: tuple[Fold, ...], deadline: Deadline
         _, table = prepare(
             features, encoded, targets, training, steps, as_bins=True, fold_seed=seed
         )
-        task = Training(
+        task = TrainingData(
             table.inputs, table.target, table.weights, len(targets.classes), training, stop=deadline
         )
         predictions[fold.validation] = fit_hist_booster(task, booster).predictor.predict(

@@ -19,12 +19,12 @@ from automl.diagnostics.held_out import HeldOut, Predict
 from automl.diagnostics.learning_curve import learning_curve
 from automl.diagnostics.performance import performance_tables
 from automl.diagnostics.profile import is_private, profile_of
-from automl.ensemble.second_layer import PREFIX
+from automl.ensemble.second_layer import in_second_layer
 from automl.metrics.scorers import SCORERS, Scorer
 from automl.model.fitted import FittedModel
 from automl.search.fitting import fit_split
 from automl.search.problem import Problem
-from automl.search.run import Run
+from automl.search.run_state import Run
 from automl.search.space.config import Config
 from automl.validation.splits import plan_splits
 from automl.validation.structure import PLAIN
@@ -142,7 +142,7 @@ class Inspection:
         for name, member in members.items():
             if name not in lacking:
                 pipeline = member.pipelines[number]
-            elif name.startswith(PREFIX):  # it stays: its inputs, at least, have not seen the rows
+            elif in_second_layer(name):  # it stays: its inputs, at least, have not seen the rows
                 continue
             else:
                 stop = deadline.share(1 / (len(lacking) - lacking.index(name)))
@@ -158,7 +158,7 @@ class Inspection:
 
         def fitness(name: str) -> tuple[bool, bool, float]:
             is_forest = hasattr(self.configs[name].learner_settings, "bootstrap")
-            return not name.startswith(PREFIX), not is_forest, shares.get(name, 0)
+            return not in_second_layer(name), not is_forest, shares.get(name, 0)
 
         name = max(self.configs, key=fitness)
         problem = self.run.problem if self.run and not self.given else self._problem_of_given_rows()

@@ -10,7 +10,7 @@ from automl._core.errors import InputError
 from automl.data.column import Column, infer_column, is_named_like_an_id
 from automl.data.frames import as_frame
 from automl.parsing.cells import Cells, case_variants, count_keys
-from automl.parsing.columns import Reader
+from automl.parsing.reader import Reader
 
 FEWEST_ROWS_TO_NAME = 5  # a rarer value might identify someone
 HIGH_INFLATION = 10.0

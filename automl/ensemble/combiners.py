@@ -4,7 +4,6 @@ Members are added up one by one, never through BLAS, whose rounding depends on t
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -19,7 +18,6 @@ _TIE_BREAK = 1e-6
 
 
 @stored("Average")
-@dataclass(frozen=True, eq=False)
 class Average:
     """A weighted mean of probabilities or values."""
 
@@ -31,7 +29,6 @@ class Average:
 
 
 @stored("Vote")
-@dataclass(frozen=True, eq=False)
 class Vote:
     """The share of members that name each class. Their probabilities settle a tie."""
 
@@ -42,7 +39,6 @@ class Vote:
 
 
 @stored("Linear")
-@dataclass(frozen=True, eq=False)
 class Linear:
     """A meta-learner: linear in the members' values or, under a softmax, their log odds."""
 

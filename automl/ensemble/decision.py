@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,20 +20,21 @@ _TILTS = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
 @stored("Decision")
-@dataclass(frozen=True, eq=False)
 class Decision:
     positive: int = 1
     threshold: float = 0.5  # the probability from which a row is called positive
-    boosts: Floats | None = None  # with more than two classes, a factor for each probability
+    class_factors: Floats | None = None  # with more than two classes, a factor for each probability
 
     def labels(self, probabilities: Floats) -> Integers:
         if probabilities.shape[1] == 2:
             is_positive = probabilities[:, self.positive] >= self.threshold
             return np.where(is_positive, self.positive, 1 - self.positive)
-        boosted = probabilities if self.boosts is None else probabilities * self.boosts
+        boosted = (
+            probabilities if self.class_factors is None else probabilities * self.class_factors
+        )
         return np.asarray(boosted.argmax(axis=1))
 
-    def about(self, positive: int) -> Decision:
+    def for_positive_class(self, positive: int) -> Decision:
         """The same decision between two classes, stated for this one."""
         if positive == self.positive:
             return self
@@ -57,7 +58,7 @@ def fit_decision(probabilities: Floats, targets: Targets, scorer: Scorer) -> Dec
         return plain
     if targets.task.is_multiclass:
         shares = targets.best_guess().clip(min=1 / len(targets.values))
-        options = [replace(plain, boosts=shares**-tilt) for tilt in _TILTS]
+        options = [replace(plain, class_factors=shares**-tilt) for tilt in _TILTS]
         return min(
             options, key=lambda each: scorer.as_error(each.score(scorer, targets, probabilities))
         )

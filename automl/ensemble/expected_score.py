@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -19,8 +19,7 @@ _CELLS_PER_DRAW = 6000
 _FEWEST_RARE_ROWS = 100
 
 
-@stored("Estimate")
-@dataclass(frozen=True)
+@stored("Estimate", eq=True)
 class Estimate:
     value: float
     low: float

@@ -1,7 +1,6 @@
 """A single model on the leaderboard: the fold models that were scored, averaged."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from automl.validation.targets import UNBOUNDED, Bounds
 
 
 @stored("Member")
-@dataclass(frozen=True, eq=False)
 class Member:
     pipelines: tuple[Pipeline, ...]  # one per fold, or one that was fitted on all rows
     calibration: Linear | None = None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from automl._core.arrays import Floats
 from automl._core.stored import stored
 from automl.ensemble.combiners import as_log_odds
 from automl.features.binning import Binner
-from automl.features.columns import Columns
+from automl.features.matrix import Columns
 from automl.features.shared import Features
 
 PREFIX = "layer2_"  # of the names of its members
@@ -19,7 +18,6 @@ _MOST_FEATURES = 120
 
 
 @stored("SecondLayer")
-@dataclass(frozen=True, eq=False)
 class SecondLayer:
     inputs: tuple[str, ...]  # members of the first layer
     binner: Binner
@@ -37,6 +35,10 @@ class SecondLayer:
 
     def features(self, columns: Columns, predictions: Sequence[Floats]) -> Features:
         return Features(_widened(columns, predictions), self.binner)
+
+
+def in_second_layer(member: str) -> bool:
+    return member.startswith(PREFIX)
 
 
 def _widened(columns: Columns, predictions: Sequence[Floats]) -> Columns:

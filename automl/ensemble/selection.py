@@ -64,7 +64,6 @@ KINDS: dict[str, Method] = {
 
 
 @stored("Recipe")
-@dataclass(frozen=True, eq=False)
 class Combination:
     """Which members make a model, and how."""
 

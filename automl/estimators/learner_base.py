@@ -17,11 +17,11 @@ from automl.data.column import Column
 from automl.data.frames import check_alignment
 from automl.data.target import read_weights, weights_like
 from automl.estimators.base import Estimator, PredictsClasses, PredictsValues, read_classes
-from automl.features.columns import Columns
 from automl.features.lineage import by_column
+from automl.features.matrix import Columns
 from automl.features.preparation import FeatureSettings, prepare
 from automl.features.shared import Features
-from automl.learners.core import Fitted, Training
+from automl.learners.core import FitResult, TrainingData
 from automl.learners.encoding import learn_encoders
 from automl.learners.pipeline import Pipeline
 from automl.learners.registry import ALGORITHMS
@@ -85,7 +85,7 @@ class Learner(Estimator):
         preparation, table = prepare(
             features, encoders, targets, rows, settings, as_bins=self._reads_bins(), fold_seed=seed
         )
-        training = Training(
+        training = TrainingData(
             table.inputs,
             table.target,
             table.weights,
@@ -111,10 +111,10 @@ class Learner(Estimator):
         names = filter(self.__dict__.__contains__, allowed_values(FeatureSettings))
         return FeatureSettings(**{name: getattr(self, name) for name in names})
 
-    def _fit_core(self, training: Training) -> Fitted:
+    def _fit_core(self, training: TrainingData) -> FitResult:
         return ALGORITHMS[self._algorithm].fit(training, self)
 
-    def _note(self, training: Training, fitted: Fitted) -> None:
+    def _note(self, training: TrainingData, fitted: FitResult) -> None:
         """Set the attributes that describe the fit."""
         if fitted.n_iter is not None:
             self.n_iter_ = fitted.n_iter

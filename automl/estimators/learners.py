@@ -35,7 +35,7 @@ from automl.learners.algorithms.mlp import MLPSettings
 from automl.learners.algorithms.svm import SVMSettings
 from automl.learners.algorithms.tree import TreeSettings, fit_tree
 from automl.learners.bootstrap import BootstrapSettings
-from automl.learners.core import Fitted, Training
+from automl.learners.core import FitResult, TrainingData
 from automl.learners.external import ExternalSettings, fit_external
 from automl.learners.trees.rules import Feature, as_rules
 from automl.validation.targets import Targets
@@ -77,7 +77,7 @@ class _EarlyStopping(Learner):
 class _OutOfBag(BootstrapSettings, Learner):
     oob_score: Switch = False
 
-    def _note(self, training: Training, fitted: Fitted) -> None:
+    def _note(self, training: TrainingData, fitted: FitResult) -> None:
         super()._note(training, fitted)
         if fitted.out_of_bag is None:
             return
@@ -101,12 +101,12 @@ class _OutOfBag(BootstrapSettings, Learner):
 class _Tree(TreeSettings, _Binned):
     _algorithm = "tree"
 
-    def _fit_core(self, training: Training) -> Fitted:
+    def _fit_core(self, training: TrainingData) -> FitResult:
         return fit_tree(
             training, self, training.validation_rows if len(training.validation_rows) else None
         )
 
-    def _note(self, training: Training, fitted: Fitted) -> None:
+    def _note(self, training: TrainingData, fitted: FitResult) -> None:
         super()._note(training, fitted)
         self._has_gaps = training.inputs.codes.min(axis=1) == MISSING  # pickles hold this name
 
@@ -170,14 +170,16 @@ class _Bagging(_OutOfBag):
             else FeatureSettings()
         )
 
-    def _fit_core(self, training: Training) -> Fitted:
+    def _fit_core(self, training: TrainingData) -> FitResult:
         if not isinstance(base := self._base(), Learner):
             return bag(
                 training, self, partial(fit_external, settings=ExternalSettings(base, base, {}))
             )
         check_settings(base)
 
-        def fit_member(sample: Training) -> Fitted:  # on the table that was prepared once for all
+        def fit_member(
+            sample: TrainingData,
+        ) -> FitResult:  # on the table that was prepared once for all
             if not len(sample.validation_rows):
                 targets = Targets(sample.target, sample.weights, np.arange(sample.n_classes), 1, 0)
                 rows, held = base._split(sample.rows, targets, sample.seed)
@@ -198,7 +200,7 @@ class _HistBooster(HistBoosterSettings, _EarlyStopping, _Binned):
 class _Linear(LinearSettings, _Scaled):
     _algorithm = "linear"
 
-    def _note(self, training: Training, fitted: Fitted) -> None:
+    def _note(self, training: TrainingData, fitted: FitResult) -> None:
         super()._note(training, fitted)
         model: Any = fitted.predictor
         coefficients, intercepts = model.coefficients, model.intercepts

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,7 +45,6 @@ class Bins(NamedTuple):
 
 
 @stored("Binner")
-@dataclass(frozen=True, eq=False)
 class Binner:
     """The edges between a number's bins. Its code is one more than the count of edges below it.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -11,7 +10,7 @@ from automl._core.arrays import Floats, Integers, Rows, Singles
 from automl._core.jit import kernel
 from automl._core.stored import stored
 from automl.features.binning import Binner
-from automl.features.columns import Columns
+from automl.features.matrix import Columns
 
 SUM, PRODUCT, RATIO = range(3)
 _SIMILAR_SPREADS = 3.0  # columns within this factor may well share a unit
@@ -19,7 +18,6 @@ _LARGEST = 1e30
 
 
 @stored("Crosses")
-@dataclass(frozen=True, eq=False)
 class Crosses:
     sources: Integers  # (crosses, 2)
     operations: Integers

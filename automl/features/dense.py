@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from automl._core.arrays import Floats, Integers
 from automl._core.stored import stored
-from automl.features.columns import Columns
+from automl.features.matrix import Columns
 
 Scaling: TypeAlias = Literal["standard", "minmax", "robust"]
 
@@ -33,7 +32,6 @@ def _is_tame(matrix: Floats) -> bool:
 
 
 @stored("Filler")
-@dataclass(frozen=True, eq=False)
 class Filler:
     """Makes a matrix finite: its numbers, then indicators for NaN and for common levels."""
 
@@ -96,7 +94,6 @@ class Filler:
 
 
 @stored("Scaler")
-@dataclass(frozen=True, eq=False)
 class Scaler:
     centres: Floats
     spreads: Floats
@@ -128,7 +125,6 @@ class Scaler:
 
 
 @stored("Projection")
-@dataclass(frozen=True, eq=False)
 class Projection:
     """Principal components."""
 
@@ -156,7 +152,6 @@ class Projection:
 
 
 @stored("Selection")
-@dataclass(frozen=True, eq=False)
 class Selection:
     kept: Integers
 

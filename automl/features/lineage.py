@@ -6,8 +6,8 @@ import numpy as np
 
 from automl._core.arrays import Floats
 from automl.data.schema import Schema
-from automl.features.columns import feature_owners
 from automl.features.dense import Filler, Projection, Selection
+from automl.features.matrix import feature_owners
 from automl.features.preparation import Preparation
 from automl.features.term_scores import TermScores
 

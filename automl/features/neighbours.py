@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from automl._core import simd
@@ -19,7 +17,6 @@ _LARGEST = 1e15  # so that squares fit in single precision
 
 
 @stored("Points")
-@dataclass(frozen=True, eq=False)
 class Points:
     centres: Floats  # subtracted before single precision drops the digits that a large mean hides
     unit: float

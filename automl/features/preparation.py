@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, TypeAlias, get_args
 
 import numpy as np
@@ -12,9 +11,9 @@ from automl._core.arrays import Floats, Integers, Rows, all_rows
 from automl._core.settings import SHARE, Share, Switch, one_of, parameters, whole
 from automl._core.stored import stored
 from automl.features.binning import MAX_BINS, Binner
-from automl.features.columns import Columns
 from automl.features.dense import Filler, Projection, Scaler, Scaling, Selection
 from automl.features.imbalance import Rebalancing, rebalance
+from automl.features.matrix import Columns
 from automl.features.shared import Encoded, Encoder, Features
 from automl.features.target_transform import TargetTransform, Transform
 from automl.validation.structure import Structure
@@ -45,7 +44,6 @@ class FeatureSettings:
 
 
 @stored("Preparation")
-@dataclass(frozen=True, eq=False)
 class Preparation:
     encoders: tuple[Encoder, ...]
     steps: tuple[Step, ...]  # none: the learner reads the shared bins

@@ -13,8 +13,8 @@ import numpy as np
 
 from automl._core.arrays import Rows, Singles, blocks
 from automl.features.binning import Binner, Bins
-from automl.features.columns import Columns
 from automl.features.crosses import Crosses
+from automl.features.matrix import Columns
 from automl.features.target_statistics import TargetStatistics
 from automl.features.term_scores import TermScores
 

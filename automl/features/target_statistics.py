@@ -8,7 +8,6 @@ All other rows get the mean and the size over all training rows.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -18,8 +17,8 @@ from automl._core.arrays import AnyArray, Floats, Integers, Rows, Singles
 from automl._core.jit import kernel
 from automl._core.stored import stored
 from automl.features.binning import Binner
-from automl.features.columns import FEW_LEVELS, Columns
 from automl.features.levels import LevelTable, level_keys
+from automl.features.matrix import FEW_LEVELS, Columns
 from automl.features.pairs import choose_pairs
 from automl.features.signals import target_signals
 from automl.validation.targets import Targets
@@ -35,7 +34,6 @@ _N_BINS = 32
 
 
 @stored("TargetStatistics")
-@dataclass(frozen=True, eq=False)
 class TargetStatistics:
     sources: Integers  # (sources, 2): a pair of columns, or one column twice
     keys: AnyArray  # of the levels of all sources

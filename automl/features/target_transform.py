@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -16,8 +15,7 @@ Transform: TypeAlias = Literal["log", "log1p"]
 _ROOM_ABOVE = 1.0  # how far a prediction may exceed the training rows, in logarithms
 
 
-@stored("TargetTransform")
-@dataclass(frozen=True)
+@stored("TargetTransform", eq=True)
 class TargetTransform:
     offset: float
     highest: float

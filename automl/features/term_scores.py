@@ -6,15 +6,13 @@ regression that did not see it; all other rows get the mean of those regressions
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.sparse import csr_array
 
 from automl._core.arrays import Floats, Rows, Singles
 from automl._core.stored import stored
 from automl.features.binning import Binner
-from automl.features.columns import Columns
+from automl.features.matrix import Columns
 from automl.features.signals import target_signals
 from automl.validation.targets import Targets
 
@@ -25,7 +23,6 @@ _MOST_WORK = 1e7  # terms times signals in one regression; a larger table is sam
 
 
 @stored("TermScores")
-@dataclass(frozen=True, eq=False)
 class TermScores:
     coefficients: Singles  # (terms, signals)
     intercepts: Singles

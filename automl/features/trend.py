@@ -6,15 +6,13 @@ A learner is trained on what is left.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from automl._core.arrays import Floats, Integers, Rows
 from automl._core.stored import stored
-from automl.features.columns import Columns
+from automl.features.matrix import Columns
 from automl.features.smoothing import smooth_series
 
 _FEWEST_MOMENTS, _MOST_POINTS = 3, 400
@@ -28,7 +26,6 @@ _BEND_PENALTY, _BIN_PENALTY, _CATEGORY_PENALTY, _SLOPE_PENALTY = 1.0, 0.002, 0.3
 
 
 @stored("Trend")
-@dataclass(frozen=True, eq=False)
 class Trend:
     clock: int | None  # the column that holds the time; without one, the last level holds
     times: Floats

@@ -9,7 +9,7 @@ import pandas as pd
 from automl._core.arrays import AnyArray, Floats, Integers
 from automl._core.errors import quoted, warn
 from automl.io.header import FIGURE
-from automl.parsing.columns import Reader
+from automl.parsing.reader import Reader
 from automl.parsing.spelling import AmbiguousError
 
 COLUMNS_TO_PROBE = 40

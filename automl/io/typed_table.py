@@ -12,7 +12,7 @@ from automl._core.machine import count_cores
 from automl.io.files import FilePath, TableFile
 from automl.parsing.cells import BOOLEANS, Cells, arrow_text, case_variants, count_keys, probe_of
 from automl.parsing.clocks import CLOCK_UNITS
-from automl.parsing.columns import Reader, Reading
+from automl.parsing.reader import Reader, Reading
 from automl.parsing.spelling import UNKNOWN, Origin, Spelling
 
 _ROWS_WORTH_THREADS, _MOST_THREADS = 50_000, 4

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 
 from automl._core.arrays import Floats, Rows, rows_where
 from automl._core.settings import SHARE, Count, Switch, one_of, parameters, whole
-from automl.learners.core import Fitted, Predictor, Training, take
+from automl.learners.core import FitResult, Predictor, TrainingData, take
 
 
 @parameters
@@ -37,11 +37,11 @@ def draw_counts(n_rows: int, settings: BootstrapSettings, rng: np.random.Generat
 
 
 def fit_members(
-    training: Training,
+    training: TrainingData,
     settings: BootstrapSettings,
-    fit_member: Callable[[Floats, np.random.Generator], Fitted],
+    fit_member: Callable[[Floats, np.random.Generator], FitResult],
     join: Callable[[list[Any]], Predictor],
-) -> Fitted:
+) -> FitResult:
     """Fit each member with the table's weights times the counts of its own sample."""
     rows, row_weights = training.rows, take(training.weights, training.rows)
     positions = rows.astype(np.intp)  # NumPy would convert them again for every member
@@ -49,7 +49,7 @@ def fit_members(
     takes_all = not settings.bootstrap and settings.sample_size(len(rows)) == len(rows)
     all_weights = training.training_weights()
 
-    def fit(index: int) -> tuple[Fitted, Rows, Floats | None]:
+    def fit(index: int) -> tuple[FitResult, Rows, Floats | None]:
         rng = np.random.default_rng([training.seed, index])
         if takes_all:
             return fit_member(all_weights, rng), rows[:0], None
@@ -75,7 +75,7 @@ def fit_members(
             sums[left_out] += predictions
             n_votes[left_out] += 1
     totals = np.sum(importances, axis=-1, keepdims=True)
-    return Fitted(
+    return FitResult(
         join(members),
         np.mean(importances / np.where(totals, totals, 1), axis=0) if importances else None,
         sums / np.where(n_votes, n_votes, np.nan) if training.wants_out_of_bag else None,

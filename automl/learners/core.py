@@ -15,7 +15,7 @@ from automl.validation.structure import PLAIN, Fold, Structure
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class TrainingData:
     """One fit. The table is shared and read-only; `rows` say which part of it to use."""
 
     inputs: Any  # `Bins` for the tree methods; else a finite (rows, features) matrix
@@ -68,7 +68,7 @@ class Predictor(Protocol):
         """(rows, classes) probabilities, or (rows, 1) values."""
 
 
-class Fitted(NamedTuple):
+class FitResult(NamedTuple):
     predictor: Predictor
     importances: Floats | None = None  # what the splits on each feature gained
     # For each training row, the prediction of the members that never saw it; NaN if all did.

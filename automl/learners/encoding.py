@@ -6,14 +6,14 @@ import numpy as np
 
 from automl._core.arrays import Floats, Rows, Singles, all_rows
 from automl.features.binning import Bins
-from automl.features.columns import Columns
 from automl.features.crosses import Crosses
+from automl.features.matrix import Columns
 from automl.features.preparation import FeatureSettings
 from automl.features.shared import Encoded, Features
 from automl.features.target_statistics import Sources, fit_target_statistics
 from automl.features.term_scores import fit_term_scores
 from automl.learners.algorithms.boosting import HistBoosterSettings, fit_hist_booster
-from automl.learners.core import Training
+from automl.learners.core import TrainingData
 from automl.validation.targets import Targets
 
 _COLUMNS_TO_CROSS = 8
@@ -82,7 +82,7 @@ def _gains(bins: Bins, targets: Targets, seed: int, share: float) -> Floats:
         vector_leaves=True,
     )
     rows = all_rows(bins.n_rows)
-    training = Training(
+    training = TrainingData(
         bins, targets.values, targets.weights, len(targets.classes), rows, seed=seed
     )
     gains = fit_hist_booster(training, settings).importances

@@ -9,7 +9,7 @@ import numpy as np
 
 from automl._core.arrays import Floats
 from automl._core.stored import stored
-from automl.learners.core import Fitted, Training, take
+from automl.learners.core import FitResult, TrainingData, take
 from automl.learners.spec import LearnerSpec
 
 
@@ -21,7 +21,6 @@ class ExternalSettings:
 
 
 @stored("ForeignModel")
-@dataclass(frozen=True, eq=False)
 class ExternalModel:
     """It is code, not data, so a model file cannot hold it."""
 
@@ -61,7 +60,7 @@ def _settings(by_family: dict[str, Any], /, **params: Any) -> ExternalSettings:
     return ExternalSettings(by_family.get("classification"), by_family.get("regression"), params)
 
 
-def fit_external(training: Training, settings: ExternalSettings) -> Fitted:
+def fit_external(training: TrainingData, settings: ExternalSettings) -> FitResult:
     from sklearn.base import clone  # a slow import, which only this path needs
 
     estimator = clone(
@@ -93,4 +92,4 @@ def fit_external(training: Training, settings: ExternalSettings) -> Fitted:
     # A copy, since the estimator may change its input and the table is shared.
     estimator.fit(np.array(take(training.inputs, rows)), target, **options)
     importances = getattr(estimator, "feature_importances_", None)
-    return Fitted(ExternalModel(estimator, training.n_classes), importances)
+    return FitResult(ExternalModel(estimator, training.n_classes), importances)

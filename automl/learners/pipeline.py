@@ -1,6 +1,5 @@
 """A learner together with the steps before and after it."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from automl._core.arrays import Floats
@@ -14,7 +13,6 @@ from automl.learners.core import Predictor
 
 
 @stored("Pipeline")
-@dataclass(frozen=True, eq=False)
 class Pipeline:
     preparation: Preparation
     predictor: Predictor

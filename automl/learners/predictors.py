@@ -1,14 +1,12 @@
 """Fitted tree models, and the links that turn any model's scores into predictions."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from automl._core.arrays import SMALLEST_PROBABILITY, Floats, blocks
 from automl._core.stored import stored
 from automl.features.binning import Bins
 from automl.learners.checks import check_trees
-from automl.learners.core import Training
+from automl.learners.core import TrainingData
 from automl.learners.trees.nodes import Trees
 from automl.learners.trees.traversal import leaf_sums
 from automl.tasks import Link, apply_link
@@ -36,7 +34,7 @@ def fit_temperature(link: Link, scores: Floats, labels: Floats, weights: Floats)
     return float(_TEMPERATURES[first])
 
 
-def validation_temperatures(link: Link, scores: Floats, training: Training) -> list[float]:
+def validation_temperatures(link: Link, scores: Floats, training: TrainingData) -> list[float]:
     """From the scores of all validation rows, and then without each part of them in turn."""
     rows, starts = training.validation_rows, training.part_starts
     part_of = np.searchsorted(starts, np.arange(len(rows)), side="right")
@@ -46,7 +44,6 @@ def validation_temperatures(link: Link, scores: Floats, training: Training) -> l
 
 
 @stored("TreeSum")
-@dataclass(frozen=True, eq=False)
 class TreeSum:
     """link(base + sum of leaves / divisor): a tree, a forest or a booster."""
 
@@ -66,7 +63,6 @@ class TreeSum:
 
 
 @stored("TreeMedian")
-@dataclass(frozen=True, eq=False)
 class TreeMedian:
     """The weighted median of the trees' values, as AdaBoost.R2 predicts."""
 

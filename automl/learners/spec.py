@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from automl._core.settings import ANYTHING, Allowed, allowed_values, count_features
-from automl.learners.core import Fitted, Training
+from automl.learners.core import FitResult, TrainingData
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Cost:
 class LearnerSpec:
     name: str  # also that of its TOML file in search_spaces/
     make_settings: Callable[..., Any]  # a `parameters` class, whose annotations give the limits
-    fit: Callable[[Training, Any], Fitted]
+    fit: Callable[[TrainingData, Any], FitResult]
     reads_bins: bool | Callable[[Any], bool] = True  # or else a finite matrix; may go by settings
     cost: Cost = field(default_factory=Cost)
     losses: tuple[str, ...] = ()  # that its `loss` setting offers for regression

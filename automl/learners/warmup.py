@@ -15,11 +15,11 @@ from automl._core.arrays import Floats, all_rows
 from automl._core.kernel_cache import can_write_cache
 from automl._core.machine import count_cores
 from automl.features.binning import MAX_BINS, Binner
-from automl.features.columns import Columns
 from automl.features.crosses import Crosses
+from automl.features.matrix import Columns
 from automl.features.target_statistics import fit_target_statistics
 from automl.learners.algorithms.boosting import CELLS_WORTH_A_HELPER
-from automl.learners.core import Training
+from automl.learners.core import TrainingData
 from automl.learners.registry import ALGORITHMS
 from automl.validation.targets import Targets
 
@@ -87,7 +87,7 @@ def _run(fits: dict[str, Any], *, exact: bool, n_threads: int = 1) -> None:
         for name, params in fits.items():
             settings = ALGORITHMS[name].make_settings(**params)
             inputs = bins if ALGORITHMS[name].takes_bins(settings) else matrix
-            training = Training(
+            training = TrainingData(
                 inputs,
                 matrix[:, 0].copy(),
                 np.ones(n_rows),

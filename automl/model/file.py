@@ -12,7 +12,7 @@ from automl._core.stored import require
 from automl.data.frames import MOST_SPARSE_COLUMNS
 from automl.data.schema import Table
 from automl.data.text import N_TERMS
-from automl.ensemble.second_layer import PREFIX
+from automl.ensemble.second_layer import in_second_layer
 from automl.features.binning import Bins
 from automl.io.files import FilePath
 from automl.learners import registry  # noqa: F401 - it imports the predictors, and so their tags
@@ -82,7 +82,7 @@ def _check(fitted: FittedModel) -> None:
         check_binner(layer.binner, upper.columns.matrix.shape[1])
     for name, member in results.members.items():
         for pipeline in member.pipelines:
-            check_pipeline(pipeline, upper if name.startswith(PREFIX) else features)
+            check_pipeline(pipeline, upper if in_second_layer(name) else features)
     if size := fitted.error_size:
         check_binner(size.binner, 1)
         check_predictor(size.models, Bins.join([features.bins(), size.binner.transform(guess)]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,11 +12,11 @@ from automl._core.arrays import Floats
 from automl._core.machine import count_cores
 from automl._core.stored import stored
 from automl.data.schema import Schema, Table
-from automl.data.target import Target
-from automl.ensemble.second_layer import PREFIX
+from automl.data.target import TargetCoding
+from automl.ensemble.second_layer import in_second_layer
 from automl.features.binning import Binner
-from automl.features.columns import numeric_columns
 from automl.features.lineage import Lineage, prepared_lineage, table_lineage
+from automl.features.matrix import numeric_columns
 from automl.features.shared import Features
 from automl.learners.pipeline import Pipeline
 from automl.model.intervals import ErrorSize
@@ -27,8 +27,7 @@ _ROWS_WORTH_THREADS = 128
 _MOST_THREADS = 8
 
 
-@stored("Circumstances")
-@dataclass(frozen=True)
+@stored("Circumstances", eq=True)
 class FitMetadata:
     """How the model came about: for its report, and to fit it again on other rows."""
 
@@ -51,10 +50,9 @@ class FitMetadata:
 
 
 @stored("Contents")
-@dataclass(frozen=True, eq=False)
 class FittedModel:
     schema: Schema
-    target: Target
+    target: TargetCoding
     binner: Binner
     results: Results
     error_size: ErrorSize | None
@@ -82,7 +80,7 @@ class FittedModel:
     def lineage(self, member: str, pipeline: Pipeline) -> Lineage:
         """The user's columns behind each feature that a member's learner gets."""
         table, terms = table_lineage(self.schema)
-        if member.startswith(PREFIX) and (layer := self.results.second_layer):
+        if in_second_layer(member) and (layer := self.results.second_layer):
             table += [terms.union(*table)] * (len(layer.binner.n_codes) - len(table))
         return prepared_lineage(pipeline.preparation, table, terms)
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from automl._core.arrays import Floats, Rows, all_rows
@@ -13,7 +11,7 @@ from automl.features.binning import Binner, Bins
 from automl.features.shared import Features
 from automl.learners.algorithms.bagging import Bag
 from automl.learners.algorithms.boosting import HistBoosterSettings, fit_hist_booster
-from automl.learners.core import Training
+from automl.learners.core import TrainingData
 from automl.validation.targets import Targets
 
 _MOST_ROWS, _MOST_CELLS = 12_000, 600_000
@@ -22,7 +20,6 @@ _N_QUANTILES = 1000
 
 
 @stored("ErrorSize")
-@dataclass(frozen=True, eq=False)
 class ErrorSize:
     """How far off a prediction tends to be, given the row and the prediction itself."""
 
@@ -62,7 +59,7 @@ def fit_error_size(
     sizes, models, floor = np.empty(len(rows)), [], 0.05 * float(errors.mean())
     for n_done, (training, validation) in enumerate(folds):
         stop = deadline.share(1 / (len(folds) - n_done))
-        task = Training(inputs, errors, targets.weights, 0, training, validation, stop=stop)
+        task = TrainingData(inputs, errors, targets.weights, 0, training, validation, stop=stop)
         models.append(fit_hist_booster(task, settings).predictor)
         sizes[validation] = models[-1].predict(inputs.take(validation))[:, 0] + floor
     measured = np.concatenate([fold.validation for fold in folds])

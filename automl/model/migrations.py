@@ -1,6 +1,7 @@
 """Bringing the document of a stored model or trial up to the present format, one step at a time.
 
 A step sees the JSON as `archive.py` wrote it, so it does not depend on the classes of today.
+To find a tag's class, search for `stored("<tag>"`. "Contents", for one, is `FittedModel`.
 """
 
 from collections.abc import Callable
@@ -20,6 +21,7 @@ _NEW_IN_3: dict[str, dict[str, Any]] = {
 _RENAMED_IN_3 = {
     ("Contents", "circumstances"): "metadata",
     ("Results", "recipes"): "combinations",
+    ("Decision", "boosts"): "class_factors",
     ("Column", "gap_share"): "missing_share",
 }
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import islice
 from typing import Any
 
@@ -13,14 +13,13 @@ from automl._core.arrays import Floats
 from automl._core.stored import stored
 from automl.ensemble.expected_score import Estimate
 from automl.ensemble.member import Member
-from automl.ensemble.second_layer import PREFIX, SecondLayer
+from automl.ensemble.second_layer import SecondLayer, in_second_layer
 from automl.ensemble.selection import Combination
 from automl.features.shared import Features
 from automl.metrics.scorers import Scorer
 
 
-@stored("Entry")
-@dataclass(frozen=True)
+@stored("Entry", eq=True)
 class Entry:
     """A row of the leaderboard."""
 
@@ -37,7 +36,6 @@ class Entry:
 
 
 @stored("Assessment")
-@dataclass(frozen=True, eq=False)
 class Assessment:
     """What the predictions of unseen rows say about one model."""
 
@@ -59,7 +57,6 @@ class Assessment:
 
 
 @stored("Results")
-@dataclass(frozen=True, eq=False)
 class Results:
     entries: tuple[Entry, ...]
     members: dict[str, Member]
@@ -74,7 +71,7 @@ class Results:
     def members_of(self, names: Iterable[str]) -> list[str]:
         """All that these models need, the first layer first."""
         direct = [member for name in names for member in self.combinations[name].members]
-        upper = [member for member in direct if member.startswith(PREFIX)]
+        upper = [member for member in direct if in_second_layer(member)]
         feeding = self.second_layer.inputs if upper and self.second_layer else ()
         return list(
             dict.fromkeys([*feeding, *(each for each in direct if each not in upper), *upper])
@@ -91,7 +88,7 @@ class Results:
             combinations={name: self.combinations[name] for name in kept},
             assessments={name: each for name, each in self.assessments.items() if name in kept},
             second_layer=self.second_layer
-            if any(name.startswith(PREFIX) for name in members)
+            if any(in_second_layer(name) for name in members)
             else None,
         )
 
@@ -116,7 +113,9 @@ class Results:
 
     def with_the_other_class(self) -> Results:
         combinations = {
-            name: replace(each, decision=each.decision.about(1 - each.decision.positive))
+            name: replace(
+                each, decision=each.decision.for_positive_class(1 - each.decision.positive)
+            )
             for name, each in self.combinations.items()
         }
         if self.for_the_other_class is None:
@@ -145,7 +144,7 @@ class Results:
                 )
 
         needed = self.members_of(names)
-        run([name for name in needed if not name.startswith(PREFIX)], features)
+        run([name for name in needed if not in_second_layer(name)], features)
         if (layer := self.second_layer) and len(by_member) < len(needed):
             run(
                 needed[len(by_member) :],

@@ -20,8 +20,7 @@ class AmbiguousError(InputError):
     """The cells can be read in two ways."""
 
 
-@stored("Spelling")
-@dataclass(frozen=True)
+@stored("Spelling", eq=True)
 class Spelling:
     """An empty field means that no cell has shown it."""
 

@@ -18,7 +18,7 @@ from automl.ensemble.decision import Decision
 from automl.ensemble.member import Member
 from automl.learners.core import take
 from automl.learners.pipeline import Pipeline
-from automl.search.fitting import Fit, fit_split, oof_predictions
+from automl.search.fitting import FoldFit, fit_split, oof_predictions
 from automl.search.incumbent import Incumbent
 from automl.search.problem import Problem
 from automl.search.space.config import Config
@@ -53,7 +53,6 @@ class Job:
 
 
 @stored("Outcome")
-@dataclass(frozen=True, eq=False)
 class Outcome:
     member: Member
     decision: Decision
@@ -233,7 +232,7 @@ def _all_training(rows: Rows) -> Split:
     return Split(rows, none, none, np.zeros(1, np.int64))
 
 
-def _milliseconds_to_predict(fit: Fit) -> float:
+def _milliseconds_to_predict(fit: FoldFit) -> float:
     """On a batch of fixed size: on a small fold, the cost of the call would swamp the rows'."""
     inputs = take(fit.table.inputs, np.resize(fit.table.rows, _ROWS_TO_TIME))
     started = time.perf_counter()

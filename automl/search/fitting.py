@@ -10,7 +10,7 @@ from automl._core.deadline import Deadline
 from automl.features.preparation import Prepared, prepare
 from automl.features.target_transform import TargetTransform
 from automl.features.trend import Trend, fit_trend
-from automl.learners.core import Fitted, Predictor, Training, take
+from automl.learners.core import FitResult, Predictor, TrainingData, take
 from automl.learners.encoding import learn_encoders
 from automl.learners.pipeline import Pipeline
 from automl.search.problem import Problem
@@ -18,9 +18,9 @@ from automl.search.space.config import Config
 from automl.validation.splits import Split
 
 
-class Fit(NamedTuple):
+class FoldFit(NamedTuple):
     pipeline: Pipeline
-    fitted: Fitted
+    fitted: FitResult
     table: Prepared  # the training rows, then the stopping rows, then any others
     rows: Rows  # of the whole table, for each of its rows
     n_training: int
@@ -41,7 +41,7 @@ def fit_split(
     stop: Deadline,
     *,
     out_of_bag: bool = False,
-) -> Fit:
+) -> FoldFit:
     targets, (fold_number, trial_number) = problem.targets, numbers
     fold_seed = _seed(problem.seed, fold_number)
     seed = _seed(problem.seed, fold_number, 1 + trial_number)
@@ -70,7 +70,7 @@ def fit_split(
     if detrended := _trend(problem, config, split, table.target_transform, fold_seed):
         trend, trend_values = detrended[0], detrended[1][table_rows]
         table = table._replace(target=table.target - trend_values[:, 0])
-    training = Training(
+    training = TrainingData(
         table.inputs,
         table.target,
         table.weights,
@@ -87,7 +87,7 @@ def fit_split(
     pipeline = Pipeline(
         preparation, fitted.predictor, table.class_growth, table.target_transform, trend
     )
-    return Fit(pipeline, fitted, table, table_rows, len(rows), trend_values)
+    return FoldFit(pipeline, fitted, table, table_rows, len(rows), trend_values)
 
 
 def _trend(
@@ -112,7 +112,7 @@ def _trend(
     return features.once(("trend", seed, transform), fit)
 
 
-def oof_predictions(fit: Fit, split: Split, guess: Floats) -> tuple[Rows, Floats]:
+def oof_predictions(fit: FoldFit, split: Split, guess: Floats) -> tuple[Rows, Floats]:
     """The rows that the fit can be scored on, and predictions that their targets did not shape."""
     pipeline, first = fit.pipeline, fit.n_training
     positions, after_stopping = all_rows(len(fit.rows)), first + len(split.stopping)

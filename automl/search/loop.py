@@ -144,15 +144,15 @@ class Search:
         # Until there is a model, one trial at a time must finish however long it takes. Without a
         # clock only the first is known to be such a one, whatever the order of the threads.
         has_clock = self._limits.has_clock
-        is_needed = not self._has_model and not self._running and (has_clock or not trial.number)
+        must_finish = not self._has_model and not self._running and (has_clock or not trial.number)
         try:
-            job = self._job(trial.number, config, is_needed=is_needed)
+            job = self._job(trial.number, config, must_finish=must_finish)
         except PrunedError as reason:
             self._n_skipped_in_a_row += 1
             self._finish(trial, config, reason)
         else:
             self._n_skipped_in_a_row = 0
-            future = workers.submit(job, urgent=is_needed and has_clock)
+            future = workers.submit(job, urgent=must_finish and has_clock)
             self._running[future] = _Running(trial, job.config, self._costs.n_bytes(job.config))
 
     def _ask(self, record: Record | None) -> tuple[optuna.Trial, Config]:
@@ -175,21 +175,24 @@ class Search:
             return False
         if outcome:  # a run of format 2 may have had the other class as the positive one
             outcome = replace(
-                outcome, decision=outcome.decision.about(self._problem.targets.positive)
+                outcome,
+                decision=outcome.decision.for_positive_class(self._problem.targets.positive),
             )
         as_fitted = Config.of(config.algorithm, record.entry.params)
         self._to_absorb[record.number] = _Finished(record, as_fitted, outcome)
         self._has_model |= has_model
         return True
 
-    def _job(self, number: int, config: Config, *, is_needed: bool) -> Job:
+    def _job(self, number: int, config: Config, *, must_finish: bool) -> Job:
         space, seconds = self._strategy.space, self._limits.seconds_for(config.algorithm)
         if 0 < number < len(self._strategy.initial_trials):
             config = scaled_to_table(config, self._costs, space, self._limits.budget)
-        if is_needed:
+        if must_finish:
             seconds = max(seconds, _SECONDS_FOR_A_REAL_MODEL)
-        sized = downscale(config, self._costs, space, seconds, self._memory, is_needed=is_needed)
-        return Job(sized, number, seconds, not is_needed, self._incumbent(config))
+        sized = downscale(
+            config, self._costs, space, seconds, self._memory, must_finish=must_finish
+        )
+        return Job(sized, number, seconds, not must_finish, self._incumbent(config))
 
     def _incumbent(self, config: Config) -> Incumbent | None:
         """An algorithm's first model is finished whatever its promise, unless it is costly."""

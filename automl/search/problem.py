@@ -8,8 +8,8 @@ import numpy as np
 from automl._core.arrays import Floats, Integers, Rows
 from automl._core.errors import InputError
 from automl.ensemble.decision import Decision, fit_decision
-from automl.features.columns import FEW_LEVELS
 from automl.features.dense import MOST_INDICATORS
+from automl.features.matrix import FEW_LEVELS
 from automl.features.shared import Features
 from automl.metrics.scorers import Scorer
 from automl.tasks import Task

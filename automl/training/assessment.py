@@ -59,15 +59,15 @@ def _hidden_optimism(seen: float, problem: Problem) -> float:
 
 
 def assess(
-    problem: Problem, unseen: dict[str, OutOfFold], selected: str, deadline: Deadline
+    problem: Problem, oof: dict[str, OutOfFold], selected: str, deadline: Deadline
 ) -> dict[str, Assessment]:
     """Once the time is up, the other models get an interval as wide as the selected one's."""
     rows, scorer = problem.plan.evaluated, problem.scorer
     targets, assessments = problem.targets.take(rows), dict[str, Assessment]()
     # The bootstrap takes rows to err independently. Under K-fold, a pair can count twice.
     widening = 2**0.5 if problem.is_k_fold else 1.0
-    for name in sorted(unseen, key=lambda name: name != selected):
-        predictions, as_scored, score = unseen[name]
+    for name in sorted(oof, key=lambda name: name != selected):
+        predictions, as_scored, score = oof[name]
         if name != selected and deadline.is_set():
             estimate = assessments[selected].expected_score
         else:
@@ -83,7 +83,7 @@ def assess(
 
 
 def assess_for_the_other_class(
-    problem: Problem, unseen: dict[str, OutOfFold], selected: str, deadline: Deadline
+    problem: Problem, oof: dict[str, OutOfFold], selected: str, deadline: Deadline
 ) -> dict[str, Assessment] | None:
     """What `with_positive_class` needs, if the metric is about one of two classes."""
     scorer, targets = problem.scorer, problem.targets
@@ -96,6 +96,4 @@ def assess_for_the_other_class(
         optimism = scorer.score(ours, each.as_scored) - each.score
         return each._replace(score=scorer.score_or_nan(theirs, each.as_scored) - optimism)
 
-    return assess(
-        other, {name: rescored(each) for name, each in unseen.items()}, selected, deadline
-    )
+    return assess(other, {name: rescored(each) for name, each in oof.items()}, selected, deadline)

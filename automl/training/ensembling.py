@@ -31,7 +31,7 @@ _BYTES_FOR_ALTERNATIVES = 40 * 2**20
 
 class FinalModels(NamedTuple):
     results: Results
-    unseen: dict[str, Floats]  # for each model that was kept, its predictions of unseen rows
+    oof_predictions: dict[str, Floats]  # of each model that was kept
 
 
 def build_final_models(
@@ -141,7 +141,7 @@ def _assessed(
     optimism: float,
     deadline: Deadline,
 ) -> FinalModels:
-    unseen = {
+    oof = {
         name: OutOfFold.of_ensemble(ensembles[name], candidates, problem)
         if name in ensembles
         else OutOfFold.of_single(candidates[name], problem, optimism)
@@ -149,12 +149,12 @@ def _assessed(
     }
     results = replace(
         results,
-        assessments=assess(problem, unseen, results.selected, deadline),
+        assessments=assess(problem, oof, results.selected, deadline),
         for_the_other_class=assess_for_the_other_class(
-            problem, unseen, results.selected, deadline.share(0.1)
+            problem, oof, results.selected, deadline.share(0.1)
         ),
     )
-    return FinalModels(results, {name: each.predictions for name, each in unseen.items()})
+    return FinalModels(results, {name: each.predictions for name, each in oof.items()})
 
 
 def _entry(

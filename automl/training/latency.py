@@ -14,7 +14,7 @@ from automl.data.dataset import Dataset
 from automl.data.frames import as_source
 from automl.ensemble.member import Member
 from automl.ensemble.selection import Pool
-from automl.features.columns import Columns, numeric_columns
+from automl.features.matrix import Columns, numeric_columns
 from automl.features.shared import Features
 from automl.model.results import Results
 from automl.search.problem import Problem

@@ -10,7 +10,7 @@ from optuna.samplers import BaseSampler
 from automl._core.errors import InputError
 from automl._core.settings import POSITIVE, SWITCH, Allowed, whole
 from automl.data.dataset import Roles
-from automl.data.target import Target
+from automl.data.target import TargetCoding
 from automl.io.files import FilePath
 from automl.metrics.custom import find_scorer
 from automl.metrics.scorers import SCORERS, Metric, Scorer
@@ -88,7 +88,7 @@ def implied_task(metric: str | Metric | None) -> str | None:
     return "regression" if find_scorer(metric).needs == "value" else "classification"
 
 
-def choose_scorer(metric: str | Metric | Scorer | None, target: Target) -> Scorer:
+def choose_scorer(metric: str | Metric | Scorer | None, target: TargetCoding) -> Scorer:
     task = target.task
     if metric is None:
         return SCORERS[task.default_metric]

@@ -6,14 +6,14 @@ from automl._core.deadline import Deadline
 from automl._core.errors import InputError, collecting_warnings, listed
 from automl.data.dataset import Roles, read_training_data
 from automl.data.frames import as_source
-from automl.ensemble.second_layer import PREFIX
+from automl.ensemble.second_layer import in_second_layer
 from automl.ensemble.selection import KINDS, SINGLE
 from automl.learners.external import ExternalModel
 from automl.learners.registry import ALGORITHMS
 from automl.metrics.scorers import Metric, Scorer
 from automl.model.fitted import FittedModel
 from automl.report.progress import open_display
-from automl.search.run import Run
+from automl.search.run_state import Run
 from automl.search.space.config import Config
 from automl.search.space.search_space import load_space
 from automl.training.options import Options
@@ -60,7 +60,7 @@ def refit(
     given = {"y": target.name} | remembered | given
     cv, selected = given.pop("cv", None), fitted.results.selected
     layers = [
-        [each for name, each in configs.items() if name.startswith(PREFIX) == is_upper]
+        [each for name, each in configs.items() if in_second_layer(name) == is_upper]
         for is_upper in (False, True)
     ]
     options = Options(

@@ -14,7 +14,7 @@ from automl.data.dataset import Dataset
 from automl.data.levels import without_leakage
 from automl.data.timeline import in_order_of, with_clock
 from automl.features.binning import Binner
-from automl.features.columns import numeric_columns
+from automl.features.matrix import numeric_columns
 from automl.features.shared import Features
 from automl.metrics.custom import check_direction, lowest_prediction, with_its_loss
 from automl.metrics.scorers import Scorer

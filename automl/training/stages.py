@@ -30,8 +30,8 @@ from automl.search.backends.workers import Workers, count_slots
 from automl.search.history import History
 from automl.search.loop import Search
 from automl.search.problem import Problem
-from automl.search.run import Run
 from automl.search.run_folder import RunFolder, open_run_folder
+from automl.search.run_state import Run
 from automl.search.strategy import Strategy
 from automl.search.study import check_sampler, enumerates
 from automl.training.ensembling import FinalModels, build_final_models
@@ -69,11 +69,11 @@ def run(
         )
         stages.compile()
         data, rows, problem = set_up_problem(data, options, scorer, scale, memory)
-        stages.introduce(data, problem)
+        stages.check_data(data, problem)
         search = stages.first_layer(problem, scale, folder)
         upper = stages.second_layer(problem, search) if scale.has_second_layer else None
-        final, error_size = stages.conclude(data, problem, search.history, upper, kinds)
-    metadata = stages.sum_up(data, problem, final, search, given, warnings)
+        final, error_size = stages.build_ensembles(data, problem, search.history, upper, kinds)
+    metadata = stages.make_metadata(data, problem, final, search, given, warnings)
 
     columns, binner = problem.features.columns, problem.features.binner
     assert binner is not None
@@ -90,7 +90,9 @@ def run(
     configs = search.history.configs | (upper.history.configs if upper else {})
     # Without its caches, which would stay in memory for as long as the model.
     problem = replace(problem, features=Features(columns, binner, room=0))
-    return fitted, Run(scorer, search.study, final.unseen, configs, data, rows, n_rows, problem)
+    return fitted, Run(
+        scorer, search.study, final.oof_predictions, configs, data, rows, n_rows, problem
+    )
 
 
 def _run_folder(
@@ -117,7 +119,7 @@ class _Stages:
         exact = self.options.space.may_split_exactly
         self.deadline.postpone(warm_up(lambda: self.display.say(COMPILING), exact=exact))
 
-    def introduce(self, data: Dataset, problem: Problem) -> None:
+    def check_data(self, data: Dataset, problem: Problem) -> None:
         for line in describe_problem(data, problem.scorer, problem.plan):
             self.display.say(line)
         check_leaks(data)
@@ -157,7 +159,7 @@ class _Stages:
             warn(f"The second layer failed, and the model does without it: {cause}")
         return None
 
-    def conclude(
+    def build_ensembles(
         self,
         data: Dataset,
         problem: Problem,
@@ -177,9 +179,9 @@ class _Stages:
             if self.was_interrupted:
                 raise
             self.was_interrupted = True
-            return self.conclude(data, problem, history, upper, kinds)
+            return self.build_ensembles(data, problem, history, upper, kinds)
 
-    def sum_up(
+    def make_metadata(
         self,
         data: Dataset,
         problem: Problem,
@@ -195,7 +197,10 @@ class _Stages:
         )
         baseline = baseline_predictions(problem)
         is_skilled = has_skill(
-            final.unseen[results.selected][problem.plan.evaluated], baseline, evaluated, scorer
+            final.oof_predictions[results.selected][problem.plan.evaluated],
+            baseline,
+            evaluated,
+            scorer,
         )
         swapped = replace(evaluated, positive=1 - evaluated.positive)
         budget, deadline = self.options.budget, self.deadline
@@ -274,14 +279,17 @@ def _strategy(problem: Problem, options: Options, *, may_end_early: bool) -> Str
 def _with_intervals(
     final: FinalModels, problem: Problem, deadline: Deadline
 ) -> tuple[FinalModels, ErrorSize | None]:
-    results, predictions = final.results, final.unseen[final.results.selected]
+    results, predictions = final.results, final.oof_predictions[final.results.selected]
     error_size, rows, sizes = fit_error_size(
         problem.features, problem.targets, problem.plan.evaluated, predictions, deadline
     )
     targets = problem.targets.take(rows)
     assessments = {
         name: replace(
-            each, residual_quantiles=residual_quantiles(final.unseen[name][rows], targets, sizes)
+            each,
+            residual_quantiles=residual_quantiles(
+                final.oof_predictions[name][rows], targets, sizes
+            ),
         )
         for name, each in results.assessments.items()
     }

@@ -15,6 +15,8 @@ _Option = TypeVar("_Option")
 
 
 class EarlyStopping(Generic[_Option]):
+    """Keeps the best option so far. The learner decides how long to wait for a better one."""
+
     def __init__(self, weights: Floats, part_starts: Integers) -> None:
         """Both are of the validation rows."""
         self._weights = weights

@@ -60,7 +60,9 @@ def test_a_users_metric_sees_the_users_labels():
         return fbeta_score(y_true, predicted, beta=2, pos_label="high")
 
     X, y = mixed("binary")
-    model = fit(X, y, metric=automl.Metric(f2, greater_is_better=True, needs="label"))
+    model = fit(
+        X, y, metric=automl.Metric(f2, greater_is_better=True, needs="label"), ensemble="weighted"
+    )
     assert model.evaluate(X, y)["f2"] == f2(y, model.predict(X)) > 0.8
 
 
@@ -136,7 +138,7 @@ def test_fit_leaves_the_data_and_the_working_folder_alone(tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_a_second_layer_is_judged_on_a_holdout_and_survives_a_save(task, tmp_path):
+def test_a_second_layer_is_validated_on_a_holdout_and_survives_a_save(task, tmp_path):
     model = fit(*mixed(task, 600), ensemble="multilayer", algorithms="tree")  # easy to improve on
     board, (X, y) = model.leaderboard(), mixed(task, seed=1)
     assert (model.name, set(board["validated_by"])) == ("multilayer", {"holdout"})

@@ -66,7 +66,7 @@ def test_a_rows_prediction_depends_on_that_row_alone(fitted):
         assert outputs(chosen, X[:0]).shape == expected[:0].shape
 
 
-def test_unseen_categories_and_first_gaps_get_an_answer(fitted):
+def test_unseen_categories_and_first_missing_values_get_an_answer(fitted):
     _, model = fitted
     row = {"amount": 1.0, "shop": "new", "size": None, "member": None, "day": "1900-01-01"}
     assert np.isfinite(outputs(model, row)).all()

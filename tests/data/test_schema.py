@@ -68,7 +68,7 @@ def test_a_table_that_contradicts_the_schema_is_refused(X, message):
         schema.read(as_frame(X))
 
 
-def test_gap_words_are_gaps_among_numbers_only():
+def test_gap_words_are_missing_values_among_numbers_only():
     frame = pd.DataFrame({"n": [1, 2, 3, 4], "region": ["NA", "NA", "EU", "EU"]})
     table = Schema.infer(frame).read(as_frame({"n": "NA", "region": "NA"}))
     assert np.isnan(table.numbers).all()
@@ -159,13 +159,13 @@ def test_other_letter_case_finds_its_column_and_category():
     assert schema.read(pd.DataFrame({"plan ": ["basic", "GOLD"]})).categories.tolist() == [[1, 2]]
 
 
-def test_many_unseen_categories_or_new_gaps_draw_a_warning():
+def test_many_unseen_categories_or_new_missing_values_draw_a_warning():
     frame = pd.DataFrame({"shop": ["a", "b"] * 20, "size": [1.0, 2.0] * 20})
     schema = Schema.infer(frame)
     check_drift(schema, schema.read(frame.assign(shop=["new", *frame.shop[1:]])))
     for changed, message in [
         ({"shop": "new"}, "'shop' has unseen categories in 100%"),
-        ({"size": None}, "'size' has gaps"),
+        ({"size": None}, "'size' has missing values"),
     ]:
         with pytest.warns(automl.DataWarning, match=message):
             check_drift(schema, schema.read(frame.assign(**changed)))
@@ -284,7 +284,7 @@ def test_any_kind_of_zone_is_remembered(zone):
     )
 
 
-def test_arrow_types_and_long_ids_beside_a_gap():
+def test_arrow_types_and_long_ids_beside_a_missing_value():
     days, ids = [dt.date(2024, 1, 1), dt.date(2024, 1, 2)], [2**60 + 1, None, 2**60 + 2]
     assert np.ptp(typed(pd.array(days, pd.ArrowDtype(pa.date32()))).dates) == 86_400
     views = pa.table({"it": pa.array(["a", "b"] * 2, pa.string_view())})

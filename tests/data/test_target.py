@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import automl
-from automl.data.target import Target, natural_bounds, weights_like
+from automl.data.target import TargetCoding, natural_bounds, weights_like
 
 
 @pytest.mark.parametrize(
@@ -19,13 +19,13 @@ from automl.data.target import Target, natural_bounds, weights_like
     ],
 )
 def test_the_task_is_inferred(values, task):
-    assert Target.infer(pd.Series(values), None).task.name == task
+    assert TargetCoding.infer(pd.Series(values), None).task.name == task
 
 
 @pytest.mark.parametrize("labels", [[10, 2, 3], ["b", "a", "c"], [True, False], [2.0, 10.0]])
 def test_labels_keep_their_type_and_numpy_order(labels):
     cells = pd.Series(labels * 5)
-    target = Target.infer(cells, None)
+    target = TargetCoding.infer(cells, None)
     assert target.classes.tolist() == np.unique(labels).tolist()
     assert type(target.classes.tolist()[0]) is type(labels[0])
     for spelling in (cells, cells.astype(str)):
@@ -66,7 +66,7 @@ def test_counts_are_told_from_classes_in_samples_of_any_size(name):
         for n_rows in (400, 3000, 50_000)
         for seed in range(8)
     )
-    tasks = {Target.infer(pd.Series(each), None).task.name for each in draws}
+    tasks = {TargetCoding.infer(pd.Series(each), None).task.name for each in draws}
     assert tasks == {"regression" if name in COUNTS else "multiclass"}
 
 
@@ -76,7 +76,7 @@ def test_counts_are_told_from_classes_in_samples_of_any_size(name):
 )
 def test_a_close_call_is_announced(values, task):
     with pytest.warns(automl.DataWarning, match="pass task="):
-        assert Target.infer(pd.Series(values), None).task.name == task
+        assert TargetCoding.infer(pd.Series(values), None).task.name == task
 
 
 @pytest.mark.parametrize(
@@ -93,12 +93,12 @@ def test_a_close_call_is_announced(values, task):
     ],
 )
 def test_the_positive_class_says_yes_or_is_the_rare_one(rare, common, positive):
-    target = Target.infer(pd.Series([rare] * 3 + [common] * 7), None)
+    target = TargetCoding.infer(pd.Series([rare] * 3 + [common] * 7), None)
     assert target.classes[target.positive] == positive
 
 
 def test_between_even_classes_the_last_is_positive():
-    assert Target.infer(pd.Series(["a"] * 9 + ["b"] * 11), None).positive == 1
+    assert TargetCoding.infer(pd.Series(["a"] * 9 + ["b"] * 11), None).positive == 1
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_a_few_rows_without_a_mistake_prove_little():
     assert lowest(5) < 0.8 < 0.98 < lowest(200)
 
 
-def test_rows_that_judge_each_other_widen_the_interval_and_lower_the_hopes():
+def test_rows_that_validate_each_other_widen_the_interval_and_lower_the_hopes():
     X, y = numeric("regression", 600)
     y = y + np.random.default_rng(1).normal(size=600)
     model = quick_fit(X, y, metric="mae", max_trials=6, ensemble="weighted")

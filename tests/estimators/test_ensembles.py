@@ -42,7 +42,7 @@ def test_stacking_agrees_with_scikit_learn():
 
 
 @pytest.mark.parametrize("kind", [ensemble.StackingRegressor, ensemble.BlendingRegressor])
-def test_the_meta_learner_judges_members_on_rows_they_never_saw(kind):
+def test_the_meta_learner_validates_members_on_rows_they_never_saw(kind):
     linear, memory = kind(REGRESSORS, random_state=0).fit(*numeric("regression")).combiner_.weights
     assert linear > 0.7 > 0.3 > memory
 

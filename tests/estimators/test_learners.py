@@ -27,13 +27,13 @@ def outputs(model, X):
 
 
 @every_learner
-def test_it_learns_despite_gaps(name, task):
+def test_it_learns_despite_missing_values(name, task):
     model = make(name).fit(*numeric(task, 1000, missing=0.03))
     assert model.score(*numeric(task, 1000, seed=1, missing=0.03)) > 0.72
 
 
 @every_learner
-def test_a_gap_is_information(name, task):
+def test_a_missing_value_is_information(name, task):
     X, y = numeric(task)
     is_top = y >= np.quantile(y, 0.7)
     X = np.where(is_top, np.nan, X[:, 4])[:, None]

@@ -3,7 +3,7 @@ import pytest
 
 import automl
 from automl._core.arrays import all_rows
-from automl.features.columns import Columns
+from automl.features.matrix import Columns
 from automl.features.preparation import FeatureSettings, prepare
 from automl.features.shared import Features
 from automl.learners.encoding import learn_encoders

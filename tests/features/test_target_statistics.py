@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from automl._core.arrays import all_rows
-from automl.features.columns import Columns
+from automl.features.matrix import Columns
 from automl.features.target_statistics import fit_target_statistics
 from automl.validation.structure import Structure
 from tables import targets_of

@@ -321,7 +321,7 @@ def test_quick_blocks_read_as_slow_ones_do(tmp_path, monkeypatch, seed):
     quick = read(tmp_path, text)
     monkeypatch.setattr("automl.io.delimited.DelimitedFile._split_evenly", lambda *_: None)
     monkeypatch.setattr("automl.io.files.plain_types", lambda *_: {})
-    monkeypatch.setattr("automl.parsing.columns.Reader._quickly", lambda *_: None)
+    monkeypatch.setattr("automl.parsing.reader.Reader._quickly", lambda *_: None)
     pd.testing.assert_frame_equal(quick, read(tmp_path, text), check_exact=True)
 
 

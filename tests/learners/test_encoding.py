@@ -2,7 +2,7 @@ import numpy as np
 
 from automl._core.arrays import all_rows
 from automl.features.binning import Binner
-from automl.features.columns import Columns
+from automl.features.matrix import Columns
 from automl.features.preparation import FeatureSettings
 from automl.features.shared import Features
 from automl.learners.encoding import learn_encoders

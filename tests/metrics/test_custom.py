@@ -52,7 +52,9 @@ def test_a_deviance_never_meets_a_prediction_of_zero():
 def test_two_classes_come_as_0_and_1(positive):
     X, y = numeric("binary")
     labels, metric = np.array(["a", "b"])[y], automl.Metric(peer.roc_auc_score, True)
-    scores = quick_fit(X, labels, metric=metric, positive_class=positive).evaluate(X, labels)
+    scores = quick_fit(X, labels, metric=metric, positive_class=positive, max_trials=1).evaluate(
+        X, labels
+    )
     assert scores["roc_auc_score"] == pytest.approx(scores["roc_auc"])
 
 

@@ -41,7 +41,9 @@ def test_a_report_has_the_parts_that_its_rows_allow(fitted, tmp_path):
         assert ">nan<" not in page
 
 
-def test_neither_file_holds_a_private_value(tmp_path):
+def test_neither_file_holds_a_private_value(tmp_path, monkeypatch):
+    monkeypatch.setitem(inspection._SECONDS, "importance", 0.5)
+    monkeypatch.setitem(inspection._SECONDS, "curve", 0.3)
     X, y = mixed("binary")
     rng = np.random.default_rng(0)
     X["row"] = [f"SECRET-row-{number}" for number in range(400)]

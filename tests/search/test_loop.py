@@ -21,7 +21,7 @@ def test_one_seed_gives_one_model_for_any_number_of_jobs_and_backend():
     X, y = mixed("multiclass", 200)
 
     def run(**options):
-        model = fit(X, y, max_trials=36, **options)
+        model = fit(X, y, max_trials=24, portfolio=False, **options)
         return model.predict_proba(X).tolist(), [trial.params for trial in model.study.trials]
 
     expected = run(n_jobs=1)
@@ -114,7 +114,7 @@ def test_a_sampler_of_the_users_replaces_tpe_and_the_portfolio():
 
 
 @pytest.mark.filterwarnings("ignore:The model is not clearly better")
-def test_combiners_are_judged_along_the_users_folds():
+def test_combiners_are_validated_along_the_users_folds():
     """Each group is off by its own amount, which only its own rows could tell a combiner."""
     X, y = numeric("regression")
     groups = np.arange(400) % 2

@@ -82,7 +82,7 @@ def test_noise_has_no_trend_and_a_line_has_its_slope():
     assert slope == pytest.approx(0.5)
 
 
-def test_skill_is_judged_against_the_latest_values():
+def test_skill_is_validated_against_the_latest_values():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"t": np.arange(400), "x": rng.normal(size=400)})
     model = fit(table, 20.0 * (table.t > 100) + rng.normal(size=400), time_order="t")

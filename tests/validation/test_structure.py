@@ -132,7 +132,7 @@ def test_learners_that_split_again_obey_the_groups(monkeypatch):
 
 
 @NO_SKILL
-def test_validation_rows_judge_and_never_train(monkeypatch):
+def test_validation_rows_validate_and_never_train(monkeypatch):
     trained_on = set()
     for algorithm in ("hist_booster", "extra_trees"):
         spy_on(

@@ -9,7 +9,7 @@ import numpy as np
 from automl._core.arrays import Floats
 from automl._core.settings import Count, OptionalCount, Positive, one_of, parameters
 from automl.learners.algorithms.tree import CartSettings, TreeMaker, cart_bytes, cart_nanoseconds
-from automl.learners.core import Fitted, Training, take
+from automl.learners.core import FitResult, TrainingData, take
 from automl.learners.predictors import TreeMedian, TreeSum, as_votes, validation_temperatures
 from automl.learners.spec import Cost, LearnerSpec
 from automl.learners.trees.cart import Grown
@@ -30,7 +30,7 @@ class AdaBoostSettings(CartSettings):
     temperature: Positive = 1.0  # divides the votes for classes, unless validation rows choose it
 
 
-def fit_adaboost(training: Training, settings: AdaBoostSettings) -> Fitted:
+def fit_adaboost(training: TrainingData, settings: AdaBoostSettings) -> FitResult:
     trees, vote_weights, importances = [], [], np.zeros(training.inputs.n_features)
     for grown, vote_weight in _rounds(training, settings):
         trees.append(
@@ -42,23 +42,23 @@ def fit_adaboost(training: Training, settings: AdaBoostSettings) -> Fitted:
             break
     joined = Trees.join(trees)
     if training.task.is_regression:
-        return Fitted(TreeMedian(joined, np.array(vote_weights)), importances)
+        return FitResult(TreeMedian(joined, np.array(vote_weights)), importances)
 
     def at(temperature: float) -> TreeSum:
         return TreeSum(joined, np.zeros(training.n_classes), temperature, "softmax")
 
     if not len(held := training.validation_rows):
-        return Fitted(at(settings.temperature), importances)
+        return FitResult(at(settings.temperature), importances)
     # In theory the votes are log odds, but many rounds make them far too sure.
     votes = leaf_sums(joined, training.inputs.take(held).codes, training.n_classes)
     best, *others = validation_temperatures("softmax", votes, training)
     best_settings = {"temperature": best}
-    return Fitted(
+    return FitResult(
         at(best), importances, cross_fitted=tuple(map(at, others)), best_settings=best_settings
     )
 
 
-def _rounds(training: Training, settings: AdaBoostSettings) -> Iterator[tuple[Grown, float]]:
+def _rounds(training: TrainingData, settings: AdaBoostSettings) -> Iterator[tuple[Grown, float]]:
     """Each tree and its vote weight. Rows that a tree gets wrong weigh more for the next."""
     rows, n_classes = training.rows, training.n_classes
     codes = take(training.inputs, rows).codes

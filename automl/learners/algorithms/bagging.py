@@ -1,7 +1,7 @@
 """Bagging: copies of any learner, each fitted to a sample of the rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from automl._core.stored import stored
 from automl.learners.algorithms import boosting, linear, mlp, svm, tree
 from automl.learners.bootstrap import BootstrapSettings, fit_members
 from automl.learners.checks import check_predictor
-from automl.learners.core import Fitted, Predictor, Training
+from automl.learners.core import FitResult, Predictor, TrainingData
 from automl.learners.spec import Cost, LearnerSpec, Workload
 
 # The learners that the search can bag, at their defaults.
@@ -26,7 +26,6 @@ class BaggingSettings(BootstrapSettings):
 
 
 @stored("Ballot")
-@dataclass(frozen=True, eq=False)
 class HardVoter:
     """A classifier that gives all to its likeliest class."""
 
@@ -42,7 +41,6 @@ class HardVoter:
 
 
 @stored("Bag")
-@dataclass(frozen=True, eq=False)
 class Bag:
     members: tuple[Predictor, ...]
 
@@ -57,15 +55,15 @@ class Bag:
         )
 
 
-def fit_bagging(training: Training, settings: BaggingSettings) -> Fitted:
+def fit_bagging(training: TrainingData, settings: BaggingSettings) -> FitResult:
     base = _BASES[settings.estimator]
     return bag(training, settings, lambda sample: base.fit(sample, base.make_settings()))
 
 
 def bag(
-    training: Training, settings: BootstrapSettings, fit: Callable[[Training], Fitted]
-) -> Fitted:
-    def fit_member(weights: Floats, rng: np.random.Generator) -> Fitted:
+    training: TrainingData, settings: BootstrapSettings, fit: Callable[[TrainingData], FitResult]
+) -> FitResult:
+    def fit_member(weights: Floats, rng: np.random.Generator) -> FitResult:
         rows, weights = rows_where(weights > 0), weights.copy()
         weights[training.validation_rows] = training.weights[training.validation_rows]
         seed = int(rng.integers(2**31))

@@ -27,7 +27,7 @@ from automl._core.settings import (
     one_of,
     parameters,
 )
-from automl.learners.core import Fitted, Training, take
+from automl.learners.core import FitResult, TrainingData, take
 from automl.learners.predictors import TreeSum
 from automl.learners.spec import Cost, LearnerSpec
 from automl.learners.trees import losses
@@ -99,7 +99,9 @@ class HistBoosterSettings(GBDTSettings):
     vector_leaves: Switch = False
 
 
-def fit_gbdt(training: Training, settings: GBDTSettings, *, vector_leaves: bool = False) -> Fitted:
+def fit_gbdt(
+    training: TrainingData, settings: GBDTSettings, *, vector_leaves: bool = False
+) -> FitResult:
     shared: dict[str, Any] = {
         each.name: getattr(settings, each.name) for each in fields(GBDTSettings)
     }
@@ -110,8 +112,8 @@ def fit_gbdt(training: Training, settings: GBDTSettings, *, vector_leaves: bool 
 
 
 def fit_hist_booster(
-    training: Training, settings: HistBoosterSettings, *, second_order: bool = True
-) -> Fitted:
+    training: TrainingData, settings: HistBoosterSettings, *, second_order: bool = True
+) -> FitResult:
     # A compact copy of the rows costs less than one tree and makes every pass over them dense.
     rows = np.concatenate([training.rows, training.validation_rows])
     objective, base, unit = _objective(
@@ -141,7 +143,7 @@ def fit_hist_booster(
     features = best.trees.nodes["feature"]
     importances = np.bincount(features, gains[: len(features)], training.inputs.n_features)
     n_rounds = counts[0] * trees.values.shape[1] // len(base)
-    return Fitted(
+    return FitResult(
         best,
         importances.astype(np.float64),
         None,
@@ -152,7 +154,7 @@ def fit_hist_booster(
 
 
 def _objective(
-    training: Training, settings: GBDTSettings, target: Floats, weights: Floats
+    training: TrainingData, settings: GBDTSettings, target: Floats, weights: Floats
 ) -> tuple[Objective, Floats, float]:
     """The objective before any tree, the best constant scores, and the unit that trees work in."""
     known, known_weights = target[: len(training.rows)], weights[: len(training.rows)]
@@ -240,7 +242,7 @@ def _shape(settings: HistBoosterSettings, table: Bundled, n_rows: int) -> Shape:
 
 
 def _run_rounds(
-    training: Training,
+    training: TrainingData,
     settings: HistBoosterSettings,
     objective: Objective,
     grower: Grower,

@@ -8,7 +8,7 @@ from automl._core.arrays import Floats
 from automl._core.settings import FeatureCount, Switch, parameters
 from automl.learners.algorithms.tree import CartSettings, TreeMaker, cart_bytes, cart_nanoseconds
 from automl.learners.bootstrap import BootstrapSettings, fit_members
-from automl.learners.core import Fitted, Training
+from automl.learners.core import FitResult, TrainingData
 from automl.learners.predictors import TreeSum, as_votes
 from automl.learners.spec import Cost, LearnerSpec
 from automl.learners.trees.nodes import Trees
@@ -26,15 +26,15 @@ class ExtraTreesSettings(ForestSettings):
     bootstrap: Switch = False
 
 
-def fit_forest(training: Training, settings: ForestSettings) -> Fitted:
+def fit_forest(training: TrainingData, settings: ForestSettings) -> FitResult:
     maker = TreeMaker(training, settings, random_thresholds=settings.random_thresholds)
     base = np.zeros(training.task.n_outputs)
     by_majority = training.task.is_classification and settings.voting == "hard"
 
-    def fit_member(weights: Floats, rng: np.random.Generator) -> Fitted:
+    def fit_member(weights: Floats, rng: np.random.Generator) -> FitResult:
         grown = maker.grow(weights, rng)
         tree = as_votes(grown.tree) if by_majority else grown.tree
-        return Fitted(TreeSum(tree, base), grown.importances(training.inputs.n_features))
+        return FitResult(TreeSum(tree, base), grown.importances(training.inputs.n_features))
 
     def join(members: list[TreeSum]) -> TreeSum:
         return TreeSum(Trees.join([member.trees for member in members]), base, len(members))

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from automl._core.settings import Count, NotNegative, Proportion, one_of, parameters
 from automl.learners.algorithms.boosting import GBDTSettings, fit_gbdt
 from automl.learners.algorithms.linear import plain_loss, standard_target
-from automl.learners.core import Fitted, Training, take
+from automl.learners.core import FitResult, TrainingData, take
 from automl.learners.linear import solvers
 from automl.learners.predictors import TreeSum
 from automl.learners.spec import Cost, LearnerSpec
@@ -29,7 +29,7 @@ class GBDTLinearSettings(GBDTSettings):
     max_iter: Count = 60
 
 
-def fit_gbdt_linear(training: Training, settings: GBDTLinearSettings) -> Fitted:
+def fit_gbdt_linear(training: TrainingData, settings: GBDTLinearSettings) -> FitResult:
     if len(training.part_starts) > 1:
         # Those rows are to be scored, and stopping would bias their score.
         training = replace(training, validation_rows=training.rows[:0])

@@ -1,7 +1,6 @@
 """k nearest neighbours. The model is the training rows."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -11,7 +10,7 @@ from automl._core.settings import Count, OptionalCount, one_of, parameters, whol
 from automl._core.stored import require, stored
 from automl.features.neighbours import Points
 from automl.learners.checks import check_within
-from automl.learners.core import Fitted, Training, take
+from automl.learners.core import FitResult, TrainingData, take
 from automl.learners.spec import Cost, LearnerSpec, Workload
 
 
@@ -24,7 +23,6 @@ class KNeighborsSettings:
 
 
 @stored("Neighbourhood")
-@dataclass(frozen=True, eq=False)
 class Neighbourhood:
     points: Points
     target: Floats
@@ -67,12 +65,12 @@ class Neighbourhood:
         return shares
 
 
-def fit_knn(training: Training, settings: KNeighborsSettings) -> Fitted:
+def fit_knn(training: TrainingData, settings: KNeighborsSettings) -> FitResult:
     rows = training.rows
     if settings.max_cells:
         n_kept = max(settings.max_cells // training.inputs.shape[1], settings.n_neighbors)
         rows = np.sort(np.random.default_rng(training.seed).permutation(rows)[:n_kept])
-    return Fitted(
+    return FitResult(
         Neighbourhood(
             Points.of(take(training.inputs, rows)),
             training.target[rows],

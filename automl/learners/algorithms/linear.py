@@ -1,6 +1,5 @@
 """Logistic regression and least squares, with an L1 penalty, an L2 penalty or both."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -17,7 +16,7 @@ from automl._core.settings import (
     parameters,
 )
 from automl._core.stored import require, stored
-from automl.learners.core import Fitted, Training, take
+from automl.learners.core import FitResult, TrainingData, take
 from automl.learners.linear import solvers
 from automl.learners.linear.lasso_path import RELAXATIONS, lasso_path
 from automl.learners.linear.objectives import Loss, log_loss, squared_error
@@ -44,7 +43,6 @@ class LinearSettings:
 
 
 @stored("LinearModel")
-@dataclass(frozen=True, eq=False)
 class LinearModel:
     coefficients: Floats  # (outputs, features)
     intercepts: Floats
@@ -61,7 +59,7 @@ class LinearModel:
         return apply_link(self.link, self.scores(inputs))
 
 
-def standard_target(training: Training) -> tuple[Floats, float, float]:
+def standard_target(training: TrainingData) -> tuple[Floats, float, float]:
     """The training rows' labels or standardised values, and the centre and unit of those."""
     centre, unit = (0.0, 1.0) if training.task.is_classification else training.target_scale()
     return (training.target[training.rows] - centre) / unit, centre, unit
@@ -73,7 +71,7 @@ def plain_loss(target: Floats, task: Task, weights: Floats) -> Loss:
     return log_loss(target, task.n_scores, weights)
 
 
-def fit_linear(training: Training, settings: LinearSettings) -> Fitted:
+def fit_linear(training: TrainingData, settings: LinearSettings) -> FitResult:
     matrix, weights = take(training.inputs, training.rows), training.weights[training.rows]
     target, centre, unit = standard_target(training)
     l1 = settings.alpha * settings.l1_ratio
@@ -100,16 +98,16 @@ def fit_linear(training: Training, settings: LinearSettings) -> Fitted:
         solution = solvers.quasi_newton(matrix, loss_of(slice(None)), limits)
     else:
         solution = solvers.least_squares(matrix, target, weights, limits)
-    return Fitted(as_model(solution, training, centre, unit), n_iter=solution.n_iter)
+    return FitResult(as_model(solution, training, centre, unit), n_iter=solution.n_iter)
 
 
 def _fit_selected(
-    training: Training,
+    training: TrainingData,
     settings: LinearSettings,
     matrix: Floats,
     loss: Loss,
     limits: solvers.Settings,
-) -> Fitted:
+) -> FitResult:
     _, centre, unit = standard_target(training)
     held = training.validation_rows
     stopper = EarlyStopping[tuple[LinearModel, int, float]](
@@ -131,7 +129,7 @@ def _fit_selected(
             break
     model, step, share = stopper.best or (model, step, share)
     others = tuple(each for each, *_ in stopper.best_without_each_part)
-    return Fitted(
+    return FitResult(
         model,
         n_iter=step,
         cross_fitted=others,
@@ -140,7 +138,7 @@ def _fit_selected(
 
 
 def as_model(
-    solution: solvers.Solution, training: Training, centre: float, unit: float
+    solution: solvers.Solution, training: TrainingData, centre: float, unit: float
 ) -> LinearModel:
     """The solution for a `standard_target`, in the target's own units."""
     coefficients, intercepts = solution.coefficients * unit, solution.intercepts * unit + centre

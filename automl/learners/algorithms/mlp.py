@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated
 
@@ -24,7 +23,7 @@ from automl._core.settings import (
 from automl._core.stored import stored
 from automl.learners.algorithms.linear import standard_target
 from automl.learners.checks import check_array, check_within
-from automl.learners.core import Fitted, Training
+from automl.learners.core import FitResult, TrainingData
 from automl.learners.neural import network
 from automl.learners.neural.embeddings import N_KNOTS, WIDTH, embed, find_knots, places_among
 from automl.learners.neural.layers import ACTIVATIONS, TILE_ROWS, apply_layer, padded
@@ -64,7 +63,6 @@ class MLPSettings:
 
 
 @stored("Perceptron")
-@dataclass(frozen=True, eq=False)
 class Perceptron:
     embedded: Integers  # the inputs that have embeddings
     knots: Singles
@@ -107,7 +105,7 @@ class Perceptron:
         return apply_layer(signals, self._layers[-1], None)[:n_rows, : len(self.biases[-1])]
 
 
-def fit_mlp(training: Training, settings: MLPSettings) -> Fitted:
+def fit_mlp(training: TrainingData, settings: MLPSettings) -> FitResult:
     """Train in cycles of growing length. With validation rows, keep the best epoch."""
     rng, n_classes = np.random.default_rng(training.seed), training.n_classes
     inputs = np.empty((len(training.rows), training.inputs.shape[1]), np.float32)
@@ -152,14 +150,14 @@ def fit_mlp(training: Training, settings: MLPSettings) -> Fitted:
             stopper.consider((model, n_steps), losses)
     best, n_steps = stopper.best or (as_it_stands(), n_steps)
     others = tuple(model for model, _ in stopper.best_without_each_part)
-    return Fitted(best, cross_fitted=others, best_settings={"max_steps": n_steps})
+    return FitResult(best, cross_fitted=others, best_settings={"max_steps": n_steps})
 
 
 def _run_steps(
     net: Network,
     examples: Examples,
     settings: MLPSettings,
-    training: Training,
+    training: TrainingData,
     rng: np.random.Generator,
 ) -> Iterator[int]:
     """Train, pausing where the network is worth validating, with the number of steps so far.

@@ -4,7 +4,7 @@ The RBF kernel is approximated by random Fourier features (Rahimi and Recht), so
 no training row and predicts in constant time.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from automl.learners.algorithms.linear import (
     linear_nanoseconds,
     standard_target,
 )
-from automl.learners.core import Fitted, Training, take
+from automl.learners.core import FitResult, TrainingData, take
 from automl.learners.linear import solvers
 from automl.learners.linear.objectives import squared_error, squared_hinge
 from automl.learners.predictors import fit_temperature, validation_temperatures
@@ -45,7 +45,6 @@ class SVMSettings:
 
 
 @stored("FourierModel")
-@dataclass(frozen=True, eq=False)
 class FourierModel:
     frequencies: Singles  # (features, components)
     phases: Floats
@@ -58,7 +57,7 @@ class FourierModel:
         return self.model.predict(_waves(inputs, self.frequencies, self.phases))
 
 
-def fit_svm(training: Training, settings: SVMSettings) -> Fitted:
+def fit_svm(training: TrainingData, settings: SVMSettings) -> FitResult:
     rng = np.random.default_rng(training.seed)
     if settings.kernel == "linear":
         return _calibrated(training, settings, rng)
@@ -86,11 +85,13 @@ def _waves(matrix: Floats, frequencies: Singles, phases: Floats) -> Singles:
     return waves
 
 
-def _calibrated(training: Training, settings: SVMSettings, rng: np.random.Generator) -> Fitted:
+def _calibrated(
+    training: TrainingData, settings: SVMSettings, rng: np.random.Generator
+) -> FitResult:
     """The fitted model, with its margins scaled to log odds."""
     model, n_iter = _fit_margins(training, settings)
     if training.task.is_regression or not settings.probability:
-        return Fitted(model, n_iter=n_iter)
+        return FitResult(model, n_iter=n_iter)
 
     def at(temperature: float) -> LinearModel:
         coefficients, intercepts = model.coefficients / temperature, model.intercepts / temperature
@@ -99,7 +100,7 @@ def _calibrated(training: Training, settings: SVMSettings, rng: np.random.Genera
     if len(held := training.validation_rows):
         margins = model.scores(take(training.inputs, held))
         best, *others = map(at, validation_temperatures(model.link, margins, training))
-        return Fitted(best, n_iter=n_iter, cross_fitted=tuple(others))
+        return FitResult(best, n_iter=n_iter, cross_fitted=tuple(others))
     evaluated, rows = model, training.rows
     if len(rows) < _ROWS_PER_FEATURE_TO_TRUST * training.inputs.shape[1]:
         fold = training.hold_out(_CALIBRATION_SHARE, rng)
@@ -108,10 +109,10 @@ def _calibrated(training: Training, settings: SVMSettings, rng: np.random.Genera
             evaluated, _ = _fit_margins(replace(training, rows=fold.training), settings)
     margins = evaluated.scores(take(training.inputs, rows))
     labels, weights = training.target[rows], training.weights[rows]
-    return Fitted(at(fit_temperature(model.link, margins, labels, weights)), n_iter=n_iter)
+    return FitResult(at(fit_temperature(model.link, margins, labels, weights)), n_iter=n_iter)
 
 
-def _fit_margins(training: Training, settings: SVMSettings) -> tuple[LinearModel, int]:
+def _fit_margins(training: TrainingData, settings: SVMSettings) -> tuple[LinearModel, int]:
     weights = training.weights[training.rows]
     target, centre, unit = standard_target(training)
     if training.task.is_classification:

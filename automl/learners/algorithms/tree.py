@@ -22,7 +22,7 @@ from automl._core.settings import (
     one_of,
     parameters,
 )
-from automl.learners.core import Fitted, Training
+from automl.learners.core import FitResult, TrainingData
 from automl.learners.predictors import TreeSum
 from automl.learners.spec import Cost, LearnerSpec, Workload
 from automl.learners.trees import pruning
@@ -60,7 +60,7 @@ class TreeMaker:
     """Grows trees on one table, each with weights of its own."""
 
     def __init__(
-        self, training: Training, settings: CartSettings, *, random_thresholds: bool = False
+        self, training: TrainingData, settings: CartSettings, *, random_thresholds: bool = False
     ) -> None:
         self._training, self._settings = training, settings
         features_per_split = count_features(settings.max_features, training.inputs.n_features)
@@ -126,8 +126,8 @@ class TreeMaker:
 
 
 def fit_tree(
-    training: Training, settings: TreeSettings, pruning_rows: Rows | None = None
-) -> Fitted:
+    training: TrainingData, settings: TreeSettings, pruning_rows: Rows | None = None
+) -> FitResult:
     """Grow a tree and prune it, against `pruning_rows` or else a share of the training rows.
 
     Pruning makes a choice per node, far too many for rows that will be scored afterwards.
@@ -153,7 +153,7 @@ def fit_tree(
         keep = gains > 0 if settings.pruning == "pre" else pruning.keep_worthwhile(grown, gains)
         grown = pruning.pruned(grown, keep)
     importances = grown.importances(training.inputs.n_features)
-    return Fitted(TreeSum(grown.tree, np.zeros(training.task.n_outputs)), importances)
+    return FitResult(TreeSum(grown.tree, np.zeros(training.task.n_outputs)), importances)
 
 
 def cart_nanoseconds(work: Workload) -> float:

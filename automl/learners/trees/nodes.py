@@ -10,7 +10,7 @@ import numpy as np
 
 from automl._core.arrays import AnyArray, Codes, Floats, Integers, Rows
 from automl._core.jit import routine
-from automl._core.stored import stored
+from automl._core.stored import tagged
 
 LEFT, RIGHT = 0, 1
 NO_PARENT = -1
@@ -34,7 +34,6 @@ def node_type(code_type: np.dtype[Any]) -> np.dtype[Any]:
     )
 
 
-@stored("Trees")
 class Trees(NamedTuple):
     """Trees laid end to end. Indices inside a tree count from that tree's own start."""
 
@@ -114,3 +113,6 @@ def partition(rows: Rows, column: Codes, low: int, high: int, spill: Rows) -> in
 def attach(nodes: AnyArray, parent: int, side: int, child: int) -> None:
     if parent != NO_PARENT:
         nodes[parent]["children"][side] = child
+
+
+tagged("Trees", Trees)

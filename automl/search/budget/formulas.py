@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from automl.features.columns import FEW_LEVELS
 from automl.features.dense import MOST_INDICATORS
+from automl.features.matrix import FEW_LEVELS
 from automl.features.preparation import FeatureSettings
 from automl.learners.spec import Workload
 from automl.search.evaluation import scores_out_of_bag

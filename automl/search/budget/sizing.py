@@ -63,7 +63,7 @@ def downscale(
     seconds: float,
     memory: MemoryBudget,
     *,
-    is_needed: bool,
+    must_finish: bool,
 ) -> Config:
     """As it can be afforded: learning faster or with fewer trees, and then from a sample.
 
@@ -86,9 +86,9 @@ def downscale(
             return sampled
         share *= 0.75
         is_too_few = share * costs.n_training_rows < _FEWEST_SAMPLED_ROWS / 2
-        if is_too_few and is_needed:
+        if is_too_few and must_finish:
             return sampled
-        if is_slow and not is_needed and (is_too_few or share < _SMALLEST_SHARE):
+        if is_slow and not must_finish and (is_too_few or share < _SMALLEST_SHARE):
             wanted = costs.least_seconds(config)
             raise PrunedError(
                 f"it would need about {wanted:.2g} s, and has {max(seconds, 0):.2g} s"

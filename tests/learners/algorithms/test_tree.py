@@ -121,7 +121,7 @@ def test_pruning_treats_the_branches_of_a_category_as_one_split(weather):
     assert tree.get_n_leaves() == 4
 
 
-def test_rules_say_where_gaps_go():
+def test_rules_say_where_missing_values_go():
     tree = DecisionTreeRegressor().fit([[1], [np.nan], [4], [6]], [5, 5, 9, 9])
     assert tree.rules() == "if x0 <= 2.5 or is missing:\n    5\nelse:\n    9"
 

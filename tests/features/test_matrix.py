@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from automl.data.schema import Schema
-from automl.features.columns import numeric_columns
+from automl.features.matrix import numeric_columns
 
 
 def test_date_parts_agree_with_pandas():
