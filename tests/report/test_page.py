@@ -99,7 +99,7 @@ def test_in_a_browser_it_sorts_and_keeps_text_as_text(tmp_path):
             assert len(seconds) > 10
             assert seconds == sorted(seconds, reverse=is_descending)
         assert page.inner_text("h1") == "Predicting </title><b>y"
-        assert MARKUP in page.locator("#drivers h3").all_inner_texts()
+        assert MARKUP in page.locator("#importance h3").all_inner_texts()
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         browser.close()
     assert (troubles, requests) == ([], [path.as_uri()])
