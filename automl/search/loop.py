@@ -61,7 +61,9 @@ class Search:
         self.stop_reason = "time_budget"
         self._problem, self._strategy, self._deadline = problem, strategy, deadline
         self._memory, self._folder, self._costs = memory, folder, Costs(problem)
-        self._limits = TimeLimits(problem, self.history, deadline)
+        self._limits = TimeLimits(
+            problem, self.history, deadline, folder.seconds_spent if folder else 0.0
+        )
         self._to_replay = dict(folder.records) if folder else {}
         self._running: dict[Future[Outcome], _Running] = {}
         self._to_absorb: dict[int, _Finished] = {}

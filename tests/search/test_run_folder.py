@@ -1,4 +1,5 @@
 import errno
+import re
 import subprocess
 import sys
 import time
@@ -61,6 +62,8 @@ def test_the_same_call_fits_nothing_and_a_larger_budget_goes_on(tmp_path, monkey
             X, y, run_dir=tmp_path, algorithms="gbdt", max_trials=None, time_budget=1
         ).study.trials
     )
+    log = tmp_path / "trials.jsonl"  # as if the trials had used their time, whatever the load
+    log.write_text(re.sub(r'"finished_at": [^,]+', '"finished_at": 0.8', log.read_text()))
     fits = count_fits(monkeypatch)
     quick_fit(X, y, run_dir=tmp_path, algorithms="gbdt", max_trials=None, time_budget=1)
     assert not fits

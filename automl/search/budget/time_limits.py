@@ -17,9 +17,12 @@ _FULL_USE, _USE_UNTIL_TRIED = 0.6, 0.3
 
 
 class TimeLimits:
-    def __init__(self, problem: Problem, history: History, deadline: Deadline) -> None:
+    def __init__(
+        self, problem: Problem, history: History, deadline: Deadline, spent: float = 0.0
+    ) -> None:
+        """`spent` is by earlier calls. It counts, so that a resumed run has the same shares."""
         self._problem, self._history, self._deadline = problem, history, deadline
-        self.budget = max(deadline.seconds_left, 0.0)
+        self.budget = max(deadline.seconds_left + spent, 0.0)
         self.has_clock = self.budget < math.inf
 
     @property
