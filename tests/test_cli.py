@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import automl
@@ -131,3 +133,12 @@ def test_report_profile_and_exports(run):
     out = run("profile train.csv")[1]
     assert max(map(len, out.splitlines())) <= 80
     assert [line.split()[1] for line in out.splitlines()[1:4]] == ["number", "category", "category"]
+
+
+def test_kept_whole_numbers_stay_whole_beside_a_null(run):
+    run("fit train.csv --max-trials 1 --algorithms tree --quiet")
+    ids = pd.array([7, None, 9], "Int16")
+    table = pa.Table.from_pandas(pd.read_csv("train.csv")[:3].assign(ticket=ids))
+    pq.write_table(table.replace_schema_metadata(), "new.parquet")
+    lines = run("predict run new.parquet --keep ticket")[1].splitlines()
+    assert [line.split(",")[0] for line in lines] == ["ticket", "7", "", "9"]

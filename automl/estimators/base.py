@@ -39,7 +39,7 @@ class Estimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         fitted = {name: state.pop(name) for name in list(state) if _is_stored(state[name])}
-        return state | {"_packed": pack(fitted)}
+        return state | {"_packed": pack(fitted)} if fitted else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         fitted = unpack(state.pop("_packed")) if "_packed" in state else {}

@@ -6,14 +6,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 
-def frame_of(table: pa.Table) -> pd.DataFrame:
-    """An index that was stored under a name is a column like the others."""
+def frame_of(table: pa.Table, *, keep_whole: bool = False) -> pd.DataFrame:
+    """A named index is a column. Whole numbers beside a null stay whole if large, or if asked."""
     frame: pd.DataFrame = _in_classic_types(table).to_pandas(date_as_object=False)
     for name, cells in zip(table.column_names, table.columns, strict=True):
-        if name in frame and _would_be_rounded(cells):
-            frame[name] = cells.to_pandas(
-                types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get
-            ).array
+        if name in frame and _has_nulls_and_reaches(cells, 0 if keep_whole else 2**53):
+            is_unsigned = pa.types.is_unsigned_integer(cells.type)
+            dtype = pd.UInt64Dtype() if is_unsigned else pd.Int64Dtype()
+            frame[name] = cells.to_pandas(types_mapper={cells.type: dtype}.get).array
     is_named = any(name is not None and name not in frame for name in frame.index.names)
     return frame.reset_index(drop=not is_named)
 
@@ -39,8 +39,8 @@ def _in_classic_types(table: pa.Table) -> pa.Table:
     return table.cast(pa.schema(fields, table.schema.metadata))
 
 
-def _would_be_rounded(cells: pa.ChunkedArray) -> bool:
+def _has_nulls_and_reaches(cells: pa.ChunkedArray, size: int) -> bool:
     """A missing value makes floats of whole numbers."""
     if not pa.types.is_integer(cells.type) or not 0 < cells.null_count < len(cells):
         return False
-    return bool(np.abs([float(each) for each in pc.min_max(cells).as_py().values()]).max() >= 2**53)
+    return bool(np.abs([float(each) for each in pc.min_max(cells).as_py().values()]).max() >= size)

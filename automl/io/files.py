@@ -162,7 +162,9 @@ class TableFile:
             return
         size = max(n_cells // len(table.schema), 1)
         for batch in table.to_batches(batch_size=size, batch_readahead=1, fragment_readahead=1):
-            yield origin.mark(frame_of(pa.Table.from_batches([batch], table.schema)))
+            yield origin.mark(
+                frame_of(pa.Table.from_batches([batch], table.schema), keep_whole=True)
+            )
 
     def _within_memory(self, blocks: Iterator[Block]) -> Iterator[Block]:
         room = available_bytes() // 2

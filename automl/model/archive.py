@@ -61,7 +61,8 @@ def _write(value: Any, file: BinaryIO, version: int, externals: list[Any] | None
     with zipfile.ZipFile(file, "w") as archive:
         contents = _Writer(archive, externals).encode(value)
         document = json.dumps({"format_version": version, "contents": contents}, allow_nan=False)
-        archive.writestr(_DOCUMENT, document, zipfile.ZIP_DEFLATED)
+        # A bare ZipInfo has a fixed date, so equal models have equal bytes and hashes.
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), document, zipfile.ZIP_DEFLATED)
         archive.comment = hashlib.sha256(document.encode()).hexdigest().encode()
 
 
@@ -120,7 +121,9 @@ class _Writer:
         packed = pa.compress(
             np.ascontiguousarray(array).reshape(-1).view(np.uint8), "zstd", asbytes=True
         )
-        self._archive.writestr(entry := f"{len(self._archive.filelist)}.zst", packed)
+        self._archive.writestr(
+            zipfile.ZipInfo(entry := f"{len(self._archive.filelist)}.zst"), packed
+        )
         dtype = np.lib.format.dtype_to_descr(array.dtype)
         return {
             "array": {

@@ -8,6 +8,7 @@ import shutil
 from importlib import import_module
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -112,3 +113,10 @@ def test_a_pickle_names_only_what_is_public(estimator):
     X = TABLE[["x", "kind"]]
     again = OnlyPublic(io.BytesIO(pickle.dumps(estimator.fit(X, TABLE["y"])))).load()
     np.testing.assert_array_equal(again.predict_proba(X), estimator.predict_proba(X))
+
+
+def test_an_estimators_hash_does_not_depend_on_the_time(monkeypatch):
+    estimator = automl.learners.LinearClassifier().fit(TABLE[["x"]], TABLE["y"])
+    before = joblib.hash(estimator)
+    monkeypatch.setattr("time.time", lambda: 1e9)
+    assert joblib.hash(estimator) == before
