@@ -43,7 +43,7 @@ FEATURES: dict[str, Callable[[dict[str, Any]], object]] = {
 }
 
 
-def recipes_for(case: Case, scorer: Scorer, ensemble: str = "auto") -> dict[str, Combination]:
+def combinations_for(case: Case, scorer: Scorer, ensemble: str = "auto") -> dict[str, Combination]:
     """Of every kind that the `ensemble` option stands for, and under its name the one it takes."""
     stored, rng = case.stored, np.random.default_rng(0)
     drawn = rng.permutation(len(stored.seconds))[:POOL_SIZE]
@@ -52,7 +52,7 @@ def recipes_for(case: Case, scorer: Scorer, ensemble: str = "auto") -> dict[str,
     pool = Pool(predictions, stored.targets, scorer, np.ones(len(drawn)))
     rows = all_rows(len(stored.targets.values))
     folds = stored.targets.structure.deal(rows, stored.targets.strata, 5, rng)
-    kinds = kinds_to_build(ensemble, scorer, len(stored.targets.classes))
+    kinds = kinds_to_build(ensemble, scorer, stored.targets.task)
     built = {kind: build_ensemble(kind, pool, rows, folds, Deadline()) for kind in kinds}
     built[ensemble] = choose_ensemble(list(built.values()), stored.targets, scorer)
     return {kind: each.combination for kind, each in built.items()}
@@ -77,7 +77,7 @@ def kinds_over_single(case: Case, label_metric: str | None = None) -> dict[str, 
         kind: label_error(combination, case, scorer)
         if label_metric
         else case.error_of(on_holdout(combination, case))
-        for kind, combination in recipes_for(case, scorer).items()
+        for kind, combination in combinations_for(case, scorer).items()
     }
     return {kind: error / errors["none"] for kind, error in errors.items() if kind != "none"}
 
@@ -86,7 +86,7 @@ def tuned_over_likeliest(case: Case) -> dict[str, float]:
     ratios = {}
     for name in "f1" if case.stored.task == "binary" else "f1_macro", "balanced_accuracy":
         scorer = SCORERS[name]
-        tuned = recipes_for(case, scorer, "weighted")["weighted"]
+        tuned = combinations_for(case, scorer, "weighted")["weighted"]
         plain = replace(tuned, decision=Decision(case.stored.targets.positive))
         ratio = label_error(tuned, case, scorer) / label_error(plain, case, scorer)
         ratios[name.removesuffix("_macro")] = ratio
@@ -94,9 +94,9 @@ def tuned_over_likeliest(case: Case) -> dict[str, float]:
 
 
 def lightened_over_whole(case: Case) -> dict[str, float]:
-    light = recipes_for(case, case.surrogates[0].scorer, "weighted")["weighted"]
+    light = combinations_for(case, case.surrogates[0].scorer, "weighted")["weighted"]
     with patch("automl.ensemble.selection.prune_ensemble", lambda combiner, *_: combiner):
-        whole = recipes_for(case, case.surrogates[0].scorer, "weighted")["weighted"]
+        whole = combinations_for(case, case.surrogates[0].scorer, "weighted")["weighted"]
     return {
         "error": case.error_of(on_holdout(light, case)) / case.error_of(on_holdout(whole, case)),
         "members": len(light.members) / len(whole.members),

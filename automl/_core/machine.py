@@ -30,10 +30,8 @@ def available_bytes() -> int:
     for folder in _control_groups("memory"):
         for name in ("memory.max", "memory.limit_in_bytes"):
             with suppress(OSError, ValueError):
-                limit, use = (
-                    int(_read(folder / name)),
-                    dict(map(str.split, _read(folder / "memory.stat").splitlines())),
-                )
+                limit = int(_read(folder / name))
+                use = dict(map(str.split, _read(folder / "memory.stat").splitlines()))
                 # Cached files count toward the limit, but give way.
                 available.append(limit - int(use.get("anon", use.get("total_rss", 0))))
     return max(min(available), _LEAST_BYTES)

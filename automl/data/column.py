@@ -294,10 +294,8 @@ def _are_whole(values: Floats) -> bool:
 def _unordered_column(
     cells: Cells, declared: Kind | None, reading: Reading | None, reader: Reader
 ) -> Column:
-    name, factorised = (
-        str(cells.name),
-        reader.factorised.pop(str(cells.name), None) or factorise(cells),
-    )
+    name = str(cells.name)
+    factorised = reader.factorised.pop(str(cells.name), None) or factorise(cells)
     counts = count_factorised(*factorised)
     if (longest := max(map(len, counts))) > MOST_CHARACTERS:
         raise InputError(

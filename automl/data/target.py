@@ -146,10 +146,8 @@ class TargetCoding:
         """With labels that it never saw as further classes, unless most rows have those."""
         if self.task.is_regression:
             return self
-        known, counts = (
-            {category_key(label).casefold() for label in self.classes},
-            count_keys(cells),
-        )
+        known = {category_key(label).casefold() for label in self.classes}
+        counts = count_keys(cells)
         if (
             holds_numbers(self.classes.dtype)
             and not holds_numbers(cells.dtype)

@@ -124,10 +124,8 @@ def _of_probabilities(probabilities: Floats, targets: Targets, stop: StopSignal)
     inputs = as_log_odds(np.ascontiguousarray(probabilities.T))
     inputs -= inputs.mean(axis=0)
     middle = inputs.mean(axis=1)  # taken out, it leaves slope and bias independent
-    loss, penalty = (
-        log_loss(targets.values, len(inputs), targets.weights),
-        _PENALTY / inputs.shape[1],
-    )
+    loss = log_loss(targets.values, len(inputs), targets.weights)
+    penalty = _PENALTY / inputs.shape[1]
     inputs -= middle[:, None]
     start = np.append(1 - _LEAST_SLOPE, middle)
 

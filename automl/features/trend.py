@@ -162,10 +162,8 @@ def _explains_the_level(
     is_early, errors = places < _SHARE_TO_LEARN_FROM, []
     if len(np.unique(times[is_early])) < _FEWEST_MOMENTS:
         return False
-    early_weights, is_recent = (
-        weights * is_early,
-        is_early & (places >= 0.9 * places[is_early].max()),
-    )
+    early_weights = weights * is_early
+    is_recent = is_early & (places >= 0.9 * places[is_early].max())
     for n_knots in (_N_KNOTS, 1):
         coefficients, effects = _additive_model(
             numbers, codes, times, values, early_weights, n_knots

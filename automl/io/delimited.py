@@ -82,10 +82,8 @@ class DelimitedFile:
 
     def _start(self) -> tuple[bytes, Iterator[bytes]]:
         """Enough lines to find the header in, and the blocks after them."""
-        blocks, start = (
-            line_blocks(self._path, self._encoding, _FIRST_BYTES, self._block_bytes),
-            b"",
-        )
+        blocks = line_blocks(self._path, self._encoding, _FIRST_BYTES, self._block_bytes)
+        start = b""
         if self._is_aligned:
             blocks = (_WIDE_SPACE.sub(b"\t", each) for each in blocks)
         for block in blocks:
@@ -107,10 +105,8 @@ class DelimitedFile:
         self, blocks: Iterator[bytes], width: int
     ) -> Iterator[tuple[bytes, pa.Table | None]]:
         """Each block with its cells, on the guess that it does not start inside a quoted one."""
-        n_threads, pending = (
-            min(count_cores(), _MOST_THREADS),
-            deque[tuple[bytes, Future[pa.Table | None]]](),
-        )
+        n_threads = min(count_cores(), _MOST_THREADS)
+        pending = deque[tuple[bytes, Future[pa.Table | None]]]()
         with ThreadPoolExecutor(n_threads, thread_name_prefix="automl") as threads:
             for data in chain(blocks, [b""]):
                 if data:
@@ -127,10 +123,8 @@ class DelimitedFile:
             or (has_quotes and _has_odd_quotes(data, self.delimiter))
         ):
             return None
-        names, n_lines = (
-            list(map(str, range(width))),
-            np.count_nonzero(np.frombuffer(data, np.uint8) == data[-1]),
-        )
+        names = list(map(str, range(width)))
+        n_lines = np.count_nonzero(np.frombuffer(data, np.uint8) == data[-1])
         # Whole numbers come as text, which alone shows a leading zero.
         direct = {at: kind for at, kind in self.types.items() if kind != WHOLE}
         for types in [direct, {}][: 1 + bool(direct)]:

@@ -68,10 +68,8 @@ def fit_error_size(
 
 def residual_quantiles(predictions: Floats, targets: Targets, sizes: Floats) -> Floats:
     """The errors in units of their expected size, ascending, at even steps of the rows' weight."""
-    ratios, count = (
-        np.abs(predictions[:, 0] - targets.values) / sizes,
-        min(len(sizes), _N_QUANTILES),
-    )
+    ratios = np.abs(predictions[:, 0] - targets.values) / sizes
+    count = min(len(sizes), _N_QUANTILES)
     order = np.argsort(ratios)
     shares = targets.weights[order].cumsum() / targets.weights.sum()
     places = np.searchsorted(shares, np.arange(1, count + 1) / count - 1e-9)

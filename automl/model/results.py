@@ -94,11 +94,9 @@ class Results:
 
     def with_threshold(self, threshold: float, scorer: Scorer | None) -> Results:
         """With another threshold for the selected model, and the score to expect with it."""
-        name, combination, others = (
-            self.selected,
-            self.combinations[self.selected],
-            self.for_the_other_class,
-        )
+        name = self.selected
+        combination = self.combinations[self.selected]
+        others = self.for_the_other_class
         if threshold == combination.decision.threshold:
             return self
         combination = replace(

@@ -19,11 +19,9 @@ _MONTH = (
     r"(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
-_DAY, _YEAR, _LONG_YEAR = (
-    r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?",
-    r"(?P<y>\d{4}|\d\d)",
-    r"(?P<y>(?:19|20)\d\d)",
-)
+_DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?"
+_YEAR = r"(?P<y>\d{4}|\d\d)"
+_LONG_YEAR = r"(?P<y>(?:19|20)\d\d)"
 _ZONE = r" ?(?:(?P<utc>z|utc|gmt)|(?P<zone_hours>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?"
 _TIME = (
     r"(?:(?:,? |t)(?P<hour>\d\d?)[:时時](?P<minute>\d\d)分?(?::?(?P<second>\d\d(?:\.\d+)?)秒?)?"
@@ -128,10 +126,8 @@ class Dates:
             return century_around(years[years >= 100])
         missing = np.diff(short, prepend=short[-1] - 100)
         start = (short[missing.argmax()] - _EARLIEST_START) % 100 + _EARLIEST_START
-        end, latest = (
-            start + 100 - missing.max(),
-            _LATEST_BIRTH if _BIRTH.search(self._name) else _LATEST_END,
-        )
+        end = start + 100 - missing.max()
+        latest = _LATEST_BIRTH if _BIRTH.search(self._name) else _LATEST_END
         if missing.max() <= 3:  # all years are there, so the cut cannot be seen
             return _EARLIEST_START
         return century_around(np.array([start, end]) - 100 * (end > latest))

@@ -61,10 +61,8 @@ class Amounts:
             np.flatnonzero(~is_given),
             arrow_text(cells[~is_given]).combine_chunks(),
         )
-        words, truths = (
-            pc.utf8_lower(self._text),
-            BOOLEANS | (_ANSWERS if takes_answers else {}),
-        )
+        words = pc.utf8_lower(self._text)
+        truths = BOOLEANS | (_ANSWERS if takes_answers else {})
         for word, value in truths.items():
             self._values[self._rows[np.asarray(pc.equal(words, word))]] = value
         self._is_plain = _matches(words, _PLAIN)

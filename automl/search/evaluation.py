@@ -194,12 +194,10 @@ class _Trial:
 
     def _calibrate(self, predictions: Floats) -> Linear | None:
         """In place."""
-        targets, plan, scorer, back = (
-            self._problem.targets,
-            self._problem.plan,
-            self._problem.scorer,
-            None,
-        )
+        targets = self._problem.targets
+        plan = self._problem.plan
+        scorer = self._problem.scorer
+        back = None
         if (transform := self._pipelines[-1].target_transform) and scorer.wants_the_mean:
             back = fit_retransformation(
                 predictions[plan.scored], targets.take(plan.scored), transform.offset

@@ -95,10 +95,8 @@ def _trend(
 ) -> tuple[Trend, Floats] | None:
     """Of all rows before those that validate, as the trend that ships is of all rows."""
     targets, features = problem.targets, problem.features
-    order, needs_counts = (
-        targets.structure.times,
-        getattr(config.learner_settings, "loss", "") == "poisson",
-    )
+    order = targets.structure.times
+    needs_counts = getattr(config.learner_settings, "loss", "") == "poisson"
     if order is None or len(targets.classes) or needs_counts or not config.feature_settings.detrend:
         return None
 

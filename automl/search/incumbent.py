@@ -34,10 +34,8 @@ class Incumbent:
             return None
         surrogate = SurrogateLoss(problem.targets.take(rows), problem.scorer)
         own, weights = surrogate.row_statistics(predictions[rows]), surrogate.targets.weights
-        theirs, mixed = (
-            surrogate.losses(blend),
-            surrogate.losses(blend + _TRIAL_WEIGHT * (own - blend)),
-        )
+        theirs = surrogate.losses(blend)
+        mixed = surrogate.losses(blend + _TRIAL_WEIGHT * (own - blend))
         if not (
             is_significantly_positive(surrogate.losses(own) - _CLEARLY_WORSE * theirs, weights, 2)
             and is_significantly_positive(mixed - theirs, weights, 1)

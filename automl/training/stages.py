@@ -190,11 +190,9 @@ class _Stages:
         given: dict[str, str | int],
         warnings: list[str],
     ) -> FitMetadata:
-        results, evaluated, scorer = (
-            final.results,
-            problem.targets.take(problem.plan.evaluated),
-            problem.scorer,
-        )
+        results = final.results
+        evaluated = problem.targets.take(problem.plan.evaluated)
+        scorer = problem.scorer
         baseline = baseline_predictions(problem)
         is_skilled = has_skill(
             final.oof_predictions[results.selected][problem.plan.evaluated],

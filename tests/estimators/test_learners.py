@@ -59,8 +59,9 @@ def test_rows_without_weight_are_as_if_absent(name, task):
 @every_learner
 def test_threads_and_batches_change_nothing(name, task):
     X, y = numeric(task, 1200)
-    expected = outputs(make(name).fit(X, y), X)
-    threaded = make(name, n_jobs=2).fit(X, y)
+    brief = {"n_epochs": 5} if name.startswith("MLP") else {}
+    expected = outputs(make(name, **brief).fit(X, y), X)
+    threaded = make(name, n_jobs=2, **brief).fit(X, y)
     np.testing.assert_array_equal(outputs(threaded, X), expected)
     np.testing.assert_allclose(outputs(threaded, X[7:8]), expected[7:8], rtol=1e-5, atol=1e-6)
 

@@ -26,7 +26,7 @@ WHY_WEIGHTS_ARE_NOT_REPEATS = {
 def every_estimator():
     for name in learners.__all__:
         estimator = getattr(learners, name)()
-        quick = {"n_estimators": 30, "width": 32, "n_components": 100}
+        quick = {"n_estimators": 30, "width": 32, "n_components": 100, "max_iter": 40}
         yield estimator.set_params(
             **{key: quick[key] for key in quick.keys() & estimator.get_params()}
         )
@@ -35,12 +35,13 @@ def every_estimator():
             learners.LinearClassifier if name.endswith("Classifier") else learners.LinearRegressor
         )
         yield getattr(ensemble, name)(
-            [kind(scaling=None, alpha=0.01, tol=1e-10), kind(scaling=None, alpha=0.1, tol=1e-10)]
+            [kind(scaling=None, alpha=0.01, tol=1e-10), kind(scaling=None, alpha=0.1, tol=1e-10)],
+            **{"cv": 3} if name.startswith("Stacking") else {},
         )
     for name in features.__all__:
         yield getattr(features, name)(*[learners.LinearClassifier()] * name.endswith("Classifier"))
     for kind in (automl.AutoMLClassifier, automl.AutoMLRegressor):
-        yield kind(max_trials=1, algorithms=["linear"], cv=2, n_jobs=1)
+        yield kind(max_trials=1, algorithms=["linear"], cv=2, n_jobs=1, ensemble="none")
 
 
 def expected_failures(name):

@@ -41,9 +41,7 @@ def test_a_report_has_the_parts_that_its_rows_allow(fitted, tmp_path):
         assert ">nan<" not in page
 
 
-def test_neither_file_holds_a_private_value(tmp_path, monkeypatch):
-    monkeypatch.setitem(inspection._SECONDS, "importance", 0.5)
-    monkeypatch.setitem(inspection._SECONDS, "curve", 0.3)
+def test_neither_file_holds_a_private_value(tmp_path):
     X, y = mixed("binary")
     rng = np.random.default_rng(0)
     X["row"] = [f"SECRET-row-{number}" for number in range(400)]
@@ -54,7 +52,7 @@ def test_neither_file_holds_a_private_value(tmp_path, monkeypatch):
     X["shop"] = ["SECRET-once", *["FEW-times"] * 4, *X["shop"][5:]]
     y[:3] = "FEW-class"
     with pytest.warns(automl.DataWarning, match="SECRET-stray"):
-        model = quick_fit(X, y, column_types={"ignored": "ignore"})
+        model = quick_fit(X, y, column_types={"ignored": "ignore"}, max_trials=1, cv=2)
     model.save(tmp_path / "model")
     with zipfile.ZipFile(tmp_path / "model") as file:
         arrays = [

@@ -263,10 +263,8 @@ def _run_rounds(
         leaves=shape.max_leaves,
         width=width,
     )._replace(is_symmetric=shape.growth == SYMMETRIC)
-    scratch, node_gains = (
-        Scratch.allocate(objective, grower, round_settings),
-        np.empty(len(room.nodes)),
-    )
+    scratch = Scratch.allocate(objective, grower, round_settings)
+    node_gains = np.empty(len(room.nodes))
 
     is_validated = len(training.validation_rows) > 0
     stopper = EarlyStopping[int](training.weights[training.validation_rows], training.part_starts)

@@ -183,12 +183,10 @@ def _scan(
                 histogram, occupied[n_skipped:], totals, rules
             )
             if score > best:
-                best, best_position, best_skipped, best_weight = (
-                    score,
-                    position + n_skipped,
-                    n_skipped,
-                    weight,
-                )
+                best = score
+                best_position = position + n_skipped
+                best_skipped = n_skipped
+                best_weight = weight
             continue
         for position in range(n_skipped, n_candidates):
             cell = occupied[np.uint32(position)] * n_sums
@@ -198,12 +196,10 @@ def _scan(
                 simd.store(left, k, sums)
             score = split_purity(left, totals, rules)
             if score > best:
-                best, best_position, best_skipped, best_weight = (
-                    score,
-                    position,
-                    n_skipped,
-                    left[WEIGHT],
-                )
+                best = score
+                best_position = position
+                best_skipped = n_skipped
+                best_weight = left[WEIGHT]
     low = high = int(occupied[best_position])
     if not is_category:
         if high != MISSING:  # codes that no row here has are shared out between the sides

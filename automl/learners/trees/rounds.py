@@ -152,11 +152,9 @@ def _sample(
     delta: float,
 ) -> int:
     """Choose the rows of a tree and the derivatives that it is fitted to. Counts the rows."""
-    order, gradients, hessians = (
-        grower.samples.order,
-        grower.samples.gradients,
-        grower.samples.hessians,
-    )
+    order = grower.samples.order
+    gradients = grower.samples.gradients
+    hessians = grower.samples.hessians
     n_sampled = len(order) if settings.large_rows_per_tree else settings.rows_per_tree
     draw_in_order(order, len(order), n_sampled, grower.random)
     if n_sampled < len(order):
@@ -185,10 +183,8 @@ def _sample(
 def _quantised_rules(grower: Grower, settings: RoundSettings) -> tuple[SplitRules, float]:
     """The rules in the units of this tree's histograms, and their unit of gain."""
     choose_scales(grower.samples)
-    per_gradient, per_hessian = (
-        np.float64(grower.samples.scales[0]),
-        np.float64(grower.samples.scales[1]),
-    )
+    per_gradient = np.float64(grower.samples.scales[0])
+    per_hessian = np.float64(grower.samples.scales[1])
     gain_unit = per_hessian / per_gradient / per_gradient / 2
     split_rules = SplitRules(
         settings.min_rows,

@@ -55,11 +55,9 @@ def _add_leaves_of_row(
     """As in `_walk`, but it is trees that descend side by side, so their cache misses overlap."""
     n_trees, width, output = len(trees.node_starts) - 1, trees.values.shape[1], 0
     for first in range(0, n_trees, _TREES_AT_ONCE):
-        starts, n_now, n_walking = (
-            trees.node_starts[first:],
-            min(_TREES_AT_ONCE, n_trees - first),
-            0,
-        )
+        starts = trees.node_starts[first:]
+        n_now = min(_TREES_AT_ONCE, n_trees - first)
+        n_walking = 0
         for tree in range(n_now):
             has_nodes = starts[tree + 1] > starts[tree]
             places[tree], walking[n_walking] = 0 if has_nodes else ~0, tree
