@@ -65,12 +65,15 @@ def fit_term_scores(
 
 def _ridge(terms: csr_array, signals: Singles, weights: Floats) -> tuple[Singles, Singles]:
     """By conjugate gradients, on centred columns in which a rarer term counts for more."""
+    coefficients = np.zeros((terms.shape[1], signals.shape[1]), np.float32)
+    counts = np.bincount(terms.indices, minlength=terms.shape[1])
+    # A term seen once would only store its row's target. A small table has few others.
+    is_used = counts > 1
+    terms, counts = terms[:, np.flatnonzero(is_used)], counts[is_used]
     n_rows, n_terms = terms.shape
-    counts = np.bincount(terms.indices, minlength=n_terms)
     sizes = np.sqrt(np.bincount(terms.indices, np.square(terms.data, dtype=np.float64), n_terms))
-    # Each column gets the length that it would have with ones for values and idf weights. A term
-    # seen once would only store its row's target.
-    lengths = np.sqrt(counts) * (1 + np.log(n_rows / counts.clip(min=1))) * (counts > 1)
+    # Each column gets the length that it would have with ones for values and idf weights.
+    lengths = np.sqrt(counts) * (1 + np.log(n_rows / counts))
     lengths *= np.sqrt(n_rows / (np.square(lengths).sum() or 1.0))
     scales = (lengths / np.where(sizes, sizes, 1)).astype(np.float32)[:, None]
     weight = (weights / weights.mean()).astype(np.float32)[:, None]
@@ -89,4 +92,5 @@ def _ridge(terms: csr_array, signals: Singles, weights: Floats) -> tuple[Singles
         size, before = np.square(residual).sum(axis=0), size
         direction = residual + size / (before + 1e-30) * direction
     solution *= scales
-    return solution, (weight * (signals - terms @ solution)).mean(axis=0)
+    coefficients[is_used] = solution
+    return coefficients, (weight * (signals - terms @ solution)).mean(axis=0)
