@@ -23,3 +23,10 @@ def fitted(request):
     return request.param, automl.fit(
         X, y, max_trials=16, algorithms=ALGORITHMS, search_space=QUICK, verbose=False
     )
+
+
+@pytest.fixture
+def few_bootstrap_draws(monkeypatch):
+    """For tests that fit often, or with slow metrics, and never look at the interval."""
+    monkeypatch.setattr("automl.training.assessment._DRAWS_FOR_THE_SELECTED", 20)
+    monkeypatch.setattr("automl.training.assessment._DRAWS_FOR_OTHERS", 20)

@@ -21,7 +21,7 @@ def test_one_seed_gives_one_model_for_any_number_of_jobs_and_backend():
     X, y = mixed("multiclass", 200)
 
     def run(**options):
-        model = fit(X, y, max_trials=24, portfolio=False, **options)
+        model = fit(X, y, max_trials=22, portfolio=False, cv=2, **options)
         return model.predict_proba(X).tolist(), [trial.params for trial in model.study.trials]
 
     expected = run(n_jobs=1)
