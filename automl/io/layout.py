@@ -62,9 +62,7 @@ class Layout:
 
         @cache
         def whole() -> pd.DataFrame:
-            parts = map(self._data_rows, again())
-            some = range(min(len(self.positions), COLUMNS_TO_PROBE))
-            return self.as_frame([Block(each.cells.select(some), each.rows) for each in parts])
+            return self.as_frame([_probed_columns(self._data_rows(each)) for each in again()])
 
         held: list[Block] = []  # until it is known that they are not the last
         has_begun = False
@@ -115,12 +113,14 @@ class Layout:
         tails = []
         for block in last:
             is_filled = ~block.is_empty()
-            narrow = Block(
-                block.cells.select(range(min(len(self.positions), COLUMNS_TO_PROBE))), block.rows
-            )
-            tails.append(
-                narrow.where(is_filled & (is_filled[::-1].cumsum()[::-1] <= ROWS_TO_PROBE))
-            )
+            is_tail = is_filled & (is_filled[::-1].cumsum()[::-1] <= ROWS_TO_PROBE)
+            tails.append(_probed_columns(block).where(is_tail))
         if not len(rows := np.concatenate([each.rows for each in tails])):
             return 0
         return first_closing_row(np.vstack([each.text() for each in tails]), rows, whole)
+
+
+def _probed_columns(block: Block) -> Block:
+    return Block(
+        block.cells.select(range(min(block.cells.num_columns, COLUMNS_TO_PROBE))), block.rows
+    )

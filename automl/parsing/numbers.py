@@ -15,7 +15,8 @@ from automl._core.arrays import AnyArray, Flags, Floats
 from automl.parsing.cells import BOOLEANS, MISSING_WORDS, TEXT, Cells, arrow_text, holds_numbers
 from automl.parsing.spelling import DECIMAL_MARKS
 
-_CURRENCY = r"(?:[A-Z]{1,2})?\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|CAD|AUD|INR|kr\.?|zł|元"
+CURRENCY_WORDS = r"USD|EUR|GBP|CHF|CNY|RMB|JPY|CAD|AUD|INR|kr\.?|zł|元"
+_CURRENCY = r"(?:[A-Z]{1,2})?\p{Sc}|" + CURRENCY_WORDS
 _PARTS = (
     rf"^(?P<open>\()?(?P<sign>[-+])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[-+(])?"
     r"(?P<digits>[\d.,' ]*\d\.?)(?P<exponent>[eE][-+]?\d+)?(?P<close>\))?"

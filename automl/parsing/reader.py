@@ -38,7 +38,7 @@ from automl.parsing.dates import (
     seconds_of,
     zone_of,
 )
-from automl.parsing.numbers import Amounts, are_codes
+from automl.parsing.numbers import CURRENCY_WORDS, Amounts, are_codes
 from automl.parsing.spelling import UNKNOWN, AmbiguousError, Origin, Spelling
 
 Kind: TypeAlias = Literal["number", "date"]
@@ -49,7 +49,8 @@ _PLAIN_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]\d+)?")
 _TIMESTAMP = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[012])[0-3]\d[012]\d[0-5]\d(?:[0-5]\d)?")
 # What every number and date starts with. It spares a column of words from being parsed.
 _MAY_BE_FIGURE = re.compile(
-    r"(?i)\W*(?:\d|true$|false$|inf|[a-z]{1,2}[$¥£]|(?:usd|eur|gbp|chf|cny|rmb|jpy|cad|aud|inr|kr|zł|元)\W*\d"
+    r"(?i)\W*(?:\d|true$|false$|inf|[a-z]{1,2}[$¥£]|"
+    rf"(?:{CURRENCY_WORDS})\W*\d"
     r"|q[1-4]\W|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun).*\d)"
 )
 _NAME_OF_A_DATE = re.compile(r"(?i)dat[eu]|day|tag\b|born|birth|time")

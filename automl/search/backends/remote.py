@@ -209,7 +209,7 @@ class DaskRunner:
 
 
 def _evaluate_packed(parcel: Parcel, job: bytes, cancel: StopSignal) -> bytes:
-    """As bytes, a task is not taken apart by Dask in search of futures."""
+    """As bytes, a job is not taken apart by Dask in search of futures."""
     return evaluate_parcel(parcel, pickle.loads(job), cancel)
 
 

@@ -46,7 +46,7 @@ def count_slots(n_jobs: int | None) -> int:
 
 
 class Workers:
-    """A driver thread per slot sends one task at a time, so each trial starts when it is asked."""
+    """A driver thread per slot sends one job at a time, so each trial starts when it is asked."""
 
     def __init__(self, problem: Problem, n_slots: int) -> None:
         # joblib's configuration belongs to the calling thread, so it is read here.
@@ -72,7 +72,7 @@ class Workers:
         self._slots_for_folds, self._lock = 0, RLock()
 
     def submit(self, job: Job, *, urgent: bool = False) -> Future[Outcome]:
-        """An urgent task runs in this process, and so waits for no other to start."""
+        """An urgent job runs in this process, and so waits for no other to start."""
         return self._start(partial((self._here if urgent else self._runner).run, job))
 
     def share_folds(self, n_at_once: int) -> None:
