@@ -171,17 +171,13 @@ def predict(
 ) -> None:
     """Predict each row: the prediction, then p_<label> for each class."""
     if out:
-        _prepare_output(
-            out, (".csv", ".txt", ""), inputs=[model_path, model_path / _MODEL_FILE, table]
-        )
+        inputs = [model_path, model_path / _MODEL_FILE, table]
+        _prepare_output(out, (".csv", ".txt", ""), inputs)
     model = _load(model_path) if threshold is None else _load(model_path).with_threshold(threshold)
-    chunks = TableFile(table, sheet, header_row, encoding, decimal, date_order).chunks(
-        _CELLS_PER_CHUNK
-    )
-    write_csv(
-        (_predictions(model, as_frame(rows), keep or [], coverage) for rows in chunks),
-        out or sys.stdout,
-    )
+    file = TableFile(table, sheet, header_row, encoding, decimal, date_order)
+    chunks = map(as_frame, file.chunks(_CELLS_PER_CHUNK))
+    predictions = (_predictions(model, rows, keep or [], coverage) for rows in chunks)
+    write_csv(predictions, out or sys.stdout)
 
 
 @app.command()

@@ -25,6 +25,7 @@ class Task:
     family: ClassVar[str] = "regression"  # as search spaces name it
     link: ClassVar[Link] = "identity"
     default_metric: ClassVar[str] = "rmse"
+    dtype: ClassVar[type] = np.float64  # of a target, as scikit-learn wants it
     is_regression: ClassVar[bool] = True
     is_classification: ClassVar[bool] = False
     is_binary: ClassVar[bool] = False
@@ -55,9 +56,18 @@ class Task:
         """This power of the errors of values, or the log loss of probabilities."""
         return np.abs(predictions[:, 0] - target) ** power
 
+    def errors(self, differences: Floats) -> Floats:
+        """From the differences of two targets: squared, or 1 for another class."""
+        return differences**2
+
+    def scale(self, target: Floats, weights: Floats) -> tuple[float, float]:
+        """The centre and unit that learners work in, so that no penalty depends on the target's."""
+        centre = float(np.average(target, weights=weights))
+        return centre, float(np.sqrt(np.average((target - centre) ** 2, weights=weights))) or 1.0
+
 
 class _Classification(Task):
-    family, default_metric = "classification", "log_loss"
+    family, default_metric, dtype = "classification", "log_loss", np.intp
     is_regression, is_classification = False, True
 
     def strata(self, target: Floats) -> Floats:
@@ -73,6 +83,12 @@ class _Classification(Task):
     def row_losses(self, predictions: Floats, target: Floats, power: int = 2) -> Floats:
         likelihoods = predictions[np.arange(len(target)), target.astype(np.intp)]
         return -np.log(likelihoods + SMALLEST_PROBABILITY)
+
+    def errors(self, differences: Floats) -> Floats:
+        return np.asarray(differences != 0, np.float64)
+
+    def scale(self, target: Floats, weights: Floats) -> tuple[float, float]:
+        return 0.0, 1.0
 
 
 class _Binary(_Classification):

@@ -55,10 +55,8 @@ class Deadline:
 @contextmanager
 def sigterm_as_interrupt() -> Iterator[None]:
     """A scheduler's request to stop then keeps the work so far. A program's own handler stays."""
-    is_ours = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-    )
+    is_main = threading.current_thread() is threading.main_thread()
+    is_ours = is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     if is_ours:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
-from itertools import count
 
 _MOST_NAMES_SHOWN = 20
 _LONGEST_QUOTE = 60
@@ -24,12 +23,9 @@ class DataWarning(UserWarning):
 def warn(message: str, example: str = "") -> None:
     """Draw a `DataWarning` at the caller's line. The `example` is shown, but never kept."""
     _collected.get([]).append(message)
-    level = next(
-        depth + 1
-        for depth in count(1)
-        if not (frame := sys._getframe(depth)).f_globals.get("__name__", "").startswith("automl.")
-        or frame.f_back is None
-    )
+    level, frame = 2, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("automl."):
+        level, frame = level + 1, frame.f_back
     warnings.warn(f"{message} {example}".strip(), DataWarning, stacklevel=level)
 
 

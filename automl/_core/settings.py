@@ -35,10 +35,8 @@ class Allowed:
             raise InputError(f"{name} must be {self.description}, not {value!r}.")
 
     def or_else(self, other: "Allowed") -> "Allowed":
-        return Allowed(
-            f"{self.description}, or {other.description}",
-            lambda value: self.accepts(value) or other.accepts(value),
-        )
+        either = f"{self.description}, or {other.description}"
+        return Allowed(either, lambda value: self.accepts(value) or other.accepts(value))
 
 
 def is_number(value: Any) -> bool:
@@ -54,10 +52,8 @@ def whole(least: int, most: float = math.inf) -> Allowed:
 
 
 def one_of(*choices: str | None) -> Allowed:
-    return Allowed(
-        " or ".join(map(repr, choices)),
-        lambda value: isinstance(value, str | None) and value in choices,
-    )
+    description = " or ".join(map(repr, choices))
+    return Allowed(description, lambda value: isinstance(value, str | None) and value in choices)
 
 
 ANYTHING = Allowed("anything", lambda _: True)

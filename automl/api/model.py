@@ -136,9 +136,8 @@ class Model:
             sizes = size.predict(self._fitted.features(table), middles)[:, None] if size else 1.0
             intervals.append(middles + sizes * half_width(quantiles, coverage) * np.array([-1, 1]))
         lowest, highest = self._fitted.results.combinations[self.name].bounds
-        return np.concatenate(intervals).clip(
-            min(lowest, 0), highest
-        )  # only a prediction is kept off 0
+        # Only a prediction is kept off 0.
+        return np.concatenate(intervals).clip(min(lowest, 0), highest)
 
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
         """Every metric of the task on these rows, the one that was searched for first."""
@@ -222,11 +221,8 @@ class Model:
         target = fitted.target.with_positive_class(label)
         if target.positive == fitted.target.positive:
             return self
-        if (
-            fitted.results.for_the_other_class is None
-            and self._scorer
-            and self._scorer.is_about_one_class
-        ):
+        is_one_sided = self._scorer and self._scorer.is_about_one_class
+        if is_one_sided and fitted.results.for_the_other_class is None:
             raise InputError(
                 f"This model was stored without its {self.metric} for {label!r}. Call refit first."
             )
@@ -256,13 +252,7 @@ class Model:
 
         if (scorer := metric or self._scorer) is None:
             raise InputError(f"The metric {self.metric} is your own function; pass it as metric.")
-        given = {
-            "y": y,
-            "sample_weight": sample_weight,
-            "groups": groups,
-            "time_order": time_order,
-            "cv": cv,
-        }
+        given = Roles(y, sample_weight, groups, time_order)._asdict() | {"cv": cv}
         return Model(*refit(self._fitted, self._configs, X, given, scorer, verbose=verbose))
 
     def save(self, path: FilePath) -> None:

@@ -35,21 +35,15 @@ def register(
         raise InputError(
             f"Cannot register {name!r}: the name must be an identifier that is not built in."
         )
-    given = {"classification": classifier, "regression": regressor}
-    estimators = {
-        task: each() if isinstance(each, type) else each
-        for task, each in given.items()
-        if each is not None
-    }
+    given = [("classification", classifier), ("regression", regressor)]
+    given = [(task, each) for task, each in given if each is not None]
+    estimators = {task: each() if isinstance(each, type) else each for task, each in given}
     if not estimators:
         raise InputError(f"Cannot register {name!r} without a classifier or a regressor.")
-    for estimator in estimators.values():
-        if not all(
-            hasattr(estimator, method) for method in ("fit", "predict", "get_params", "set_params")
-        ):
-            raise InputError(
-                f"Cannot register {name!r}: {estimator!r} is no scikit-learn estimator."
-            )
+    methods = "fit", "predict", "get_params", "set_params"
+    for each in estimators.values():
+        if not all(hasattr(each, method) for method in methods):
+            raise InputError(f"Cannot register {name!r}: {each!r} is no scikit-learn estimator.")
 
     spec = external_spec(name, estimators, dict(space or {}))
     read_dimensions(name, spec, {})  # so that a mistake shows here, and not in a later fit

@@ -1,7 +1,5 @@
 """What the model knows of one column, and how that is found out from its cells."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import replace
@@ -79,11 +77,8 @@ class Column:
     @cached_property
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
         """By the exact key, and by a looser one, for which the commonest level wins."""
-        exact = {
-            level: code
-            for code, level in enumerate(self.levels, start=MISSING_LEVEL + 1)
-            if level != UNNAMED
-        }
+        numbered = enumerate(self.levels, start=MISSING_LEVEL + 1)
+        exact = {level: code for code, level in numbered if level != UNNAMED}
         loose = {_loose(level): code for level, code in reversed(exact.items())}
         answers = {number: loose[word] for word, number in _ANSWERS.items() if word in loose}
         return {"": MISSING_LEVEL} | exact, answers | loose if len(
@@ -158,12 +153,8 @@ class Column:
         return values
 
     def _is_plain(self, cell: object) -> bool:
-        return (
-            isinstance(cell, str)
-            and cell.isascii()
-            and cell.isdecimal()
-            and self.spelling.unit != "%"
-        )
+        is_digits = isinstance(cell, str) and cell.isascii() and cell.isdecimal()
+        return is_digits and self.spelling.unit != "%"
 
     def _from_origin(self, cell: object) -> object:
         whole = re.fullmatch(
@@ -184,34 +175,20 @@ def infer_column(
     if declared == "ignore":
         return Column(name, "ignore", why_ignored="marked ignore")
     if declared in ("number", "date"):
-        return _ordered_column(
-            cells,
-            reader.require(cells, declared, before.spelling if before else None),
-            may_be_id=False,
-        )
+        declared_reading = reader.require(cells, declared, before.spelling if before else None)
+        return _ordered_column(cells, declared_reading, may_be_id=False)
     is_ordered = isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered
     if (before and before.order) or (
         is_ordered and not declared and cells.nunique(dropna=False) > 1
     ):
-        order = (
-            tuple(map(category_key, cells.cat.categories))
-            if is_ordered
-            else before and before.order
-        )
-        return Column(
-            name,
-            "category",
-            also="number",
-            order=order or (),
-            missing_share=float(cells.isna().mean()),
-            other_share=1.0,
-        )
+        order = before.order if before else ()
+        if is_ordered:
+            order = tuple(map(category_key, cells.cat.categories))
+        column = Column(name, "category", also="number", order=order)
+        return replace(column, missing_share=float(cells.isna().mean()), other_share=1.0)
     if before and before.also:
-        return replace(
-            _unordered_column(cells, declared, None, reader),
-            also=before.also,
-            spelling=before.spelling,
-        )
+        column = _unordered_column(cells, declared, None, reader)
+        return replace(column, also=before.also, spelling=before.spelling)
     is_category = declared or isinstance(cells.dtype, pd.CategoricalDtype)
     known = reader.factorised.get(name)
     reading = None if is_category or (known and are_words(known[1])) else reader.guess(cells)
@@ -280,11 +257,8 @@ def _is_row_id(name: str, values: Floats) -> bool:
     is_serial = _NUMBER_NAME.search(name) and np.ptp(values) < 3 * len(values)
     if is_named_like_an_id(name) or is_serial:
         return len(np.unique(values)) > 0.99 * len(values) and _are_whole(values)
-    return (
-        not _TIME_NAME.search(name)
-        and values[1] == values[0] + 1
-        and bool((np.diff(values) == 1).all())
-    )
+    starts_so = values[1] == values[0] + 1  # which spares most the full test
+    return starts_so and not _TIME_NAME.search(name) and bool((np.diff(values) == 1).all())
 
 
 def _are_whole(values: Floats) -> bool:
@@ -314,13 +288,8 @@ def _unordered_column(
     ) > _FEW_VALUES
     levels = commonest_first(counts, fewest=2)
     n_other = sum(count == 1 for key, count in counts.items() if key)
-    column = Column(
-        name,
-        "category",
-        levels,
-        missing_share=counts[""] / len(cells),
-        other_share=n_other / len(cells),
-    )
+    missing_share, other_share = counts[""] / len(cells), n_other / len(cells)
+    column = Column(name, "category", levels, missing_share=missing_share, other_share=other_share)
     is_unique = column.other_share > 0.99 or (not levels and not counts[""])
     if reading and len(counts) > _FEW_VALUES and not (is_unique and (is_id or reading.is_code)):
         column = replace(column, also=reading.kind, spelling=reading.spelling)

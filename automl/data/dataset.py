@@ -71,10 +71,8 @@ class Dataset:
         classes = self.target.classes
         is_known = targets.values < len(classes) if targets.n_unseen else True
         values, weights = targets.values * is_known, targets.weights * is_known
-        return replace(
-            self,
-            targets=replace(targets, values=values, weights=weights, classes=classes, n_unseen=0),
-        )
+        known = replace(targets, values=values, weights=weights, classes=classes, n_unseen=0)
+        return replace(self, targets=known)
 
     def with_target(self, target: TargetCoding) -> Dataset:
         """The same classes, of which another may be the positive one."""
@@ -131,11 +129,10 @@ def read_training_data(
     declared = {**dict.fromkeys(copies, "ignore"), **(column_types or {})}
     if parts.time_column and not parts.is_dated:  # it may look like a row id
         declared = {parts.time_column: "number"} | declared
-    schema = (
-        like[0].inferred_again(parts.source, parts.time_column)
-        if like
-        else Schema.infer(parts.source, declared, parts.reader)
-    )
+    if like:
+        schema = like[0].inferred_again(parts.source, parts.time_column)
+    else:
+        schema = Schema.infer(parts.source, declared, parts.reader)
     others = (
         [] if validation is None else [_validation_rows(validation, roles).for_task(target.task)]
     )
@@ -245,11 +242,8 @@ def _typed(parts: list[_Parts], schema: Schema, target: TargetCoding) -> Dataset
         weights[is_unknown] = values[is_unknown] = 0.0
         warn(f"{n_unknown} of {len(values)} rows have no target and are left out.")
     n_training = len(parts[0].weights)
-    if (
-        parts[0].has_weights
-        and not parts[-1].has_weights
-        and len(known := np.flatnonzero(weights[:n_training]))
-    ):
+    lacks_weights = parts[0].has_weights and not parts[-1].has_weights
+    if lacks_weights and len(known := np.flatnonzero(weights[:n_training])):
         weights[n_training:] *= weights_like(weights[known], values[known], values[n_training:])
     for own in np.split(weights, [n_training])[: len(parts)]:
         if not own.any():

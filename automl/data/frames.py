@@ -153,10 +153,9 @@ def _built(data: Any) -> pd.DataFrame:
     try:
         frame = pd.DataFrame(data)
         # A missing value makes floats of whole numbers, and rounds the long ones.
+        floats = ((name, cells) for name, cells in frame.items() if cells.dtype.kind == "f")
         if rounded := [
-            name
-            for name, cells in frame.items()
-            if cells.dtype.kind == "f" and cells.hasnans and cells.abs().max() >= 2**53
+            name for name, cells in floats if cells.hasnans and cells.abs().max() >= 2**53
         ]:
             whole = pd.DataFrame(data, dtype=object)
             for name in rounded:

@@ -166,20 +166,14 @@ class Schema:
         at = [column.name for column in self.columns].index(self.clock)
         theirs, latest = frame.columns.tolist(), self.columns[at].latest
         is_unnamed = _are_positions(theirs)
-        if (
-            latest is None
-            or find_name(self.clock, theirs)
-            or (is_unnamed and len(theirs) != len(self.columns) - 1)
-        ):
+        has_other_width = is_unnamed and len(theirs) != len(self.columns) - 1
+        if latest is None or find_name(self.clock, theirs) or has_other_width:
             return frame
         warn(f"X lacks {self.clock!r}, so its rows are predicted as of the latest time of the fit.")
         frame = frame.copy(deep=False)
         frame.insert(at if is_unnamed else 0, self.clock, latest)
-        return (
-            frame.set_axis(list(map(str, range(len(self.columns)))), axis=1)
-            if is_unnamed
-            else frame
-        )
+        positions = list(map(str, range(len(self.columns))))
+        return frame.set_axis(positions, axis=1) if is_unnamed else frame
 
     def _with_our_names(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Columns match by name or, if either side has no names, by position."""

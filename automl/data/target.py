@@ -33,22 +33,7 @@ _FEW_CLASSES = 20
 _SENTINELS = [sign * (10**digits - 1) for sign in (-1, 1) for digits in range(2, 10)] + [-9]
 _FEWEST_ROWS_FOR_A_SENTINEL = 20
 _RARE_SHARE = 0.4
-_AFFIRMATIVES = {
-    "1",
-    "true",
-    "t",
-    "yes",
-    "y",
-    "positive",
-    "pos",
-    "ja",
-    "oui",
-    "sí",
-    "si",
-    "sim",
-    "да",
-    "是",
-}
+_AFFIRMATIVE = re.compile("1|true|t|yes|y|positive|pos|ja|oui|sí|si|sim|да|是")
 MOST_CLASSES = 2000
 _ROWS_TO_PROBE = 20_000
 # Beyond this, squared errors overflow.
@@ -83,11 +68,8 @@ class TargetCoding:
         if task not in (None, "classification", *get_args(TaskName)):
             raise unknown_name("task", task, get_args(TaskName))
         probe = cells.iloc[:_ROWS_TO_PROBE]
-        if (
-            holds_numbers(cells.dtype)
-            and task in (None, "regression")
-            and probe.nunique() > MOST_CLASSES
-        ):
+        may_be_values = holds_numbers(cells.dtype) and task in (None, "regression")
+        if may_be_values and probe.nunique() > MOST_CLASSES:
             cells = probe  # it is plainly a regression, and a key per row would be slow
         positions, keys = factorise(cells)
         known = cells[np.array([key != "" for key in keys])[positions]].infer_objects()
@@ -120,9 +102,7 @@ class TargetCoding:
 
     def with_positive_class(self, label: object) -> TargetCoding:
         if not self.task.is_binary:
-            raise InputError(
-                f"positive_class needs two classes, but there are {len(self.classes)}."
-            )
+            raise InputError(f"positive_class needs two classes, not {len(self.classes)}.")
         keys = [category_key(each) for each in self.classes]
         if category_key(label) not in keys:
             raise unknown_name("positive_class", label, keys)
@@ -133,9 +113,8 @@ class TargetCoding:
         if earlier.task.is_regression or (earlier.task.is_multiclass and self.task.is_multiclass):
             return self
         known = {category_key(label).casefold() for label in earlier.classes}
-        if new := [
-            each for each in self.classes.tolist() if category_key(each).casefold() not in known
-        ]:
+        labels = self.classes.tolist()
+        if new := [each for each in labels if category_key(each).casefold() not in known]:
             raise InputError(
                 f"The model is for the classes {listed(earlier.classes.tolist())}, but the target "
                 f"now has {listed(new)}. refit keeps the task, so use automl.fit."
@@ -148,11 +127,7 @@ class TargetCoding:
             return self
         known = {category_key(label).casefold() for label in self.classes}
         counts = count_keys(cells)
-        if (
-            holds_numbers(self.classes.dtype)
-            and not holds_numbers(cells.dtype)
-            and not all(map(str.isdecimal, filter(None, counts)))
-        ):
+        if self._spells_numbers(cells) and not all(map(str.isdecimal, filter(None, counts))):
             return self  # they are numbers in some spelling
         new = {key: count for key, count in counts.items() if key and key.casefold() not in known}
         if not 0 < sum(new.values()) < len(cells) / 2:
@@ -162,6 +137,9 @@ class TargetCoding:
             f"They are {listed(new)}.",
         )
         return replace(self, classes=np.array([*self.classes.tolist(), *new], object))
+
+    def _spells_numbers(self, cells: Cells) -> bool:
+        return holds_numbers(self.classes.dtype) and not holds_numbers(cells.dtype)
 
     def encode(self, cells: Cells, reader: Reader | None = None) -> Floats:
         """Each row's value or class index, with NaN where it has none."""
@@ -174,11 +152,7 @@ class TargetCoding:
                     f"its size must be under {_LARGEST_VALUE:g}."
                 )
             return values
-        if (
-            holds_numbers(self.classes.dtype)
-            and not holds_numbers(cells.dtype)
-            and reader.guess(cells)
-        ):
+        if self._spells_numbers(cells) and reader.guess(cells):
             values = reader.require(cells, "number", self.spelling).values
             cells = pd.Series(values).astype("boolean" if self.classes.dtype == bool else "Float64")
         labels = [category_key(label) for label in self.classes]
@@ -264,9 +238,8 @@ def natural_bounds(values: Floats) -> Bounds:
     lowest, highest = values.min(), values.max()
     if lowest < 0:
         return (-np.inf, 0.0) if highest <= 0 else UNBOUNDED
-    is_ceiling = highest in (1, 100) and np.count_nonzero(values == highest) > 1 + 0.01 * len(
-        values
-    )
+    n_at_the_top = np.count_nonzero(values == highest)
+    is_ceiling = highest in (1, 100) and n_at_the_top > 1 + 0.01 * len(values)
     is_share = 0.9 < highest <= 1 and lowest < 0.1
     return 0.0, (float(highest) if is_ceiling else 1.0 if is_share else np.inf)
 
@@ -275,9 +248,8 @@ def _looks_continuous(known: Cells, n_distinct: int, reader: Reader, may_count: 
     if n_distinct > 2 and _holds_durations(known):
         return True
     is_few = n_distinct <= (2 if holds_numbers(known.dtype) else _FEW_CLASSES)
-    reading = (
-        None if is_few or isinstance(known.dtype, pd.CategoricalDtype) else reader.guess(known)
-    )
+    is_labelled = isinstance(known.dtype, pd.CategoricalDtype)
+    reading = None if is_few or is_labelled else reader.guess(known)
     if reading is None or reading.kind != "number" or reading.is_code or reading.is_plain:
         return False
     if (reading.values != np.rint(reading.values)).any():
@@ -304,10 +276,8 @@ def check_sentinels(values: Floats, name: str) -> None:
     """A code for "missing" that lies far from all other values."""
     for sentinel in np.intersect1d(_SENTINELS, [values.min(), values.max()]):
         others = values[values != sentinel]
-        if (
-            len(others) >= _FEWEST_ROWS_FOR_A_SENTINEL
-            and np.abs(others - sentinel).min() > np.ptp(others) > 0
-        ):
+        has_enough = len(others) >= _FEWEST_ROWS_FOR_A_SENTINEL
+        if has_enough and np.abs(others - sentinel).min() > np.ptp(others) > 0:
             warn(
                 f"The target {name!r} is {sentinel:.0f} in {len(values) - len(others):,} rows, far "
                 "from its other values. If that marks a missing value, empty those cells."
@@ -331,7 +301,7 @@ def _classes(known: Cells) -> AnyArray:
 def _default_positive(classes: AnyArray, share_of_first: float) -> int:
     """The label that says yes, or else the rare event, or else the last."""
     keys = [category_key(label).casefold() for label in classes]
-    says_yes = [key in _AFFIRMATIVES for key in keys]
+    says_yes = [bool(_AFFIRMATIVE.fullmatch(key)) for key in keys]
     if says_yes[0] != says_yes[1] and not (keys[0] == "1" and keys[1].isdecimal()):  # as in 1 and 2
         return says_yes.index(True)
     return 0 if share_of_first < _RARE_SHARE else 1

@@ -54,10 +54,8 @@ def read_text(cells: Cells, *, keeps_marks: bool = True) -> tuple[csr_array, Flo
     rows = np.repeat(np.arange(len(texts), dtype=np.int32), counts)
     has_next = rows[1:] == rows[:-1]
     pairs = (hashes[:-1] * np.uint32(2654435761) >> 11 ^ hashes[1:])[has_next]
-    places = (
-        np.append(rows, rows[1:][has_next]),
-        (np.append(hashes, pairs) % N_TERMS).astype(np.int32),
-    )
+    terms = (np.append(hashes, pairs) % N_TERMS).astype(np.int32)
+    places = np.append(rows, rows[1:][has_next]), terms
     terms = csr_array((np.ones(len(places[0]), np.float32), places), (len(texts), N_TERMS))
     terms.sum_duplicates()
     terms.data = 1 + np.log(terms.data)

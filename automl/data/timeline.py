@@ -15,11 +15,8 @@ _ROWS_TO_PROBE = 200
 def in_order_of(data: Dataset, folds: list[Fold]) -> Dataset:
     """Folds that always test on later rows, as `TimeSeriesSplit`'s do, give a time order."""
     structure = data.targets.structure
-    if (
-        structure.times is not None
-        or len(folds) < 2
-        or not all(len(side) for fold in folds for side in fold)
-    ):
+    is_complete = all(len(side) for fold in folds for side in fold)
+    if structure.times is not None or len(folds) < 2 or not is_complete:
         return data
     for times in [*data.table.dates, np.arange(data.table.n_rows)]:
         if all(times[fold.training].max() < times[fold.validation].min() for fold in folds):

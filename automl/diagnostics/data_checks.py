@@ -51,10 +51,7 @@ def check_leaks(data: Dataset) -> None:
             steps = steps[is_alike]
         elif targets.task.is_classification:  # the classes must meet somewhere
             steps = np.delete(steps, np.flatnonzero(steps)[: np.count_nonzero(shares) - 1])
-        if (
-            np.mean(steps != 0 if targets.task.is_classification else steps**2)
-            < (1 - _ALMOST_PERFECT) * by_chance
-        ):
+        if np.mean(targets.task.errors(steps)) < (1 - _ALMOST_PERFECT) * by_chance:
             suspects.append(columns[at].name)
     if suspects:
         warn(
@@ -79,9 +76,8 @@ def check_duplicates(data: Dataset) -> None:
         counts = np.bincount(targets.labels[rows])
         by_rarity = np.argsort(counts, kind="stable")[:-1]
         for label in by_rarity[counts[by_rarity] >= _FEWEST_OF_A_CLASS][:_MOST_CLASSES]:
-            parts[f"the rows of class {targets.classes.tolist()[label]!r}"] = rows[
-                targets.labels[rows] == label
-            ]
+            name = f"the rows of class {targets.classes.tolist()[label]!r}"
+            parts[name] = rows[targets.labels[rows] == label]
     for name, own in parts.items():
         if share := _share_of_copies(data, own):
             warn(
@@ -96,9 +92,8 @@ def _share_of_copies(data: Dataset, rows: Rows) -> float:
     rng, table = np.random.default_rng(0), data.table
     size = int(np.clip(_MOST_CELLS // len(data.schema.used), 1000, _ROWS_FOR_DUPLICATES))
     if len(rows) > size:  # by a hash of a few columns, so that copies stay together
-        keys = [
-            each[rows] for each in [*table.dates[:2], *table.categories[:3], *table.numbers[:3]]
-        ]
+        few = [*table.dates[:2], *table.categories[:3], *table.numbers[:3]]
+        keys = [each[rows] for each in few]
         hashes = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(keys))), index=False)
         rows = rows[np.argpartition(hashes.to_numpy(), size)[:size]]
     table = table.take(rows)
@@ -123,13 +118,13 @@ def has_skill(predictions: Floats, baseline: Floats, targets: Targets, scorer: S
     hits = 1.0 * (predictions.argmax(axis=1) == targets.values)
     hits -= baseline.argmax(axis=1) == targets.values
     units = targets.structure.units(len(hits))
-    if SurrogateLoss(targets, scorer).significantly_prefers(
+    is_closer = SurrogateLoss(targets, scorer).significantly_prefers(
         predictions, baseline, _N_ERRORS
-    ) or is_significantly_positive(hits, targets.weights, _N_ERRORS, units):
-        return True
-    guess = (
-        "guessing the average" if targets.structure.times is None else "repeating the latest values"
     )
+    if is_closer or is_significantly_positive(hits, targets.weights, _N_ERRORS, units):
+        return True
+    has_times = targets.structure.times is not None
+    guess = "repeating the latest values" if has_times else "guessing the average"
     warn(
         f"The model is not clearly better than {guess}. The columns may say nothing about the "
         "target, or there are too few rows to tell."
@@ -141,12 +136,9 @@ def _with_rare_classes(
     rows: Rows, targets: Targets, size: int, rng: np.random.Generator
 ) -> Integers:
     """A sample in which no class has more than half, as far as the others can fill it."""
-    some = (
-        targets.structure.sample(rows, targets.strata, 50 * size, rng)
-        if len(rows) > 50 * size
-        else rows
-    )
-    some = rng.permutation(some)
+    if len(rows) > 50 * size:
+        rows = targets.structure.sample(rows, targets.strata, 50 * size, rng)
+    some = rng.permutation(rows)
     if targets.task.is_regression:
         return some[:size]
     labels = targets.labels[some]

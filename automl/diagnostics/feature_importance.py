@@ -38,14 +38,10 @@ def permutation_importance(held: HeldOut, scorer: Scorer, seconds: float) -> pd.
     while not deadline.is_set() and (wholes := [group for group in harms if len(group) > 1]):
         del harms[worst := max(wholes, key=harms.__getitem__)]
         harms |= {half: harm(half) for half in (worst[: len(worst) // 2], worst[len(worst) // 2 :])}
-    table = pd.DataFrame(
-        [
-            (column.name, harms[group] / len(group), len(group) == 1)
-            for group in harms
-            for column in group
-        ],
-        columns=["column", "importance", "measured_alone"],
-    )
+    found = [
+        (each.name, harms[group] / len(group), len(group) == 1) for group in harms for each in group
+    ]
+    table = pd.DataFrame(found, columns=["column", "importance", "measured_alone"])
     return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -63,15 +59,9 @@ def effects(held: HeldOut, columns: list[Column], seconds: float) -> pd.DataFram
         )
         outputs = np.argsort(-np.ptp(means, axis=0), kind="stable")[:_MOST_CLASSES_SHOWN]
         for output in [held.targets.positive] if means.shape[1] == 2 else outputs:
-            label = (
-                held.targets.classes.tolist()[output]
-                if held.targets.task.is_classification
-                else None
-            )
-            found += [
-                (column.name, value, label, mean)
-                for value, mean in zip(grid.values(), means[:, output], strict=True)
-            ]
+            label = (held.targets.classes.tolist() or [None])[output]
+            points = zip(grid.values(), means[:, output], strict=True)
+            found += [(column.name, value, label, mean) for value, mean in points]
     return pd.DataFrame(
         found, columns=["column", "value", "class", "prediction"], dtype=object
     ).astype({"prediction": float})
@@ -97,17 +87,10 @@ def interactions(held: HeldOut, columns: list[Column], seconds: float) -> pd.Dat
 
     unchanged, alone = scores(), {column: scores(column) for column in columns}
     spread = np.sqrt(unchanged.var(axis=0).mean()) or 1.0
-    found = [
-        (
-            first.name,
-            second.name,
-            np.sqrt(
-                np.square(scores(first, second) - alone[first] - alone[second] + unchanged).mean()
-            )
-            / (2 * spread),
-        )
-        for first, second in pairs
-    ]
+    found = []
+    for first, second in pairs:
+        joint = scores(first, second) - alone[first] - alone[second] + unchanged
+        found.append((first.name, second.name, np.sqrt(np.square(joint).mean()) / (2 * spread)))
     table = pd.DataFrame(found, columns=["first", "second", "strength"])
     return table.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
 
@@ -118,12 +101,8 @@ def _first_groups(held: HeldOut) -> list[tuple[Column, ...]]:
         return [(column,) for column in held.columns]
     rows = held.affordable_rows(0.3, 1, 150, 2000)
     schema, table, predictions = held.schema, held.table.take(rows), held.predict(rows)
-    ranks = (
-        pd.DataFrame(np.vstack([table.numbers, table.dates, table.categories]).T)
-        .rank()
-        .fillna(0)
-        .to_numpy()
-    )
+    cells = pd.DataFrame(np.vstack([table.numbers, table.dates, table.categories]).T)
+    ranks = cells.rank().fillna(0).to_numpy()
     ranks = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-9)
     closeness = np.abs(ranks.T @ (predictions - predictions.mean(axis=0))).max(axis=1)
     by_column = dict(
@@ -131,10 +110,8 @@ def _first_groups(held: HeldOut) -> list[tuple[Column, ...]]:
     )
     ordered = sorted(held.columns, key=lambda column: -by_column.get(column, np.inf))
     n_alone, n_groups = _MOST_GROUPS // 3, _MOST_GROUPS // 5
-    bounds = [
-        *range(n_alone),
-        *np.unique(np.geomspace(n_alone, len(ordered), n_groups).round().astype(int)),
-    ]
+    ends = np.unique(np.geomspace(n_alone, len(ordered), n_groups).round().astype(int))
+    bounds = [*range(n_alone), *ends]
     return [tuple(ordered[first:last]) for first, last in pairwise(bounds)]
 
 
@@ -146,11 +123,8 @@ def _grid(held: HeldOut, column: Column) -> dict[int, object]:
     if column.order:
         places = table.numbers[schema.numbers.index(column)]
         is_own = {label: places == place for place, label in enumerate(column.order)}
-        return {
-            int(own.argmax()): label
-            for label, own in is_own.items()
-            if own.sum() >= FEWEST_ROWS_TO_NAME
-        }
+        named = [label for label, own in is_own.items() if own.sum() >= FEWEST_ROWS_TO_NAME]
+        return {int(is_own[label].argmax()): label for label in named}
     if column.kind == "category":
         codes: Integers = table.categories[schema.categories.index(column)]
         counts = np.bincount(codes, minlength=len(column.levels) + 1)[1:]
@@ -158,18 +132,12 @@ def _grid(held: HeldOut, column: Column) -> dict[int, object]:
         common.sort(key=lambda code: -counts[code])
         return {int((codes == code + 1).argmax()): column.levels[code] for code in common[:8]}
     is_date = column.kind == "date"
-    values = (
-        table.dates[schema.dates.index(column)]
-        if is_date
-        else table.numbers[schema.numbers.index(column)]
-    )
+    cells, owners = (table.dates, schema.dates) if is_date else (table.numbers, schema.numbers)
+    values = cells[owners.index(column)]
     ordered = np.argsort(np.where(np.isfinite(values), values, np.nan))[: np.isfinite(values).sum()]
     places = np.linspace(0.02, 0.98, _N_GRID_POINTS) * len(ordered)
     rows = ordered[places.astype(int)] if len(ordered) else ordered
     rows = rows[np.unique(values[rows], return_index=True)[1]]
-    return {
-        int(row): pd.Timestamp(values[row], unit="s")
-        if is_date
-        else float(values[row]) + column.origin
-        for row in rows
-    }
+    if is_date:
+        return {int(row): pd.Timestamp(values[row], unit="s") for row in rows}
+    return {int(row): float(values[row]) + column.origin for row in rows}

@@ -1,7 +1,5 @@
 """Rows that a model did not learn from, to be predicted again with some columns exchanged."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -34,9 +34,8 @@ def check_random_folds(data: Dataset, problem: Problem, deadline: Deadline) -> N
     size = int(np.clip(_MOST_CELLS // problem.features.columns.matrix.shape[1], 500, _MOST_ROWS))
     for name, option, structure in _suspects(data):
         rows = _sample(problem.plan.scored, structure, size, rng)
-        careful = structure.deal(rows, targets.strata, 2, rng)[
-            -1 if option == "time_order" else 0 :
-        ]
+        careful = structure.deal(rows, targets.strata, 2, rng)
+        careful = careful[-1:] if option == "time_order" else careful
         if len(rows) < _FEWEST_ROWS or not careful or deadline.is_set():
             continue
         # Both are scored on the same rows, and learn from as many.
@@ -86,11 +85,8 @@ def _sample(rows: Rows, structure: Structure, size: int, rng: np.random.Generato
     """Of whole groups, or the repeats that matter would be lost."""
     keys: Floats | Integers = rng.random(len(rows))
     if (groups := structure.groups) is not None:
-        keys = (
-            rng.permutation(groups.max() + 1)[groups[rows]]
-            % max(groups.max() // _FEWEST_UNNAMED_GROUPS, 1)
-            + keys
-        )
+        n_batches = max(groups.max() // _FEWEST_UNNAMED_GROUPS, 1)
+        keys = rng.permutation(groups.max() + 1)[groups[rows]] % n_batches + keys
     return np.sort(rows[np.argsort(keys)[:size]])
 
 
@@ -116,9 +112,8 @@ def _cross_predict(problem: Problem, folds: tuple[Fold, ...], deadline: Deadline
             features, encoded, targets, training, steps, as_bins=True, fold_seed=seed
         )
         task = TrainingData(
-            table.inputs, table.target, table.weights, len(targets.classes), training, stop=deadline
+            table.inputs, table.target, table.weights, len(targets.classes), training
         )
-        predictions[fold.validation] = fit_hist_booster(task, booster).predictor.predict(
-            take(table.inputs, validation)
-        )
+        predictor = fit_hist_booster(replace(task, stop=deadline), booster).predictor
+        predictions[fold.validation] = predictor.predict(take(table.inputs, validation))
     return predictions

@@ -1,7 +1,5 @@
 """Gathering the numbers of a report: from rows that are given, or from those of the fit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -134,11 +132,8 @@ class Inspection:
         results, folds = self.fitted.results, problem.plan.folds
         members = {name: results.members[name] for name in results.members_of([results.selected])}
         was_refitted = problem.plan.refit is not None
-        lacking = [
-            name
-            for name, each in members.items()
-            if was_refitted or len(each.pipelines) != len(folds)
-        ]
+        n_models = {name: len(each.pipelines) for name, each in members.items()}
+        lacking = [name for name in members if was_refitted or n_models[name] != len(folds)]
         for name, member in members.items():
             if name not in lacking:
                 pipeline = member.pipelines[number]

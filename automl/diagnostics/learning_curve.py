@@ -49,10 +49,8 @@ def learning_curve(problem: Problem, config: Config, seconds: float) -> pd.DataF
             seen = all_rows(min(fit.n_training, _ROWS_TO_SCORE))
             on_seen = fit.predict(seen)
             unseen, on_unseen = oof_predictions(fit, smaller, problem.best_guess)
-            errors = (
-                _squared_error(on_seen, targets.take(fit.rows[seen])),
-                _squared_error(on_unseen, targets.take(unseen)),
-            )
+            training_error = _squared_error(on_seen, targets.take(fit.rows[seen]))
+            errors = training_error, _squared_error(on_unseen, targets.take(unseen))
             found.append((step, len(rows), *errors))
         if deadline.seconds_left < 1.2 * (before - deadline.seconds_left):
             break
@@ -70,18 +68,14 @@ def learning_curve(problem: Problem, config: Config, seconds: float) -> pd.DataF
 
 
 def verdict_on(curve: pd.DataFrame) -> Verdict:
-    training, (*_, earlier, before, validation) = (
-        curve["training_error"].iloc[-1],
-        curve["validation_error"],
-    )
+    training = curve["training_error"].iloc[-1]
+    *_, earlier, before, validation = curve["validation_error"]
     # One step of a curve is noisy, so the one before must agree.
     fall = min(before - validation, (earlier - validation) / 2)
     is_falling = fall > max(_LEAST_FALL, (1 - _STILL_FALLING) * before)
-    rows = (
-        f"Get more rows: the last doubling cut the error by {1 - validation / before:.0%}."
-        if is_falling
-        else "More rows of the same kind will change little: the curve has flattened."
-    )
+    rows = "More rows of the same kind will change little: the curve has flattened."
+    if is_falling:
+        rows = f"Get more rows: the last doubling cut the error by {1 - validation / before:.0%}."
     features = "Add columns that say more about the target."
     if validation > _NO_BETTER_THAN_GUESSING and training > _MEMORISED * validation:
         return Verdict("no signal", "On new rows it does no better than guessing.", [features])

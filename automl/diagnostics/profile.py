@@ -30,11 +30,8 @@ def profile(X: Any) -> pd.DataFrame:
 
 def is_private(column: Column) -> bool:
     """Whether no value of the column may be shown."""
-    return (
-        column.kind in ("text", "ignore")
-        or column.is_id
-        or (column.kind == "number" and is_named_like_an_id(column.name))
-    )
+    is_numeric_id = column.kind == "number" and is_named_like_an_id(column.name)
+    return column.kind in ("text", "ignore") or column.is_id or is_numeric_id
 
 
 def profile_of(frame: pd.DataFrame, columns: list[Column]) -> pd.DataFrame:
@@ -42,11 +39,7 @@ def profile_of(frame: pd.DataFrame, columns: list[Column]) -> pd.DataFrame:
     for column in columns:
         if column.name not in frame:
             continue
-        row: dict[str, Any] = {
-            "column": column.name,
-            "type": column.kind,
-            "note": column.why_ignored,
-        }
+        row = dict[str, Any](column=column.name, type=column.kind, note=column.why_ignored)
         row |= {"commonest": {}, "histogram": [], "repeats": []}
         if column.kind in ("number", "date"):
             values = column.values(frame[column.name], reader)
@@ -66,11 +59,8 @@ def _of_values(values: Floats, column: Column) -> dict[str, Any]:
         return row
 
     def shown(value: float) -> Any:
-        return (
-            pd.Timestamp(round(value), unit="s")
-            if column.kind == "date"
-            else float(value) + column.origin
-        )
+        is_date = column.kind == "date"
+        return pd.Timestamp(round(value), unit="s") if is_date else float(value) + column.origin
 
     low, q25, median, q75, high = np.quantile(finite / 2, [0.005, 0.25, 0.5, 0.75, 0.995]) * 2
     by_count = np.argsort(-counts, kind="stable")[:_N_COMMONEST]
@@ -110,10 +100,8 @@ def _inflation(numbers: dict[str, Floats]) -> dict[str, dict[str, Any]]:
     names = [
         name for name, values in numbers.items() if len(np.unique(values[np.isfinite(values)])) > 1
     ]
-    if (
-        not 1 < len(names) <= _MOST_COLUMNS_FOR_INFLATION
-        or len(numbers[names[0]]) < 1.2 * len(names) + 2
-    ):
+    is_affordable = 1 < len(names) <= _MOST_COLUMNS_FOR_INFLATION
+    if not is_affordable or len(numbers[names[0]]) < 1.2 * len(names) + 2:
         return {}
     matrix = np.array([numbers[name] for name in names], np.float64)
     matrix[~np.isfinite(matrix)] = np.nan

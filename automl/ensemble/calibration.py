@@ -35,25 +35,18 @@ def fit_calibration(
         rows = np.sort(np.random.default_rng(0).permutation(len(predictions))[::step])
         predictions, targets = predictions[rows], targets.take(rows)
     surrogate, n_errors = SurrogateLoss(targets, scorer), _N_ERRORS
+    # What a fitted parameter gains by chance alone, in the units of this loss and times the rows.
+    chance_gain = float(surrogate.loss(surrogate.row_statistics(predictions)))
     if targets.task.is_classification:
-        line = _of_probabilities(predictions, targets, stop)
+        line, chance_gain = _of_probabilities(predictions, targets, stop), 0.5
     elif scorer.wants_the_mean:
         line = _of_values(predictions[:, 0], targets)
     else:  # most learners aim at the mean, so here a repair is the rule
         line, n_errors = _for_the_metric(predictions, targets, scorer), _N_ERRORS_OFF_THE_MEAN
-    # What fitting its parameters gains by chance alone, in the units of this loss.
-    optimism = (len(line.bias) + 1) / len(predictions)
-    optimism *= (
-        0.5
-        if targets.task.is_classification
-        else float(surrogate.loss(surrogate.row_statistics(predictions)))
-    )
+    optimism = (len(line.bias) + 1) / len(predictions) * chance_gain
     calibrated = line.combine([predictions]).clip(*targets.bounds)
-    return (
-        line
-        if surrogate.significantly_prefers(calibrated, predictions, n_errors, optimism)
-        else None
-    )
+    is_better = surrogate.significantly_prefers(calibrated, predictions, n_errors, optimism)
+    return line if is_better else None
 
 
 def fit_retransformation(predictions: Floats, targets: Targets, offset: float) -> Linear:
@@ -113,10 +106,8 @@ def _for_the_metric(predictions: Floats, targets: Targets, scorer: Scorer) -> Li
 
 def _of_values(predicted: Floats, targets: Targets) -> Linear:
     centred = predicted - targets.mean(predicted)
-    slope = max(
-        targets.mean(centred * targets.values) / (targets.mean(centred * centred) or np.inf),
-        _LEAST_SLOPE,
-    )
+    variance = targets.mean(centred * centred) or np.inf
+    slope = max(targets.mean(centred * targets.values) / variance, _LEAST_SLOPE)
     return Linear(np.array([slope]), np.array([targets.mean(targets.values - slope * predicted)]))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from automl._core.arrays import Floats, Integers
 from automl._core.stored import stored
 from automl.metrics.scorers import Scorer
+from automl.tasks import task_with
 from automl.validation.structure import PLAIN
 from automl.validation.targets import Targets
 
@@ -29,10 +30,8 @@ class Decision:
         if probabilities.shape[1] == 2:
             is_positive = probabilities[:, self.positive] >= self.threshold
             return np.where(is_positive, self.positive, 1 - self.positive)
-        boosted = (
-            probabilities if self.class_factors is None else probabilities * self.class_factors
-        )
-        return np.asarray(boosted.argmax(axis=1))
+        factors = 1.0 if self.class_factors is None else self.class_factors
+        return np.asarray((probabilities * factors).argmax(axis=1))
 
     def for_positive_class(self, positive: int) -> Decision:
         """The same decision between two classes, stated for this one."""
@@ -44,8 +43,8 @@ class Decision:
         """What the scorer is to see: for one of labels, all on the class that is decided."""
         if scorer.needs != "label" or predictions.shape[1] == 1:
             return predictions
-        return np.asarray(
-            self.labels(predictions)[:, None] == np.arange(predictions.shape[1]), float
+        return task_with(predictions.shape[1]).as_predictions(
+            self.labels(predictions).astype(float)
         )
 
     def score(self, scorer: Scorer, targets: Targets, predictions: Floats) -> float:
@@ -92,8 +91,5 @@ def threshold_curve(
             targets, values=np.resize([0.0, 1.0], len(weights)), weights=weights, structure=PLAIN
         )
         probabilities = np.tile(np.repeat(np.append(-1, thresholds), 2)[:, None], 2)
-    scores = [
-        Decision(targets.positive, each).score(scorer, targets, probabilities)
-        for each in thresholds
-    ]
-    return thresholds, np.array(scores)
+    decisions = (Decision(targets.positive, each) for each in thresholds)
+    return thresholds, np.array([each.score(scorer, targets, probabilities) for each in decisions])

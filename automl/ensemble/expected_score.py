@@ -79,12 +79,7 @@ def _reach(
 ) -> tuple[float, float]:
     """How far the interval goes below and above the score."""
     n_units, value = len(units.sizes), scorer.score(targets, predictions)
-    counts = (
-        np.bincount(targets.labels)
-        if targets.task.is_classification
-        else np.array([len(predictions)])
-    )
-    n_rare = int(counts.sum() - counts.max()) or len(predictions)
+    n_rare = targets.n_outside_commonest or len(predictions)
     # A large table is drawn from in part; the spread then falls with the root of the rows.
     share = max(
         _CELLS_PER_DRAW / len(predictions) / predictions.shape[1] ** 0.5, _FEWEST_RARE_ROWS / n_rare
@@ -106,10 +101,9 @@ def _reach(
     degrees_of_freedom = max(min(n_units, n_rare, len(scores)) - 1, 1)
     factor = stdtrit(degrees_of_freedom, 0.975) * np.sqrt(n_drawn / (n_units - 1))
     # Each side has the spread of its own half of the draws, but no less than that of all.
-    below, above = (
-        np.sqrt(np.maximum(2 * np.square(half).mean(axis=0), shifts.var(axis=0))).max()
-        for half in (shifts.clip(max=0), shifts.clip(min=0))
-    )
+    halves = np.array([shifts.clip(max=0), shifts.clip(min=0)])
+    variances = np.maximum(2 * np.square(halves).mean(axis=1), shifts.var(axis=0))
+    below, above = np.sqrt(variances).max(axis=1)
     return float(factor * below), float(factor * above)
 
 

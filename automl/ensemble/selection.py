@@ -116,12 +116,8 @@ def kinds_to_build(ensemble: str, scorer: Scorer, task: Task) -> list[str]:
     if ensemble == "auto":
         # With many classes, a product of probabilities sharpens what their mean would blur.
         first = ["stacking", "weighted"] if task.is_multiclass else ["weighted", "stacking"]
-        return [
-            *first,
-            "soft_voting",
-            *(["hard_voting"] if scorer.needs == "label" else []),
-            SINGLE,
-        ]
+        by_labels = ["hard_voting"] if scorer.needs == "label" else []
+        return [*first, "soft_voting", *by_labels, SINGLE]
     if not isinstance(ensemble, str) or ensemble not in KINDS:
         raise unknown_name("ensemble", ensemble, ["auto", *KINDS])
     if ensemble == "hard_voting" and scorer.needs != "label":
@@ -202,9 +198,7 @@ def _fit_combination(kind: str, pool: Pool, rows: Rows, stop: Deadline) -> Combi
     calibration = None
     # A mean of calibrated models is too timid, and a stack of values aims at the mean.
     is_timid = kind in ("weighted", MULTILAYER) and len(members) > 1
-    is_off = (
-        isinstance(combiner, Linear) and targets.task.is_regression and not scorer.wants_the_mean
-    )
+    is_off = isinstance(combiner, Linear) and scorer.needs == "value" and not scorer.wants_the_mean
     if (is_timid or is_off) and targets.structure.times is None:
         combined = within(targets.bounds, combiner.combine(predictions[members]))
         calibration = fit_calibration(combined, targets, scorer, stop)

@@ -5,7 +5,9 @@ search first, and returns a combiner in which the members left out have no weigh
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -31,19 +33,11 @@ def fit_best_single(
 def fit_soft_voting(
     predictions: Floats, targets: Targets, scorer: Scorer, stop: StopSignal
 ) -> Average:
-    if not has_surrogate(scorer):
-        return Average(
-            _best_few(predictions, lambda mean: scorer.error(targets, mean), fewest=2, stop=stop)
-        )
-    surrogate = SurrogateLoss(targets, scorer)
-    return Average(
-        _best_few(
-            surrogate.row_statistics(predictions),
-            lambda mean: float(surrogate.loss(mean)),
-            fewest=2,
-            stop=stop,
-        )
-    )
+    error: Callable[[Floats], Any] = partial(scorer.error, targets)
+    if has_surrogate(scorer):
+        surrogate = SurrogateLoss(targets, scorer)
+        predictions, error = surrogate.row_statistics(predictions), surrogate.loss
+    return Average(_best_few(predictions, error, fewest=2, stop=stop))
 
 
 def fit_hard_voting(
@@ -59,9 +53,8 @@ def fit_greedy_weights(
 ) -> Average:
     if has_surrogate(scorer):
         surrogate = SurrogateLoss(targets, scorer)
-        return Average(
-            surrogate.greedy_counts(surrogate.row_statistics(predictions), _GREEDY_STEPS)
-        )
+        row_statistics = surrogate.row_statistics(predictions)
+        return Average(surrogate.greedy_counts(row_statistics, _GREEDY_STEPS))
     total, chosen, error_after = np.zeros_like(predictions[0]), list[int](), []
     while len(chosen) < _EXACT_GREEDY_STEPS and not (chosen and stop.is_set()):
         means = ((total + each) / (len(chosen) + 1) for each in predictions[:_EXACT_CANDIDATES])

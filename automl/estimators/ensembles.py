@@ -105,9 +105,7 @@ class _Ensemble(Estimator):
 
 def _fitted_copy(estimator: Any, X: Any, targets: Targets) -> Any:
     options = {} if (targets.weights == 1).all() else {"sample_weight": targets.weights}
-    return clone(estimator).fit(
-        X, targets.labels if targets.task.is_classification else targets.values, **options
-    )
+    return clone(estimator).fit(X, targets.values.astype(targets.task.dtype), **options)
 
 
 @parameters
@@ -115,14 +113,9 @@ class _Voting(_Ensemble):
     weights: Sequence[float] | None = None
 
     def _fit_ensemble(self, X: Any, targets: Targets, rows: Rows) -> None:
-        weights = np.array(
-            np.ones(len(self.estimators)) if self.weights is None else self.weights, np.float64
-        )
-        if (
-            weights.shape != (len(self.estimators),)
-            or not (weights >= 0).all()
-            or not weights.any()
-        ):
+        n_members = len(self.estimators)
+        weights = np.array(np.ones(n_members) if self.weights is None else self.weights, float)
+        if weights.shape != (n_members,) or not (weights >= 0).all() or not weights.any():
             raise InputError("weights must be one number per estimator, none negative, not all 0.")
         self.estimators_ = self._fit_members(X, targets, rows)
         self.combiner_ = (Vote if getattr(self, "voting", "soft") == "hard" else Average)(weights)
@@ -141,9 +134,8 @@ class _MetaLearned(_Ensemble):
             scorer = SCORERS[targets.task.default_metric]
             self.combiner_ = fit_meta_learner(outputs, targets, scorer, Deadline())
         else:
-            self.final_estimator_ = _fitted_copy(
-                self.final_estimator, np.hstack(list(outputs)), targets
-            )
+            inputs = np.hstack(list(outputs))
+            self.final_estimator_ = _fitted_copy(self.final_estimator, inputs, targets)
 
     def _combine(self, outputs: Floats) -> Floats:
         if self.final_estimator is None:
@@ -158,12 +150,10 @@ class _Stacking(_MetaLearned):
     def _fit_ensemble(self, X: Any, targets: Targets, rows: Rows) -> None:
         cv = read_folds(self.cv, X, targets.values)
         folds = plan_splits(rows, targets, cv or 5, self._rng()).folds
-        outputs = [
-            self._member_outputs(
-                self._fit_members(X, targets, training), _safe_indexing(X, validation)
-            )
-            for training, validation, *_ in folds
-        ]
+        outputs = []
+        for training, validation, *_ in folds:
+            members = self._fit_members(X, targets, training)
+            outputs.append(self._member_outputs(members, _safe_indexing(X, validation)))
         validated = np.concatenate([fold.validation for fold in folds])
         self._fit_meta_learner(np.concatenate(outputs, axis=1), targets.take(validated))
         self.estimators_ = self._fit_members(X, targets, rows)
@@ -178,9 +168,8 @@ class _Blending(_MetaLearned):
             raise InputError("Blending needs at least 2 rows (n_samples = 1).")
         rows, held = targets.structure.hold_out(rows, targets.values, self.holdout, self._rng())
         self.estimators_ = self._fit_members(X, targets, rows)
-        self._fit_meta_learner(
-            self._member_outputs(self.estimators_, _safe_indexing(X, held)), targets.take(held)
-        )
+        outputs = self._member_outputs(self.estimators_, _safe_indexing(X, held))
+        self._fit_meta_learner(outputs, targets.take(held))
 
 
 @parameters

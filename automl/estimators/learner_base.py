@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
+from pandas.api.types import infer_dtype
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -129,23 +130,14 @@ class Learner(Estimator):
         names = frame.columns.tolist()
         if dates := [name for name, dtype in frame.dtypes.items() if dtype.kind in "mM"]:
             raise InputError(f"Make {listed(dates)} numbers first; only automl.fit reads dates.")
-        found = {
-            at
-            for at, dtype in enumerate(frame.dtypes)
-            if dtype.kind == "O"
-            and (
-                isinstance(dtype, pd.CategoricalDtype)
-                or pd.api.types.infer_dtype(frame.iloc[:, at]) not in _NUMBER_OBJECTS
-            )
-        }
+        found = {at for at, dtype in enumerate(frame.dtypes) if dtype.kind == "O"}
+        found = {at for at in found if infer_dtype(frame.iloc[:, at]) not in _NUMBER_OBJECTS}
         for given in () if self.categorical_features is None else self.categorical_features:
             if given not in (names if isinstance(given, str) else range(len(names))):
                 raise unknown_name("column in categorical_features", given, map(str, names))
             found.add(names.index(given) if isinstance(given, str) else int(given))
-        return {
-            at: Column(str(names[at]), "category", commonest_first(count_keys(frame.iloc[:, at])))
-            for at in sorted(found)
-        }
+        levels = {at: commonest_first(count_keys(frame.iloc[:, at])) for at in sorted(found)}
+        return {at: Column(str(names[at]), "category", own) for at, own in levels.items()}
 
     def _coded(self, X: Any) -> Any:
         if not self.categories_:
@@ -159,9 +151,8 @@ class Learner(Estimator):
 
     def _features(self, matrix: Floats) -> Features:
         n_levels = np.zeros(matrix.shape[1], np.int64)
-        n_levels[list(self.categories_)] = [
-            len(column.levels) for column in self.categories_.values()
-        ]
+        for at, column in self.categories_.items():
+            n_levels[at] = len(column.levels)
         return Features(Columns(matrix, n_levels))
 
     def _predict(self, X: Any) -> Floats:

@@ -92,9 +92,8 @@ class _OutOfBag(BootstrapSettings, Learner):
         else:
             self.oob_prediction_ = predictions[:, 0]
             score, predicted = r2_score, predictions[known, 0]
-        self.oob_score_ = score(
-            training.target[known], predicted, sample_weight=training.weights[known]
-        )
+        actual, weights = training.target[known], training.weights[known]
+        self.oob_score_ = score(actual, predicted, sample_weight=weights)
 
 
 @parameters
@@ -102,9 +101,8 @@ class _Tree(TreeSettings, _Binned):
     _algorithm = "tree"
 
     def _fit_core(self, training: TrainingData) -> FitResult:
-        return fit_tree(
-            training, self, training.validation_rows if len(training.validation_rows) else None
-        )
+        held = training.validation_rows
+        return fit_tree(training, self, held if len(held) else None)
 
     def _note(self, training: TrainingData, fitted: FitResult) -> None:
         super()._note(training, fitted)
@@ -121,13 +119,9 @@ class _Tree(TreeSettings, _Binned):
         predictor: Any = self.pipeline_.predictor
         binner: Any = self.pipeline_.preparation.steps[-1]
         names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(self.n_features_in_)])
+        levels = {at: column.levels for at, column in self.categories_.items()}
         features = [
-            Feature(
-                names[at],
-                edges,
-                self.categories_[at].levels if at in self.categories_ else (),
-                self._has_gaps[at],
-            )
+            Feature(names[at], edges, levels.get(at, ()), self._has_gaps[at])
             for at, edges in enumerate(edges_by_feature(binner.edges, binner.n_codes))
         ]
 
@@ -164,22 +158,17 @@ class _Bagging(_OutOfBag):
         return isinstance(base := self._base(), Learner) and base._reads_bins()
 
     def _feature_settings(self) -> FeatureSettings:
-        return (
-            base._feature_settings()
-            if isinstance(base := self._base(), Learner)
-            else FeatureSettings()
-        )
+        base = self._base()
+        return base._feature_settings() if isinstance(base, Learner) else FeatureSettings()
 
     def _fit_core(self, training: TrainingData) -> FitResult:
         if not isinstance(base := self._base(), Learner):
-            return bag(
-                training, self, partial(fit_external, settings=ExternalSettings(base, base, {}))
-            )
+            external = partial(fit_external, settings=ExternalSettings(base, base, {}))
+            return bag(training, self, external)
         check_settings(base)
 
-        def fit_member(
-            sample: TrainingData,
-        ) -> FitResult:  # on the table that was prepared once for all
+        def fit_member(sample: TrainingData) -> FitResult:
+            """On the table that was prepared once for all."""
             if not len(sample.validation_rows):
                 targets = Targets(sample.target, sample.weights, np.arange(sample.n_classes), 1, 0)
                 rows, held = base._split(sample.rows, targets, sample.seed)
@@ -208,11 +197,8 @@ class _Linear(LinearSettings, _Scaled):
             scaler: Any = self.pipeline_.preparation.steps[-1]
             coefficients = coefficients / scaler.spreads
             intercepts = intercepts - coefficients @ scaler.centres
-        self.coef_, self.intercept_ = (
-            (coefficients, intercepts)
-            if training.task.is_classification
-            else (coefficients[0], intercepts[0])
-        )
+        outputs = slice(None) if is_classifier(self) else 0
+        self.coef_, self.intercept_ = coefficients[outputs], intercepts[outputs]
 
 
 @parameters

@@ -51,11 +51,8 @@ def rebalance(
     after = np.bincount(labels, weights * multiples, n_classes) + np.bincount(
         labels[sources], weights[sources], n_classes
     )
-    made_up = (
-        np.concatenate(new_rows)
-        if new_rows
-        else np.empty((0, 0 if matrix is None else matrix.shape[1]))
-    )
+    n_features = 0 if matrix is None else matrix.shape[1]
+    made_up = np.concatenate([np.empty((0, n_features)), *new_rows])
     growth = np.divide(after, before, out=np.ones(n_classes), where=before > 0)
     return Rebalanced(weights * multiples, made_up, sources, growth)
 

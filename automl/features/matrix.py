@@ -47,10 +47,8 @@ def numeric_columns(schema: Schema, table: Table) -> Columns:
     # Levels are numbered by frequency, so as a number a code says how rare its level is.
     # Splitting on it also tells missing from rare values where no level is common.
     codes = [table.categories[counts > 0], table.categories[(counts > FEW_LEVELS) | (counts == 0)]]
-    dates = [
-        _date_parts(seconds)[int(column.orders_rows) :]
-        for column, seconds in zip(schema.dates, table.dates, strict=True)
-    ]
+    pairs = zip(schema.dates, table.dates, strict=True)
+    dates = [_date_parts(seconds)[int(column.orders_rows) :] for column, seconds in pairs]
     if len(table.categories) or len(table.dates):
         matrix = np.concatenate([*codes, table.numbers, *dates], dtype=np.float64).T
     else:  # often a view of the user's own array, which may be huge

@@ -1,5 +1,6 @@
 """Which pairs of categories say something about the target that neither says alone."""
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -25,10 +26,8 @@ def choose_pairs(
     strongest = by_gain[:_MOST_COLUMNS]
     for own in (levels[at] for at in strongest):
         if len(rows) >= _ROWS_PER_LEVEL * (own.max() + 1):
-            residuals -= [
-                (np.bincount(own, each) / (np.bincount(own) + _SHRINKAGE))[own]
-                for each in residuals
-            ]
+            sizes = np.bincount(own) + _SHRINKAGE
+            residuals -= [(np.bincount(own, each) / sizes)[own] for each in residuals]
     pairs = np.array(list(combinations(strongest, 2)), np.int64).reshape(-1, 2)
     gains = np.array([_gain(_levels(values, *pair), residuals) for pair in pairs])
     return candidates[pairs[np.argsort(-gains, kind="stable")[:most]]]
@@ -41,8 +40,6 @@ def _levels(values: Floats, first: int, second: int) -> Integers:
 
 def _gain(levels: Integers, residuals: Floats) -> float:
     """How well the rows of a level predict each other: the products of different ones, shrunk."""
-    products = sum(
-        np.square(np.bincount(levels, each)) - np.bincount(levels, each * each)
-        for each in residuals
-    )
+    by_level = partial(np.bincount, levels)
+    products = sum(np.square(by_level(each)) - by_level(each * each) for each in residuals)
     return float(np.sum(products / (np.bincount(levels) + _SHRINKAGE)))

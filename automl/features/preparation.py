@@ -1,7 +1,5 @@
 """The steps between the shared features and one learner. All are fitted on its training rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple, TypeAlias, get_args
 

@@ -1,7 +1,5 @@
 """One table's features, prepared once and shared by all the models that read them."""
 
-from __future__ import annotations
-
 import math
 import threading
 from collections.abc import Callable, Hashable

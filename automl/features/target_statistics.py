@@ -6,8 +6,6 @@ leaving out its own group. The size of its level counts no later row and none of
 All other rows get the mean and the size over all training rows.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Literal, TypeAlias
 

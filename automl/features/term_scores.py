@@ -4,8 +4,6 @@ That gives every learner a few dense features to work with. A training row gets 
 regression that did not see it; all other rows get the mean of those regressions.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.sparse import csr_array
 

@@ -4,8 +4,6 @@ It is a level over time, plus linear terms for the numbers that drift, such as a
 A learner is trained on what is left.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import cg
@@ -80,15 +78,8 @@ def fit_trend(
     if smoothed is None and not len(drifting):
         return None
     levels, slope = smoothed or (np.zeros(len(point_times)), 0.0)
-    trend = Trend(
-        columns.clock,
-        point_times + moments[-1],
-        levels + centre,
-        slope,
-        drifting,
-        centres,
-        coefficients,
-    )
+    knots = point_times + moments[-1], levels + centre
+    trend = Trend(columns.clock, *knots, slope, drifting, centres, coefficients)
     if columns.clock is None:  # only the rows that it learned from have a known time
         all_times = np.where(order <= order[rows].max(), all_times, np.nan)
     return trend, trend.predict(columns.matrix, all_times)
@@ -195,12 +186,8 @@ def _additive_model(
     spreads = np.maximum(spreads, 0.05 * numbers.std(axis=0)) + 1e-300
     indicators = [_one_hot(each, np.ones(len(each)), each.max() + 1) for each, _ in codes]
     design = sparse.hstack([hats, numbers / spreads, *indicators], "csr")
-    ridges = np.concatenate(
-        [
-            np.full(len(spreads), _SLOPE_PENALTY),
-            *(np.full(each.max() + 1, penalty) for each, penalty in codes),
-        ]
-    )
+    of_levels = (np.full(each.max() + 1, penalty) for each, penalty in codes)
+    ridges = np.concatenate([np.full(len(spreads), _SLOPE_PENALTY), *of_levels])
     weighted = design.T * (weights / weights[weights > 0].mean())
     gram = weighted @ design
     gram += sparse.block_diag([_BEND_PENALTY * bends.T @ bends, sparse.diags_array(ridges)])

@@ -4,8 +4,6 @@ Arrow splits the blocks in which every line is a row of the usual width. It can 
 nor skip spaces before a quote, so blocks with titles, notes or such cells go through `csv`.
 """
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter, deque
@@ -117,11 +115,8 @@ class DelimitedFile:
 
     def _split_evenly(self, data: bytes, width: int) -> pa.Table | None:
         has_quotes = b'"' in data
-        if (
-            width < 2
-            or self.delimiter == " "
-            or (has_quotes and _has_odd_quotes(data, self.delimiter))
-        ):
+        is_irregular = width < 2 or self.delimiter == " "
+        if is_irregular or (has_quotes and _has_odd_quotes(data, self.delimiter)):
             return None
         names = list(map(str, range(width)))
         n_lines = np.count_nonzero(np.frombuffer(data, np.uint8) == data[-1])

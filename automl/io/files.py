@@ -76,11 +76,8 @@ class TableFile:
             if only_as_text is not None and self.decimal != ",":
                 blocks = chain([first := next(blocks)], blocks)
                 file.types = plain_types(first, layout, only_as_text)
-            types = {
-                place: file.types[at]
-                for place, at in enumerate(layout.positions)
-                if at in file.types
-            }
+            places = enumerate(layout.positions)
+            types = {place: file.types[at] for place, at in places if at in file.types}
             body = self._within_memory(self._body(layout, blocks, keep_empty))
             typed = [Block(with_types(each.cells, types), each.rows) for each in body]
             if all(each.cells is not None for each in typed):

@@ -27,7 +27,7 @@ def find_header(first: Block, header_row: int | None) -> Header:
         return Header([f"column_{at + 1}" for at in range(first.cells.num_columns)], -1, False)
     if header_row is not None:
         if header_row - 1 not in first.rows:
-            raise InputError(f"header_row is {header_row}, but that row is empty or past the end.")
+            raise InputError(f"header_row is {header_row}, but that row is empty.")
         return Header(_cells_of(first, header_row - 1), header_row - 1, False)
 
     probe = first.where(np.arange(len(first.rows)) < ROWS_TO_PROBE)
@@ -47,18 +47,13 @@ def find_header(first: Block, header_row: int | None) -> Header:
 
     at = _row_of_names(text != "", is_figure, is_word)
     _require_names(text[at], text[at + 1 :], is_figure[at], int(rows[at]))
-    names = [
-        name.removesuffix(".0") if FIGURE.fullmatch(name) else name
-        for name in _cells_of(first, rows[at])
-    ]
+    names = _cells_of(first, rows[at])
+    names = [name.removesuffix(".0") if FIGURE.fullmatch(name) else name for name in names]
     if is_comment(names[0]) and rows[at] == probe.rows[n_leading - 1]:
         names[0] = names[0].lstrip("# ") or names[0]
     if n_more := _count_rows_about_columns(text[at + 1 :], is_figure[at + 1 :], is_word[at + 1 :]):
-        which = (
-            f"Row {rows[at + 1] + 1} holds"
-            if n_more == 1
-            else f"Rows {rows[at + 1] + 1} to {rows[at + n_more] + 1} hold"
-        )
+        top, bottom = rows[at + 1] + 1, rows[at + n_more] + 1
+        which = f"Row {top} holds" if n_more == 1 else f"Rows {top} to {bottom} hold"
         warn(f"{which} units or a second header, and {'is' if n_more == 1 else 'are'} left out.")
     return Header(names, int(rows[at + n_more]), has_comments)
 
@@ -98,10 +93,10 @@ def _count_rows_about_columns(text: AnyArray, is_figure: Flags, is_word: Flags) 
         if count > len(text) - 3 or is_figure[:count].any():
             continue
         n_words = (is_word[:count] & (is_figure[count:].mean(axis=0) > 0.5)).sum(axis=1)
-        recurs = any(
-            ((text[row + 1 :] == text[row]).any(axis=0) & is_word[row]).any()
-            for row in range(count)
+        repeats = (
+            (text[row + 1 :] == text[row]).any(axis=0) & is_word[row] for row in range(count)
         )
+        recurs = any(each.any() for each in repeats)
         # One word among figures may be a stray cell, unless the row has nothing else.
         is_alone = n_words[0] == is_word[0].sum() == 1 and (text[0] == "").any()
         if not recurs and n_words.all() and (n_words.sum() > 1 or is_alone):

@@ -38,8 +38,11 @@ class Layout:
             if first and first.rows[-1] + 1 >= (header_row or 0):
                 break
         else:
-            past_the_end = f"header_row is {header_row}, but that row is empty or past the end."
-            raise InputError(past_the_end if header_row else f"{path} is empty.")
+            raise InputError(
+                f"header_row is {header_row}, past the end of {path}."
+                if header_row
+                else f"{path} is empty."
+            )
         header = find_header(first, header_row)
         body, names = first.where(first.rows > header.last_row), header.names
         last_named = max(at for at, name in enumerate(names) if name)

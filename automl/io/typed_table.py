@@ -63,12 +63,8 @@ def read_table(
 def typed_column(cells: Cells, reader: Reader) -> tuple[Cells, Reading | None]:
     """A file's cells as booleans, numbers, dates or tidy text."""
     reading = reader.guess(cells)
-    if (
-        reading is None
-        or reading.is_code
-        or reading.spelling.unit in CLOCK_UNITS
-        or reading.unread.any()
-    ):
+    is_text = reading is None or reading.is_code or reading.unread.any()
+    if reading is None or is_text or reading.spelling.unit in CLOCK_UNITS:
         return _tidy_text(cells), None
     values, is_missing = reading.values, np.isnan(reading.values)
     if reading.kind == "date":
@@ -79,11 +75,8 @@ def typed_column(cells: Cells, reader: Reader) -> tuple[Cells, Reading | None]:
         zone = reading.spelling.zone
         return (moments.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else moments), reading
     numbers = pd.Series(values, cells.index, name=cells.name, copy=False)
-    if (
-        not is_missing.all()
-        and str(cells.iloc[int(is_missing.argmin())]).strip().lower() in BOOLEANS
-        and (is_missing | (values == 0) | (values == 1)).all()
-    ):
+    first = "" if is_missing.all() else str(cells.iloc[int(is_missing.argmin())])
+    if first.strip().lower() in BOOLEANS and (is_missing | (values == 0) | (values == 1)).all():
         return numbers.astype("boolean" if is_missing.any() else bool), reading
     is_whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
     return (numbers.astype(np.int64) if is_whole else numbers), reading

@@ -105,10 +105,8 @@ def _sheets_as_xml(archive: zipfile.ZipFile) -> dict[str, bytes]:
     """For what calamine does not tell. Only an .xlsx file has them."""
     if "xl/workbook.xml" not in archive.namelist():
         return {}
-    book, links = (
-        ElementTree.fromstring(archive.read(f"xl/{each}"))
-        for each in ("workbook.xml", "_rels/workbook.xml.rels")
-    )
+    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     targets = {each.get("Id"): posixpath.join("/xl", each.attrib["Target"])[1:] for each in links}
     return {
         sheet.attrib["name"]: archive.read(targets[link])

@@ -80,10 +80,8 @@ def check_trees(trees: Trees, bins: Bins, n_outputs: int) -> None:
     require((n_nodes >= 0).all() and (n_leaves > 0).all(), "a tree has no leaf")
     check_within(trees.nodes["feature"], 0, bins.n_features)
     if trees.is_symmetric:
-        require(
-            (n_nodes <= MAX_SYMMETRIC_DEPTH).all() and (n_leaves == 2**n_nodes).all(),
-            "a tree lacks leaves",
-        )
+        is_full = (n_nodes <= MAX_SYMMETRIC_DEPTH).all() and (n_leaves == 2**n_nodes).all()
+        require(is_full, "a tree lacks leaves")
         return
     require((n_leaves <= n_nodes + 1).all(), "a tree has too many leaves")
     step = max(_NODES_AT_ONCE // int(n_nodes.max(initial=1) or 1), 1)

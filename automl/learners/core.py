@@ -49,13 +49,7 @@ class TrainingData:
         return weights
 
     def target_scale(self) -> tuple[float, float]:
-        """The mean and standard deviation of the training values.
-
-        Learners work in these units, so that no penalty depends on the target's own.
-        """
-        values, weights = take(self.target, self.rows), take(self.weights, self.rows)
-        centre = float(np.average(values, weights=weights))
-        return centre, float(np.sqrt(np.average((values - centre) ** 2, weights=weights))) or 1.0
+        return self.task.scale(take(self.target, self.rows), take(self.weights, self.rows))
 
 
 class Predictor(Protocol):

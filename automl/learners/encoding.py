@@ -32,13 +32,10 @@ def learn_encoders(
         "pairs_with_codes" if settings.integer_codes else "pairs": settings.category_pairs,
     }
     columns, rng = features.columns, partial(np.random.default_rng, fold_seed)
-    encoders = [
-        features.learn(
-            (which, fold_seed), partial(fit_target_statistics, columns, which, targets, rows, rng())
-        )
-        for which in wanted
-        if wanted[which]
-    ]
+    encoders = []
+    for which in filter(wanted.get, wanted):
+        fit = partial(fit_target_statistics, columns, which, targets, rows, rng())
+        encoders.append(features.learn((which, fold_seed), fit))
     if columns.terms is not None:
         fit_terms = partial(fit_term_scores, columns, targets, rows, rng())
         encoders.append(features.learn(("terms", fold_seed), fit_terms))

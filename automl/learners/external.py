@@ -63,9 +63,7 @@ def _settings(by_family: dict[str, Any], /, **params: Any) -> ExternalSettings:
 def fit_external(training: TrainingData, settings: ExternalSettings) -> FitResult:
     from sklearn.base import clone  # a slow import, which only this path needs
 
-    estimator = clone(
-        settings.classifier if training.task.is_classification else settings.regressor
-    )
+    estimator = clone(settings.classifier if training.n_classes else settings.regressor)
     params = estimator.set_params(**settings.params).get_params()
     unseeded = [
         name for name, value in params.items() if name.endswith("random_state") and value is None
@@ -77,18 +75,11 @@ def fit_external(training: TrainingData, settings: ExternalSettings) -> FitResul
         if takes_weights(estimator):
             options["sample_weight"] = weights
         else:  # each row is repeated as often as its weight says, on average
-            counts = (
-                weights
-                if (weights % 1 == 0).all() and weights.min() == 1
-                else weights / weights.mean()
-            )
-            rows = np.repeat(
-                rows,
-                (counts + np.random.default_rng(training.seed).random(len(rows))).astype(np.intp),
-            )
-    target = training.target[rows].astype(
-        np.intp if training.task.is_classification else np.float64
-    )
+            are_counts = (weights % 1 == 0).all() and weights.min() == 1
+            counts = weights if are_counts else weights / weights.mean()
+            chances = np.random.default_rng(training.seed).random(len(rows))
+            rows = np.repeat(rows, (counts + chances).astype(np.intp))
+    target: Any = training.target[rows].astype(training.task.dtype)
     # A copy, since the estimator may change its input and the table is shared.
     estimator.fit(np.array(take(training.inputs, rows)), target, **options)
     importances = getattr(estimator, "feature_importances_", None)

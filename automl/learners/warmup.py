@@ -87,14 +87,8 @@ def _run(fits: dict[str, Any], *, exact: bool, n_threads: int = 1) -> None:
         for name, params in fits.items():
             settings = ALGORITHMS[name].make_settings(**params)
             inputs = bins if ALGORITHMS[name].takes_bins(settings) else matrix
-            training = TrainingData(
-                inputs,
-                matrix[:, 0].copy(),
-                np.ones(n_rows),
-                0,
-                all_rows(n_rows),
-                n_threads=n_threads,
-            )
+            target, weights, rows = matrix[:, 0].copy(), np.ones(n_rows), all_rows(n_rows)
+            training = TrainingData(inputs, target, weights, 0, rows, n_threads=n_threads)
             ALGORITHMS[name].fit(training, settings).predictor.predict(inputs)
 
 

@@ -99,11 +99,8 @@ class _Caller:
             return lambda *arrays, **options: fn(*arrays, weights.copy(), **options)
         if (weights == 1).all():
             return fn
-        names = [
-            name
-            for name in _NAMES_FOR_WEIGHTS
-            if getattr(parameters.get(name), "default", 0) is None
-        ]
+        optional = [name for name in parameters if parameters[name].default is None]
+        names = [name for name in _NAMES_FOR_WEIGHTS if name in optional]
         if "sample_weight" in parameters or (
             not names and any(each.kind == each.VAR_KEYWORD for each in parameters.values())
         ):
@@ -124,11 +121,8 @@ def check_direction(scorer: Scorer, targets: Targets) -> None:
     if np.array_equal(right, shuffled) or not np.isfinite(good + bad):
         return
     if np.isclose(good, bad, rtol=1e-9, atol=0):
-        if (
-            scorer.needs == "proba"
-            and targets.task.is_binary
-            and targets.classes.tolist() != [0, 1]
-        ):
+        is_recoded = targets.task.is_binary and targets.classes.tolist() != [0, 1]
+        if scorer.needs == "proba" and is_recoded:
             warn(
                 f"The metric {scorer.name} scores right and shuffled predictions alike. "
                 "It gets y_true as 0 and 1, where 1 is the positive class."

@@ -4,8 +4,6 @@ Predictions are always (rows, classes) probabilities or (rows, 1) values. A metr
 defined on the given rows is NaN.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, get_args
@@ -119,13 +117,9 @@ def scorers_for(task: Task) -> list[Scorer]:
 def _class_counts(targets: Targets, predictions: Floats) -> Floats:
     """Per class, the weight of the hits, of the rows that have it, and of those said to."""
     actual, predicted, n_classes = targets.labels, predictions.argmax(axis=1), len(targets.classes)
-    return np.stack(
-        [
-            np.bincount(actual, targets.weights * (actual == predicted), n_classes),
-            np.bincount(actual, targets.weights, n_classes),
-            np.bincount(predicted, targets.weights, n_classes),
-        ]
-    )
+    hits = np.bincount(actual, targets.weights * (actual == predicted), n_classes)
+    totals = (np.bincount(each, targets.weights, n_classes) for each in (actual, predicted))
+    return np.stack([hits, *totals])
 
 
 def _accuracy(targets: Targets, predictions: Floats) -> float:

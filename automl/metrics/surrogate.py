@@ -40,17 +40,12 @@ class SurrogateLoss:
             return -np.log(row_statistics)
         if self.scorer.loss == "pinball":
             return row_statistics * ((row_statistics > 0) - self.scorer.quantile)
-        return (
-            np.square(row_statistics)
-            if self.scorer.loss == "squared_error"
-            else np.abs(row_statistics)
-        )
+        is_squared = self.scorer.loss == "squared_error"
+        return np.square(row_statistics) if is_squared else np.abs(row_statistics)
 
     def loss(self, row_statistics: Floats) -> Floats:
-        mean: Floats = (
-            self.losses(row_statistics) @ self.targets.weights / self.targets.weights.sum()
-        )
-        return mean
+        weights = self.targets.weights
+        return np.asarray(self.losses(row_statistics) @ weights / weights.sum())
 
     def greedy_counts(self, row_statistics: Floats, n_steps: int) -> Floats:
         """Add the member that helps most, with replacement (Caruana); keep the best prefix."""
@@ -67,9 +62,8 @@ class SurrogateLoss:
             chosen.append(int(shortlist[losses.argmin()]))
             loss_after.append(float(losses.min()))
             mean = rest + row_statistics[chosen[-1]] / step
-        return np.bincount(
-            chosen[: np.argmin(loss_after) + 1], minlength=len(row_statistics)
-        ).astype(np.float64)
+        best = chosen[: np.argmin(loss_after) + 1]
+        return np.bincount(best, minlength=len(row_statistics)).astype(np.float64)
 
     def _derivatives(self, mean: Floats) -> tuple[Floats, Floats]:
         weights = self.targets.weights
@@ -88,22 +82,18 @@ class SurrogateLoss:
         targets, scorer = self.targets, self.scorer
         units = None if targets.structure.is_plain else targets.structure.units(len(these))
         if not scorer.is_opaque:
-            gains = self.losses(self.row_statistics(others)) - self.losses(
-                self.row_statistics(these)
-            )
-            return is_significantly_positive(gains - optimism, targets.weights, n_errors, units)
+            theirs, own = (self.losses(self.row_statistics(each)) for each in (others, these))
+            gains = theirs - own - optimism
+            return is_significantly_positive(gains, targets.weights, n_errors, units)
         # The metric has no loss for one row, so parts of the rows are compared.
         part_of = (np.arange(len(these)) if units is None else units) % _N_PARTS
         parts = [np.flatnonzero(part_of == part) for part in np.unique(part_of)]
-        scores = np.array(
-            [
-                [scorer.score_or_nan(targets.take(rows), each[rows]) for rows in parts]
-                for each in (others, these)
-            ]
+        theirs, own = (
+            np.array([scorer.score_or_nan(targets.take(rows), each[rows]) for rows in parts])
+            for each in (others, these)
         )
-        gains = (scores[0] - scores[1])[np.isfinite(scores).all(axis=0)] * (
-            -1 if scorer.greater_is_better else 1
-        )
+        gains = own - theirs if scorer.greater_is_better else theirs - own
+        gains = gains[np.isfinite(gains)]
         return len(gains) > 1 and is_significantly_positive(gains, np.ones(len(gains)), n_errors)
 
 

@@ -76,7 +76,8 @@ def read(path: Path | BinaryIO, externals: Sequence[Any] = ()) -> Any:
             text = file.read(_LARGEST_DOCUMENT)
         document = json.loads(text)
         if (version := document["format_version"]) > FORMAT_VERSION:
-            raise InputError(f"The model has format {version}, from a newer automl. Upgrade it.")
+            name = path if isinstance(path, Path) else "The model"
+            raise InputError(f"{name} has format {version}, from a newer automl. Upgrade it.")
         require(version >= OLDEST_FORMAT, "its format is unknown")
         require(
             archive.comment == hashlib.sha256(text).hexdigest().encode(), "its checksum is wrong"
@@ -125,14 +126,8 @@ class _Writer:
             zipfile.ZipInfo(entry := f"{len(self._archive.filelist)}.zst"), packed
         )
         dtype = np.lib.format.dtype_to_descr(array.dtype)
-        return {
-            "array": {
-                "entry": entry,
-                "dtype": dtype,
-                "shape": array.shape,
-                "crc32": zlib.crc32(packed),
-            }
-        }
+        described = {"entry": entry, "dtype": dtype, "shape": array.shape}
+        return {"array": described | {"crc32": zlib.crc32(packed)}}
 
 
 class _Reader:
@@ -173,10 +168,8 @@ class _Reader:
         info, kind = self._archive.getinfo(entry), np.lib.format.descr_to_dtype(dtype)
         require(crc32 == info.CRC, "an array was replaced")
         require(info.compress_type == zipfile.ZIP_STORED, "an array was packed again")
-        require(
-            not kind.hasobject and kind.isnative and kind.itemsize,
-            "an array has an unsupported type",
-        )
+        is_plain = not kind.hasobject and kind.isnative and kind.itemsize
+        require(is_plain, "an array has an unsupported type")
         require(
             all(type(size) is int and 0 <= size < 2**32 for size in shape), "a shape is impossible"
         )

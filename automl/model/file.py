@@ -67,13 +67,8 @@ def _check(fitted: FittedModel) -> None:
     numbers, dates, codes = (
         np.zeros((len(each), 1)) for each in (schema.numbers, schema.dates, schema.categories)
     )
-    table = Table(
-        numbers,
-        dates,
-        codes.astype(np.int32),
-        csr_array((1, n_terms), dtype=np.float32) if n_terms else None,
-    )
-    features = fitted.features(table)
+    terms = csr_array((1, n_terms), dtype=np.float32) if n_terms else None
+    features = fitted.features(Table(numbers, dates, codes.astype(np.int32), terms))
     check_binner(fitted.binner, features.columns.matrix.shape[1])
     guess = np.full((1, n_outputs := fitted.target.task.n_outputs), 1 / n_outputs)
     upper = features
@@ -88,16 +83,11 @@ def _check(fitted: FittedModel) -> None:
         check_predictor(size.models, Bins.join([features.bins(), size.binner.transform(guess)]))
 
     for name, predictions in results.predict(features, list(results.combinations)).items():
-        require(
-            predictions.shape == guess.shape and name in results.assessments,
-            "a model is incomplete",
-        )
-        fitted.target.classes[
-            results.combinations[name].decision.labels(predictions)[: n_outputs - 1]
-        ]
+        is_complete = predictions.shape == guess.shape and name in results.assessments
+        require(is_complete, "a model is incomplete")
+        labels = results.combinations[name].decision.labels(predictions)
+        fitted.target.classes[labels[: n_outputs - 1]]  # raises if it names no class
     require(results.selected in results.combinations, "no model is selected")
-    require(
-        {entry.model for entry in results.entries} >= set(results.combinations),
-        "a model is not listed",
-    )
+    on_the_board = {entry.model for entry in results.entries}
+    require(on_the_board.issuperset(results.combinations), "a model is not listed")
     require(len(fitted.target.classes) != 1, "it has only one class")

@@ -64,15 +64,11 @@ class FittedModel:
         """The same predictions and labels, with the other of two classes as the positive one."""
         about = self.metadata
         if self.results.for_the_other_class:
-            about = replace(
-                about,
-                baseline=about.baseline_for_the_other_class,
-                baseline_for_the_other_class=about.baseline,
-            )
+            own, other = about.baseline, about.baseline_for_the_other_class
+            about = replace(about, baseline=other, baseline_for_the_other_class=own)
         target = replace(self.target, positive=1 - self.target.positive)
-        return replace(
-            self, target=target, results=self.results.with_the_other_class(), metadata=about
-        )
+        results = self.results.with_the_other_class()
+        return replace(self, target=target, results=results, metadata=about)
 
     def features(self, table: Table) -> Features:
         return Features(numeric_columns(self.schema, table), self.binner)
@@ -86,28 +82,20 @@ class FittedModel:
 
     def chunks(self, table: Table) -> Iterator[Table]:
         """Small enough that what all members make of one fits in memory. At least one."""
-        step = max(
-            _CELLS_PER_CHUNK // (len(self.binner.n_codes) + 4 * len(self.target.classes) + 40), 256
-        )
-        if table.n_rows <= step:
-            yield table
-        else:
-            yield from (
-                table.take(slice(first, first + step)) for first in range(0, table.n_rows, step)
-            )
+        width = len(self.binner.n_codes) + 4 * len(self.target.classes) + 40
+        step = max(_CELLS_PER_CHUNK // width, 256)
+        for first in range(0, max(table.n_rows, 1), step):
+            yield table if table.n_rows <= step else table.take(slice(first, first + step))
 
     def predict(self, table: Table, names: list[str]) -> dict[str, Floats]:
         if table.n_rows < _ROWS_WORTH_THREADS:
             return self.results.predict(self.features(table), names)
         n_jobs, n_cores = self.metadata.n_jobs, count_cores()
-        n_threads = np.clip(
-            n_jobs if n_jobs > 0 else n_cores + 1 + n_jobs, 1, min(n_cores, _MOST_THREADS)
-        )
-        with ThreadPoolExecutor(int(n_threads), thread_name_prefix="automl") as threads:
-            parts = [
-                self.results.predict(self.features(chunk), names, threads.map)
-                for chunk in self.chunks(table)
-            ]
+        wanted = n_jobs if n_jobs > 0 else n_cores + 1 + n_jobs
+        n_threads = max(min(wanted, n_cores, _MOST_THREADS), 1)
+        with ThreadPoolExecutor(n_threads, thread_name_prefix="automl") as threads:
+            chunks = map(self.features, self.chunks(table))
+            parts = [self.results.predict(chunk, names, threads.map) for chunk in chunks]
         return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
     def predict_selected(self, table: Table) -> Floats:

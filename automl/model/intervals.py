@@ -1,7 +1,5 @@
 """Prediction intervals: conformal, from residuals measured against a model of their size."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from automl._core.arrays import Floats, Rows, all_rows

@@ -73,34 +73,28 @@ class Results:
         direct = [member for name in names for member in self.combinations[name].members]
         upper = [member for member in direct if in_second_layer(member)]
         feeding = self.second_layer.inputs if upper and self.second_layer else ()
-        return list(
-            dict.fromkeys([*feeding, *(each for each in direct if each not in upper), *upper])
-        )
+        lower = [member for member in direct if member not in upper]
+        return list(dict.fromkeys([*feeding, *lower, *upper]))
 
     def keeping(self, names: Iterable[str]) -> Results:
         """With only these models able to predict, and the single ones that they are made of."""
         names = list(names)
         members = {member: self.members[member] for member in self.members_of(names)}
         kept = [name for name in self.combinations if name in names or name in members]
-        return replace(
-            self,
-            members=members,
-            combinations={name: self.combinations[name] for name in kept},
-            assessments={name: each for name, each in self.assessments.items() if name in kept},
-            second_layer=self.second_layer
-            if any(in_second_layer(name) for name in members)
-            else None,
-        )
+        combinations = {name: self.combinations[name] for name in kept}
+        assessments = {name: each for name, each in self.assessments.items() if name in kept}
+        layer = self.second_layer if any(map(in_second_layer, members)) else None
+        thinned = replace(self, members=members, second_layer=layer)
+        return replace(thinned, combinations=combinations, assessments=assessments)
 
     def with_threshold(self, threshold: float, scorer: Scorer | None) -> Results:
         """With another threshold for the selected model, and the score to expect with it."""
-        name = self.selected
-        combination = self.combinations[self.selected]
-        others = self.for_the_other_class
-        if threshold == combination.decision.threshold:
+        name, others = self.selected, self.for_the_other_class
+        decision = self.combinations[name].decision
+        if threshold == decision.threshold:
             return self
         combination = replace(
-            combination, decision=replace(combination.decision, threshold=threshold)
+            self.combinations[name], decision=replace(decision, threshold=threshold)
         )
         return replace(
             self,
@@ -110,12 +104,10 @@ class Results:
         )
 
     def with_the_other_class(self) -> Results:
-        combinations = {
-            name: replace(
-                each, decision=each.decision.for_positive_class(1 - each.decision.positive)
-            )
-            for name, each in self.combinations.items()
-        }
+        combinations = {}
+        for name, each in self.combinations.items():
+            decision = each.decision.for_positive_class(1 - each.decision.positive)
+            combinations[name] = replace(each, decision=decision)
         if self.for_the_other_class is None:
             mirrored = {name: each.mirrored() for name, each in self.assessments.items()}
             return replace(self, combinations=combinations, assessments=mirrored)
@@ -137,20 +129,13 @@ class Results:
             pipelines = [pipeline for name in members for pipeline in self.members[name].pipelines]
             outputs = iter(mapper(lambda pipeline: pipeline.predict(features), pipelines))
             for name in members:
-                by_member[name] = self.members[name].combine(
-                    islice(outputs, len(self.members[name].pipelines))
-                )
+                member = self.members[name]
+                by_member[name] = member.combine(islice(outputs, len(member.pipelines)))
 
         needed = self.members_of(names)
         run([name for name in needed if not in_second_layer(name)], features)
         if (layer := self.second_layer) and len(by_member) < len(needed):
-            run(
-                needed[len(by_member) :],
-                layer.features(features.columns, [by_member[name] for name in layer.inputs]),
-            )
-        return {
-            name: self.combinations[name].combine(
-                by_member[each] for each in self.combinations[name].members
-            )
-            for name in names
-        }
+            inputs = [by_member[name] for name in layer.inputs]
+            run(needed[len(by_member) :], layer.features(features.columns, inputs))
+        wanted = [(name, self.combinations[name]) for name in names]
+        return {name: each.combine(by_member[at] for at in each.members) for name, each in wanted}

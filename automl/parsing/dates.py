@@ -141,11 +141,8 @@ class Dates:
         month = np.where(np.isnan(parts["week"]), month, 1)
         day = np.where(np.isnan(day), 1, day)
         start, end = (_first_day(year, month + later) for later in (0, 1))
-        days = np.where(
-            (month >= 1) & (month <= 12) & (day >= 1) & (start + day <= end),
-            start + day - 1,
-            np.nan,
-        )
+        exists = (month >= 1) & (month <= 12) & (day >= 1) & (start + day <= end)
+        days = np.where(exists, start + day - 1, np.nan)
         if (is_week := (parts["week"] >= 1) & (parts["week"] <= 53)).any():
             monday = start + 3 - (start + 6) % 7  # of the week that has the fourth of January
             in_week = monday + 7 * (parts["week"] - 1) + np.fmax(parts["weekday"], 1) - 1
@@ -216,11 +213,8 @@ def in_zone(seconds: Floats, zone: str) -> Floats:
     """From what the clocks of a zone show to UTC."""
     if zone in ("", "UTC"):
         return seconds
-    local = pd.Series(
-        np.where(np.isnan(seconds), np.iinfo(np.int64).min, np.rint(seconds * 1e6))
-        .astype(np.int64)
-        .view("M8[us]")
-    )
+    microseconds = np.where(np.isnan(seconds), np.iinfo(np.int64).min, np.rint(seconds * 1e6))
+    local = pd.Series(microseconds.astype(np.int64).view("M8[us]"))
     is_summer = np.ones(len(local), bool)  # in the hour that comes twice
     return seconds_of(
         local.dt.tz_localize(zone, ambiguous=is_summer, nonexistent="shift_forward"), ""

@@ -1,7 +1,5 @@
 """Numbers as people write them: 1.234,50 €, (12), 45%, 5 kg."""
 
-from __future__ import annotations
-
 import re
 from datetime import timedelta
 from functools import cached_property
@@ -58,10 +56,8 @@ class Amounts:
         self._values[is_given] = cells[is_given].to_numpy(np.float64, na_value=np.nan)
         self.has_given = bool(np.isfinite(self._values).any())
 
-        self._rows, self._text = (
-            np.flatnonzero(~is_given),
-            arrow_text(cells[~is_given]).combine_chunks(),
-        )
+        self._rows = np.flatnonzero(~is_given)
+        self._text = arrow_text(cells[~is_given]).combine_chunks()
         words = pc.utf8_lower(self._text)
         truths = BOOLEANS | (_ANSWERS if takes_answers else {})
         for word, value in truths.items():

@@ -1,7 +1,5 @@
 """Reading a column as numbers or dates: finding its spelling, and holding later cells to it."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -186,11 +184,8 @@ class Reader:
         may_be_grouped = fractions and all(
             len(after) == 3 and before != "0" for before, _, after in fractions
         )
-        if (
-            decimal == ","
-            or (may_be_grouped and not decimal)
-            or (numbers := cast_or_none(text, pa.float64())) is None
-        ):
+        needs_parsing = decimal == "," or (may_be_grouped and not decimal)
+        if needs_parsing or (numbers := cast_or_none(text, pa.float64())) is None:
             return None
         values = np.asarray(numbers)
         has_fractions = bool(fractions) or bool(
@@ -322,13 +317,9 @@ def _likely_kind(cells: Cells) -> Kind | None:
     if cells.dtype.kind == "c":
         raise InputError(f"Complex data not supported: column {cells.name!r}.")
     if cells.dtype.kind not in "OU":
-        return (
-            "date"
-            if cells.dtype.kind == "M"
-            else "number"
-            if is_typed(cells.dtype, "number")
-            else None
-        )
+        if cells.dtype.kind == "M":
+            return "date"
+        return "number" if is_typed(cells.dtype, "number") else None
     probe = _filled(probe_of(cells)) or _filled(probe_of(distinct(cells)[1]))
     counts = Counter(map(str, probe))
     if 2 * sum(count for cell, count in counts.items() if _MAY_BE_FIGURE.match(cell)) <= len(probe):

@@ -92,19 +92,14 @@ class Chart:
 
     def path(self, series: Series) -> str:
         move = " H{} V{}" if series.kind == "steps" else " L{} {}"
-        return "".join(
-            (move if at else "M{} {}").format(*point[:2])
-            for at, point in enumerate(self.points(series))
-        )
+        points = enumerate(self.points(series))
+        return "".join((move if at else "M{} {}").format(*point[:2]) for at, point in points)
 
 
 def _round_values(low: float, high: float) -> Floats:
     unit = 10.0 ** math.floor(math.log10((high - low) / _MOST_TICKS))
-    step = next(
-        unit * factor
-        for factor in (1, 2, 2.5, 5, 10, 20)
-        if (high - low) / (unit * factor) <= _MOST_TICKS
-    )
+    steps = (unit * factor for factor in (1, 2, 2.5, 5, 10, 20))
+    step = next(each for each in steps if (high - low) / each <= _MOST_TICKS)
     return np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1) * step + 0.0
 
 

@@ -31,21 +31,14 @@ def search_charts(board: pd.DataFrame, metric: str, *, greater_is_better: bool) 
     ensembles = scored[~is_trial & ~scored["selected"]]
 
     def dots(models: pd.DataFrame, across: str, style: str, name: str, size: float = 3.5) -> Series:
-        notes = [
-            f"{model}: {number_text(score)}"
-            for model, score in zip(models["model"], models["score"], strict=True)
-        ]
-        return Series(
-            "dots", models[across], models["score"], style, name if len(models) else "", notes, size
-        )
+        scores, legend = models["score"], name if len(models) else ""
+        notes = list(map("{}: {}".format, models["model"], map(number_text, scores)))
+        return Series("dots", models[across], scores, style, legend, notes, size)
 
     def all_dots(across: str) -> list[Series]:
+        others = dots(ensembles, across, "third", "other ensemble")
         selected = dots(scored[scored["selected"]], across, "second", "selected", 5.5)
-        return [
-            dots(trials, across, "faint", "trial"),
-            dots(ensembles, across, "third", "other ensemble"),
-            selected,
-        ]
+        return [dots(trials, across, "faint", "trial"), others, selected]
 
     best = trials["score"].cummax() if greater_is_better else trials["score"].cummin()
     times = [*trials["finished_at"], scored["finished_at"].max()] if len(trials) else []
@@ -78,16 +71,12 @@ def class_charts(tables: Tables, name_of: Namer, threshold: float) -> list[Chart
     hardest = dict(zip(sorted(areas, key=areas.__getitem__), _COLOURS, strict=False))
 
     def lines(across: str, up: str, start: list[float]) -> list[Series]:
-        return [
-            Series(
-                "line",
-                [*start, *curves[label][across]],
-                [*start, *curves[label][up]],
-                hardest.get(label, "faint"),
-                name_of(label) if label in hardest and not is_binary else "",
-            )
-            for label in sorted(curves, key=hardest.__contains__)
-        ]
+        found = []
+        for label in sorted(curves, key=hardest.__contains__):
+            points = [*start, *curves[label][across]], [*start, *curves[label][up]]
+            legend = name_of(label) if label in hardest and not is_binary else ""
+            found.append(Series("line", *points, hardest.get(label, "faint"), legend))
+        return found
 
     which = "" if is_binary else " Each class against the rest; the hardest are named."
     roc = Chart(
@@ -136,14 +125,9 @@ def _threshold_chart(table: pd.DataFrame, threshold: float) -> Chart:
 
 
 def value_charts(tables: Tables) -> list[Chart]:
-    cells, residuals, bands = (
-        tables[name]
-        for name in ("predicted_against_actual", "residuals", "residuals_by_prediction")
-    )
-    ends = [
-        cells[["predicted", "actual"]].min(axis=None),
-        cells[["predicted", "actual"]].max(axis=None),
-    ]
+    cells, residuals = tables["predicted_against_actual"], tables["residuals"]
+    bands, places = tables["residuals_by_prediction"], cells[["predicted", "actual"]]
+    ends = [places.min(axis=None), places.max(axis=None)]
     sizes = (0.9 + 4 * (cells["rows"] / cells["rows"].max()) ** 0.4).round(1)
     span = [bands["predicted"].min(), bands["predicted"].max()]
     return [
@@ -182,15 +166,12 @@ def value_charts(tables: Tables) -> list[Chart]:
 def effect_chart(name: str, effect: pd.DataFrame, name_of: Namer, outcome: str) -> Chart:
     """For a number or a date."""
     is_date, series = isinstance(effect["value"].iloc[0], pd.Timestamp), []
-    for (label, own), colour in zip(
-        effect.groupby("class", sort=False, dropna=False), _COLOURS, strict=False
-    ):
+    by_class = effect.groupby("class", sort=False, dropna=False)
+    for (label, own), colour in zip(by_class, _COLOURS, strict=False):
         across = [value.timestamp() if is_date else value for value in own["value"]]
         legend = name_of(label) if effect["class"].nunique() > 1 else ""
-        series += [
-            Series("line", across, own["prediction"], colour, legend),
-            Series("dots", across, own["prediction"], colour, sizes=2.5),
-        ]
+        series.append(Series("line", across, own["prediction"], colour, legend))
+        series.append(Series("dots", across, own["prediction"], colour, sizes=2.5))
     return Chart(name, "", Axis("", is_date=is_date), Axis(outcome), series)
 
 
@@ -198,18 +179,9 @@ def learning_chart(curve: pd.DataFrame) -> Chart:
     series = []
     for name, colour in (("validation", "first"), ("training", "second")):
         points = curve["rows"], curve[f"{name}_error"]
-        series += [
-            Series(
-                "line", *points, colour, "new rows" if name == "validation" else "its training rows"
-            ),
-            Series("dots", *points, colour),
-        ]
+        legend = "new rows" if name == "validation" else "its training rows"
+        series += [Series("line", *points, colour, legend), Series("dots", *points, colour)]
     top = 1.1 * float(curve[["training_error", "validation_error"]].to_numpy().max()) or 1.0
     caption = f"{curve['model'].iloc[0]}, fitted on more and more rows. Guessing has an error of 1."
-    return Chart(
-        "Learning curve",
-        caption,
-        Axis("training rows", is_log=True),
-        Axis("squared error", (0, top)),
-        series,
-    )
+    across, up = Axis("training rows", is_log=True), Axis("squared error", (0, top))
+    return Chart("Learning curve", caption, across, up, series)

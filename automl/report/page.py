@@ -48,10 +48,8 @@ _NAMES = {
 
 def render_page(fitted: FittedModel, tables: figures.Tables, *, on_test_rows: bool) -> str:
     board, results = tables["leaderboard"], fitted.results
-    context: dict[str, Any] = _answer(fitted, board) | {
-        "tables": tables,
-        "on_test_rows": on_test_rows,
-    }
+    context = _answer(fitted, board)
+    context.update(tables=tables, on_test_rows=on_test_rows)
     name_of, metric = context["name_of"], context["metric"]
     spreadsheet = io.StringIO()
     write_csv([for_export(board)], spreadsheet)
@@ -59,10 +57,8 @@ def render_page(fitted: FittedModel, tables: figures.Tables, *, on_test_rows: bo
         "search_charts": figures.search_charts(
             board, metric, greater_is_better=fitted.greater_is_better
         ),
-        "csv_link": "data:text/csv;charset=utf-8,"
-        + quote("\ufeff" + spreadsheet.getvalue(), errors="replace"),
-        "markdown_link": "data:text/markdown;charset=utf-8,"
-        + quote(as_markdown(board), errors="replace"),
+        "csv_link": _link("csv", "\ufeff" + spreadsheet.getvalue()),
+        "markdown_link": _link("markdown", as_markdown(board)),
     }
     if "metrics" in tables:
         if fitted.target.task.is_regression:
@@ -96,11 +92,8 @@ def _answer(fitted: FittedModel, board: pd.DataFrame) -> dict[str, Any]:
     }
     expected = results.assessments[results.selected].expected_score
     members = board[board["weight"] > 0]
-    makeup = (
-        members.groupby("algorithm")["weight"]
-        .agg(["sum", "size"])
-        .sort_values("sum", ascending=False)
-    )
+    weights = members.groupby("algorithm")["weight"]
+    makeup = weights.agg(["sum", "size"]).sort_values("sum", ascending=False)
     marks = np.array([about.baseline, expected.low, expected.value, expected.high])
     finite = marks[np.isfinite(marks)]
     shares = (marks.clip(finite.min(), finite.max()) - finite.min()) / (np.ptp(finite) or 1)
@@ -127,10 +120,13 @@ def _answer(fitted: FittedModel, board: pd.DataFrame) -> dict[str, Any]:
     }
 
 
+def _link(kind: str, text: str) -> str:
+    return f"data:text/{kind};charset=utf-8,{quote(text, errors='replace')}"
+
+
 def _commonest_classes(confusion: pd.DataFrame) -> pd.DataFrame:
-    kept = np.sort(
-        np.argsort(-confusion.sum(axis=1).to_numpy(), kind="stable")[:_MOST_CLASSES_IN_MATRIX]
-    )
+    by_size = np.argsort(-confusion.sum(axis=1).to_numpy(), kind="stable")
+    kept = np.sort(by_size[:_MOST_CLASSES_IN_MATRIX])
     return confusion.iloc[kept, kept]
 
 
@@ -142,13 +138,8 @@ def _effects(fitted: FittedModel, effects: pd.DataFrame, name_of: figures.Namer)
         outcome = "mean prediction" if first is None else f"probability of class {name_of(first)}"
         if name in categories or effect["value"].nunique() <= 2:
             own = effect.drop_duplicates("value").sort_values("prediction", ascending=False)
-            found.append(
-                {
-                    "title": name,
-                    "outcome": outcome,
-                    "bars": list(zip(own["value"], own["prediction"], strict=True)),
-                }
-            )
+            bars = list(zip(own["value"], own["prediction"], strict=True))
+            found.append({"title": name, "outcome": outcome, "bars": bars})
         else:
             outcome = "probability" if effect["class"].nunique() > 1 else outcome
             found.append(figures.effect_chart(str(name), effect, name_of, outcome))

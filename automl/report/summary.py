@@ -53,11 +53,9 @@ def describe_validation(dataset: Dataset, plan: SplitPlan) -> str:
     how = f"by cross-validation in {len(plan.folds)} folds"
     if plan.validated_by == "holdout":
         how = f"on {len(plan.evaluated):,} held-out rows"
-    has_groups, has_times = (
-        each is not None
-        for each in (dataset.targets.structure.groups, dataset.targets.structure.times)
-    )
-    if has_times:
+    structure = dataset.targets.structure
+    has_groups = structure.groups is not None
+    if structure.times is not None:
         return f"{how}, always later than those learned from" + " and of other groups" * has_groups
     return how + ", always of other groups than those learned from" * has_groups
 
@@ -85,24 +83,15 @@ def profile_as_text(profile: pd.DataFrame) -> str:
             f"{key} ({count})" for key, count in row["commonest"].items()
         )
 
-    rows = [["column", "type", "missing", "distinct", "quartiles or commonest"]]
-    rows += [
-        [
-            shortened(row["column"], 18),
-            row["type"],
-            f"{row['gaps']:.0%}",
-            f"{row['distinct']:.0f}",
-            shortened(values(row), 34),
-        ]
-        for _, row in profile.iterrows()
-    ]
-    repeats = [
-        textwrap.fill(
-            f"{row['column']!r} repeats {listed(row['repeats'])} (VIF {row['vif']:.3g}).", 80
+    rows, repeats = [["column", "type", "missing", "distinct", "quartiles or commonest"]], []
+    for _, row in profile.iterrows():
+        counts = f"{row['gaps']:.0%}", f"{row['distinct']:.0f}"
+        rows.append(
+            [shortened(row["column"], 18), row["type"], *counts, shortened(values(row), 34)]
         )
-        for _, row in profile.iterrows()
-        if row["repeats"]
-    ]
+        if row["repeats"]:
+            note = f"{row['column']!r} repeats {listed(row['repeats'])} (VIF {row['vif']:.3g})."
+            repeats.append(textwrap.fill(note, 80))
     return "\n".join([*aligned(rows, "<<>><"), *repeats])
 
 

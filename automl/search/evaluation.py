@@ -98,11 +98,8 @@ def evaluate(
             overrun = -stop.seconds_left * n_to_come  # the others will be as late as this one
             if overrun - trial.deadline.seconds_left > _SECONDS_OF_GRACE:
                 raise PrunedError(f"it would not fit in its {job.seconds:.1f} s")
-        if (
-            n_to_come
-            and n_done <= _FOLDS_ON_PROBATION
-            and (score := trial.score_if_hopeless()) is not None
-        ):
+        is_on_probation = n_to_come and n_done <= _FOLDS_ON_PROBATION
+        if is_on_probation and (score := trial.score_if_hopeless()) is not None:
             raise PrunedError(f"hopeless after {n_done} of {len(numbers)} folds", score)
     if plan.refit is not None:
         trial.refit(plan.refit)
@@ -153,11 +150,9 @@ class _Trial:
         self._ran_out |= fold.ran_out
 
     def score_if_hopeless(self) -> float | None:
-        incumbent = self._job.incumbent
+        incumbent, is_known = self._job.incumbent, self._counts[:, 0] == 1
         return (
-            incumbent.score_if_hopeless(self._problem, self._sums, self._counts[:, 0] == 1)
-            if incumbent
-            else None
+            incumbent.score_if_hopeless(self._problem, self._sums, is_known) if incumbent else None
         )
 
     def refit(self, rows: Rows) -> None:
@@ -165,9 +160,8 @@ class _Trial:
         plan, config = self._problem.plan, self._job.config.with_settings(**self._best_settings)
         without_holdout = replace(self._problem, plan=replace(plan, holdout=plan.holdout[:0]))
         numbers, stop = (_ALL_ROWS, self._job.number), self.deadline.share(_SHARE_FOR_FITTING)
-        self._pipelines = [
-            fit_split(without_holdout, config, _all_training(rows), numbers, stop).pipeline
-        ]
+        fit = fit_split(without_holdout, config, _all_training(rows), numbers, stop)
+        self._pipelines = [fit.pipeline]
         self._give_up_if_cancelled()
 
     def outcome(self) -> Outcome:
@@ -194,14 +188,11 @@ class _Trial:
 
     def _calibrate(self, predictions: Floats) -> Linear | None:
         """In place."""
-        targets = self._problem.targets
-        plan = self._problem.plan
-        scorer = self._problem.scorer
+        targets, plan, scorer = self._problem.targets, self._problem.plan, self._problem.scorer
         back = None
         if (transform := self._pipelines[-1].target_transform) and scorer.wants_the_mean:
-            back = fit_retransformation(
-                predictions[plan.scored], targets.take(plan.scored), transform.offset
-            )
+            scored = predictions[plan.scored], targets.take(plan.scored)
+            back = fit_retransformation(*scored, transform.offset)
             predictions[:] = within(targets.bounds, back.combine([predictions]))
         line = calibrate(predictions, targets, plan, scorer, self.deadline)
         return line.after(back) if line and back else line or back

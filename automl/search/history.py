@@ -95,11 +95,8 @@ class History:
 
         def worth(place: int) -> float:
             number = ranking[place]
-            use = (
-                self.blend.shares.get(number, 0)
-                + 0.005 * (number in leaders)
-                + 0.01 / (place + 1) ** 2
-            )
+            use = self.blend.shares.get(number, 0) + 0.005 * (number in leaders)
+            use += 0.01 / (place + 1) ** 2
             return use / (self._sizes[number] + 0.01 * min(self._room, 1e9))
 
         return ranking[min(range(1, len(ranking)), key=worth)]

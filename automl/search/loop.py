@@ -111,11 +111,8 @@ class Search:
         if not self._has_model:  # the user gets one even if it comes late
             is_worth_trying = self._limits.seconds_for_trials > 0 or not self._running
             return is_worth_trying and n_sampled < _FAILURES_TO_GIVE_UP
-        is_futile = (
-            self._limits.has_clock
-            and n_sampled > 0
-            and self._n_skipped_in_a_row >= _SKIPS_TO_GIVE_UP
-        )
+        is_futile = self._limits.has_clock and n_sampled > 0
+        is_futile &= self._n_skipped_in_a_row >= _SKIPS_TO_GIVE_UP
         return self._limits.has_time_for_a_trial and not is_futile
 
     def _has_room(self, workers: Workers) -> bool:
@@ -176,10 +173,8 @@ class Search:
         if has_model and outcome is None:
             return False
         if outcome:  # a run of format 2 may have had the other class as the positive one
-            outcome = replace(
-                outcome,
-                decision=outcome.decision.for_positive_class(self._problem.targets.positive),
-            )
+            decision = outcome.decision.for_positive_class(self._problem.targets.positive)
+            outcome = replace(outcome, decision=decision)
         as_fitted = Config.of(config.algorithm, record.entry.params)
         self._to_absorb[record.number] = _Finished(record, as_fitted, outcome)
         self._has_model |= has_model

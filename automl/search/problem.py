@@ -46,7 +46,7 @@ class Problem:
     @cached_property
     def facts(self) -> dict[str, object]:
         """What the conditions in a search space can ask about."""
-        columns, counts = self.features.columns, self._class_counts
+        columns, counts = self.features.columns, self.targets.take(self.plan.scored).class_counts
         n_levels, is_regression = columns.n_levels, self.targets.task.is_regression
         n_features = int(n_levels.clip(1, MOST_INDICATORS).sum())
         values = self.targets.values[self.targets.weights > 0]
@@ -58,7 +58,7 @@ class Problem:
             "metric_loss": self.scorer.loss,
             "metric_quantile": self.scorer.quantile,
             "has_many_classes": self.targets.task.is_multiclass,
-            "is_imbalanced": bool(counts.max() >= _IMBALANCE * counts.min()),
+            "is_imbalanced": bool(counts.max() >= _IMBALANCE * counts[counts > 0].min()),
             "is_skewed": is_skewed,
             "may_suit_logarithms": bool(is_skewed or may_grow),
             "has_negative_target": bool(self.targets.values.min() < 0),
@@ -75,14 +75,8 @@ class Problem:
     @cached_property
     def n_effective_rows(self) -> int:
         """How many rows the scores rest on, where one of a rare class stands for many others."""
-        counts = self._class_counts
-        n_outside_commonest = counts.sum() - counts.max() if len(counts) > 1 else counts.sum()
-        return int(min(counts.sum(), _ROWS_PER_RARE_ROW * n_outside_commonest))
-
-    @cached_property
-    def _class_counts(self) -> Integers:
-        counts = np.bincount(self.targets.strata[self.plan.scored].astype(np.intp))
-        return counts[counts > 0]
+        n_rare = self.targets.take(self.plan.scored).n_outside_commonest or len(self.plan.scored)
+        return min(len(self.plan.scored), _ROWS_PER_RARE_ROW * n_rare)
 
     def decide(self, predictions: Floats, rows: Rows) -> Decision:
         return fit_decision(predictions[rows], self.targets.take(rows), self.scorer)

@@ -99,11 +99,8 @@ class RunFolder:
                 (self._path / _TRIALS).unlink(missing_ok=True)
                 for model in (self._path / _MODELS).glob(_model_name("*")):
                     model.unlink()
-            manifest = {
-                "format_version": FORMAT_VERSION,
-                "identity": self._identity,
-                "decided": decided,
-            }
+            manifest = {"format_version": FORMAT_VERSION, "identity": self._identity}
+            manifest["decided"] = decided
             with replacing(self._path / MANIFEST) as file:
                 file.write(json.dumps(manifest, indent=1).encode())
             (self._path / _MODELS).mkdir(exist_ok=True)
@@ -164,11 +161,8 @@ class RunFolder:
             identity, decided = manifest["identity"], dict(manifest["decided"])
             if manifest["format_version"] < FORMAT_VERSION:
                 identity = upgrade(identity, [each.asked for each in self._read_records().values()])
-            differing = [
-                name
-                for name in self._identity | identity
-                if identity.get(name) != self._identity.get(name)
-            ]
+            own = self._identity
+            differing = [name for name in own | identity if identity.get(name) != own.get(name)]
             if manifest["format_version"] > FORMAT_VERSION:
                 differing = ["version of automl"]
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
@@ -196,10 +190,7 @@ class RunFolder:
             yield
         except (OSError, InputError) as cause:
             if not self._has_warned:
-                warn(
-                    "Not every trial could be saved, so a resumed run will fit some again.",
-                    str(cause),
-                )
+                warn("Not every trial could be saved; resuming fits some again.", str(cause))
             self._has_warned = True
 
 

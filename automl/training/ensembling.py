@@ -60,14 +60,13 @@ def build_final_models(
     ensembles = {kind: each for kind, each in builder.built.items() if kind != SINGLE}
     ended_at = max(entry.finished_at for entry in trials)
     entries = [_entry(problem, each, candidates, upper, ended_at) for each in ensembles.values()]
+    combinations = {kind: each.combination for kind, each in ensembles.items()}
+    for name, each in candidates.items():
+        combinations[name] = Combination.of_one(name, each.outcome.decision, problem.targets.bounds)
     results = Results(
         entries=(*entries, *trials, *builder.failures),
         members={name: each.outcome.member for name, each in candidates.items()},
-        combinations={kind: each.combination for kind, each in ensembles.items()}
-        | {
-            name: Combination.of_one(name, each.outcome.decision, problem.targets.bounds)
-            for name, each in candidates.items()
-        },
+        combinations=combinations,
         assessments={},
         selected=builder.winner(problem, kinds) or best_single,
         second_layer=upper.layer if upper else None,
@@ -147,13 +146,9 @@ def _assessed(
         else OutOfFold.of_single(candidates[name], problem, optimism)
         for name in results.combinations
     }
-    results = replace(
-        results,
-        assessments=assess(problem, oof, results.selected, deadline),
-        for_the_other_class=assess_for_the_other_class(
-            problem, oof, results.selected, deadline.share(0.1)
-        ),
-    )
+    assessments = assess(problem, oof, results.selected, deadline)
+    others = assess_for_the_other_class(problem, oof, results.selected, deadline.share(0.1))
+    results = replace(results, assessments=assessments, for_the_other_class=others)
     return FinalModels(results, {name: each.predictions for name, each in oof.items()})
 
 

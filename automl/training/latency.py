@@ -66,14 +66,11 @@ class Latency:
         cost_of = dict(zip(pool.predictions, pool.costs, strict=True))
         n_folds = dict.fromkeys(shares, 1)
         spare = self._for_members - sum(cost_of[name] for name in shares)
+        n_fitted = {name: len(members[name].pipelines) for name in shares}
         while open_to := [
-            name
-            for name in shares
-            if cost_of[name] <= spare and n_folds[name] < len(members[name].pipelines)
+            at for at in shares if cost_of[at] <= spare and n_folds[at] < n_fitted[at]
         ]:
-            name = max(
-                open_to, key=lambda each: (shares[each] / n_folds[each]) ** 2 / cost_of[each]
-            )
+            name = max(open_to, key=lambda at: (shares[at] / n_folds[at]) ** 2 / cost_of[at])
             n_folds[name] += 1
             spare -= cost_of[name]
         thinned = {name: _thinned(members[name], count) for name, count in n_folds.items()}

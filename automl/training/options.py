@@ -67,12 +67,8 @@ class Options:
     @property
     def given(self) -> dict[str, str | int]:
         """Those that say how rows are weighed and split, as far as a model file can hold them."""
-        options = self.roles._asdict() | {"cv": self.cv}
-        return {
-            name: _as_stored(value)
-            for name, value in options.items()
-            if value is not None and name != "y"
-        }
+        options = self.roles._replace(y=None)._asdict() | {"cv": self.cv}
+        return {name: _as_stored(value) for name, value in options.items() if value is not None}
 
 
 def _as_stored(value: object) -> str | int:

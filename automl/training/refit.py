@@ -77,10 +77,6 @@ def refit(
         fixed_configs=(layers[0], layers[1]),
     )
     with collecting_warnings() as warnings, open_display(verbose=verbose) as display:
-        data = read_training_data(
-            source,
-            options.roles,
-            task=target.task.family,
-            like=(fitted.schema, target),
-        )
+        like = fitted.schema, target
+        data = read_training_data(source, options.roles, task=target.task.family, like=like)
         return run(data, options, Deadline(), display, warnings)

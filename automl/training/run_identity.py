@@ -76,9 +76,8 @@ def upgraded_identity(
 def _digest(*parts: object) -> str:
     digest = hashlib.blake2b(digest_size=16)
     for part in parts:
-        digest.update(
-            np.ascontiguousarray(part).data
-            if isinstance(part, np.ndarray)
-            else repr(part).encode(errors="replace")
-        )
+        if isinstance(part, np.ndarray):
+            digest.update(np.ascontiguousarray(part).data)
+        else:
+            digest.update(repr(part).encode(errors="replace"))
     return digest.hexdigest()

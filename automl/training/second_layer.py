@@ -36,12 +36,8 @@ def set_up_second_layer(
         # Under time order, the earliest rows have no predictions to learn from.
         rng = np.random.default_rng(problem.seed)
         later = plan_splits(plan.scored, problem.targets, len(plan.folds), rng)
-        plan = replace(
-            later,
-            holdout=plan.holdout,
-            combiner_folds=(Fold(later.scored, plan.holdout),),
-            refit=np.append(plan.scored, plan.holdout),
-        )
+        folds, refit = (Fold(later.scored, plan.holdout),), np.append(plan.scored, plan.holdout)
+        plan = replace(later, holdout=plan.holdout, combiner_folds=folds, refit=refit)
     return layer, replace(problem, features=features, plan=plan)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl._core.arrays import Rows, all_rows
+from automl._core.arrays import Rows, all_rows, rows_where
 from automl._core.errors import InputError, warn
 from automl._core.memory import MemoryBudget
 from automl._core.settings import seed_from
@@ -41,24 +41,20 @@ class Scale(NamedTuple):
 
 def choose_scale(data: Dataset, options: Options, memory: MemoryBudget, n_slots: int) -> Scale:
     """Without a clock it does not depend on the cores, so that the run is the same on any."""
-    table, n_outputs = data.table, data.targets.task.n_outputs
+    table, task = data.table, data.targets.task
     n_features = len(table.numbers) + 5 * len(table.dates) + 3 * len(table.categories)
-    n_rows = min(len(data.rows), affordable_rows(n_features, n_outputs, options.budget, memory))
+    n_rows = min(len(data.rows), affordable_rows(n_features, task, options.budget, memory))
     core_seconds = (
         options.budget * min(n_slots, 8) if options.budget < math.inf else 2 * DEFAULT_TIME_BUDGET
     )
-    n_folds = affordable_folds(n_rows, n_features, n_outputs, core_seconds)
+    n_folds = affordable_folds(n_rows, n_features, task, core_seconds)
     if data.targets.structure.times is not None:
         n_folds = min(n_folds, _MOST_FOLDS_IN_TIME)
     may_stack = options.ensemble == "auto" and not options.max_latency_ms
     has_room = n_rows >= _FEWEST_ROWS_FOR_A_LAYER and n_folds >= 5 and options.cv is None
     has_second_layer = options.ensemble == "multilayer" or (may_stack and has_room)
-    return Scale(
-        n_rows,
-        max(n_folds, 3) if has_second_layer else n_folds,
-        has_second_layer,
-        seed_from(options.random_state),
-    )
+    n_folds = max(n_folds, 3) if has_second_layer else n_folds
+    return Scale(n_rows, n_folds, has_second_layer, seed_from(options.random_state))
 
 
 def set_up_problem(
@@ -75,22 +71,14 @@ def set_up_problem(
         rows = _sample(data, scale.n_rows, rng)
         data = data.take(rows)
         if isinstance(cv, list):
-            cv = [
-                Fold(*(np.flatnonzero(np.isin(rows, side)).astype(np.uint32) for side in fold))
-                for fold in cv
-            ]
+            cv = [Fold(*(rows_where(np.isin(rows, side)) for side in fold)) for fold in cv]
     plan = _plan(data, options, scale, cv or scale.n_folds, rng)
     check_scorer(scorer, data.targets.take(plan.evaluated))
     data = without_leakage(data, cv if isinstance(cv, list) else None)
     columns = numeric_columns(data.schema, data.table)
     binner = Binner.fit(columns.matrix[: len(rows) - data.n_validation], n_levels=columns.n_levels)
-    return (
-        data,
-        rows,
-        Problem(
-            Features(columns, binner, memory.for_caches), data.targets, plan, scorer, scale.seed
-        ),
-    )
+    features = Features(columns, binner, memory.for_caches)
+    return data, rows, Problem(features, data.targets, plan, scorer, scale.seed)
 
 
 def with_folds(data: Dataset, options: Options) -> tuple[Dataset, Options]:
@@ -135,13 +123,10 @@ def _sample(data: Dataset, n_rows: int, rng: np.random.Generator) -> Rows:
 def _plan(
     data: Dataset, options: Options, scale: Scale, cv: int | list[Fold], rng: np.random.Generator
 ) -> SplitPlan:
-    is_blending, share = options.ensemble == "blending", 0.0
-    if is_blending or scale.has_second_layer:
-        share = (
-            HOLDOUT_SHARE
-            if is_blending
-            else min(_ROWS_TO_VALIDATE_A_LAYER / len(data.rows), HOLDOUT_SHARE)
-        )
+    is_blending = options.ensemble == "blending"
+    share = HOLDOUT_SHARE if is_blending else 0.0
+    if scale.has_second_layer and not is_blending:
+        share = min(_ROWS_TO_VALIDATE_A_LAYER / len(data.rows), HOLDOUT_SHARE)
     return plan_splits(
         data.rows,
         data.targets,

@@ -1,7 +1,5 @@
 """A run, stage by stage: set up the problem, search, build the ensembles, and sum up."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -77,16 +75,8 @@ def run(
 
     columns, binner = problem.features.columns, problem.features.binner
     assert binner is not None
-    fitted = FittedModel(
-        data.schema,
-        data.target,
-        binner,
-        final.results,
-        error_size,
-        scorer.name,
-        scorer.greater_is_better,
-        metadata,
-    )
+    parts = data.schema, data.target, binner, final.results, error_size
+    fitted = FittedModel(*parts, scorer.name, scorer.greater_is_better, metadata)
     configs = search.history.configs | (upper.history.configs if upper else {})
     # Without its caches, which would stay in memory for as long as the model.
     problem = replace(problem, features=Features(columns, binner, room=0))
@@ -145,14 +135,10 @@ class _Stages:
             return None
         try:
             layer, upper_problem = set_up_second_layer(problem, below.history, self.memory)
-            strategy = second_layer_strategy(
-                upper_problem, self.options.fixed_configs and self.options.fixed_configs[1]
-            )
-            return SecondLayerSearch(
-                layer,
-                upper_problem,
-                self._search(upper_problem, strategy, 1.0, prefix=PREFIX).history,
-            )
+            configs = self.options.fixed_configs and self.options.fixed_configs[1]
+            strategy = second_layer_strategy(upper_problem, configs)
+            search = self._search(upper_problem, strategy, 1.0, prefix=PREFIX)
+            return SecondLayerSearch(layer, upper_problem, search.history)
         except KeyboardInterrupt:
             self.was_interrupted = True
         except Exception as cause:
@@ -194,12 +180,8 @@ class _Stages:
         evaluated = problem.targets.take(problem.plan.evaluated)
         scorer = problem.scorer
         baseline = baseline_predictions(problem)
-        is_skilled = has_skill(
-            final.oof_predictions[results.selected][problem.plan.evaluated],
-            baseline,
-            evaluated,
-            scorer,
-        )
+        predictions = final.oof_predictions[results.selected][problem.plan.evaluated]
+        is_skilled = has_skill(predictions, baseline, evaluated, scorer)
         swapped = replace(evaluated, positive=1 - evaluated.positive)
         budget, deadline = self.options.budget, self.deadline
         if self.was_interrupted:
@@ -212,19 +194,14 @@ class _Stages:
             )
         choice = describe_choice(results, scorer.name)
         self.display.say(f"Selected {choice}. Trials: {search.history.n_trials}.")
-        targets, options = data.targets, self.options
-        class_counts = (
-            np.bincount(targets.labels[data.rows]).tolist()
-            if targets.task.is_classification
-            else []
-        )
+        targets, options, for_the_other = data.targets.take(data.rows), self.options, np.nan
+        if results.for_the_other_class:
+            for_the_other = baseline_score(baseline, swapped, scorer)
         return FitMetadata(
             n_rows=len(data.rows),
-            class_counts=tuple(class_counts),
+            class_counts=tuple(targets.class_counts[: len(targets.classes)].tolist()),
             baseline=baseline_score(baseline, evaluated, scorer),
-            baseline_for_the_other_class=baseline_score(baseline, swapped, scorer)
-            if results.for_the_other_class
-            else np.nan,
+            baseline_for_the_other_class=for_the_other,
             has_skill=is_skilled,
             validation=describe_validation(data, problem.plan),
             warnings=tuple(dict.fromkeys(warnings)),
@@ -282,13 +259,8 @@ def _with_intervals(
         problem.features, problem.targets, problem.plan.evaluated, predictions, deadline
     )
     targets = problem.targets.take(rows)
-    assessments = {
-        name: replace(
-            each,
-            residual_quantiles=residual_quantiles(
-                final.oof_predictions[name][rows], targets, sizes
-            ),
-        )
-        for name, each in results.assessments.items()
-    }
+    assessments = {}
+    for name, each in results.assessments.items():
+        quantiles = residual_quantiles(final.oof_predictions[name][rows], targets, sizes)
+        assessments[name] = replace(each, residual_quantiles=quantiles)
     return final._replace(results=replace(results, assessments=assessments)), error_size

@@ -1,10 +1,8 @@
 """The split plan: which rows train and which validate, decided once for every stage."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -100,16 +98,12 @@ def plan_splits(
     _require(bool(combiner_folds), structure)
 
     is_timed = structure.times is not None and not given_validation
+    is_apart = [
+        is_timed or (not given_validation and _is_too_small(fold, structure)) for fold in folds
+    ]
+    splits = map(partial(_with_stopping_rows, targets, rng), folds, is_apart)
     return SplitPlan(
-        tuple(
-            _with_stopping_rows(
-                fold,
-                targets,
-                rng,
-                apart=is_timed or (not given_validation and _is_too_small(fold, structure)),
-            )
-            for fold in folds
-        ),
+        tuple(splits),
         holdout,
         combiner_rows,
         combiner_folds,
@@ -187,7 +181,7 @@ def _is_too_small(fold: Fold, structure: Structure) -> bool:
 
 
 def _with_stopping_rows(
-    fold: Fold, targets: Targets, rng: np.random.Generator, *, apart: bool
+    targets: Targets, rng: np.random.Generator, fold: Fold, apart: bool
 ) -> Split:
     structure, strata, (training, validation) = targets.structure, targets.strata, fold
     if apart:

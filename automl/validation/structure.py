@@ -72,12 +72,12 @@ class Structure:
                 len(shares)
             )
         starts = moments[np.unique(places.clip(1, len(moments) - 1))]
-        folds = (
-            self._groups_apart(
-                Fold(rows[times < start], rows[(times >= start) & (times < end)]), rng
-            )
-            for start, end in zip(starts, [*starts[1:], moments[-1] + 1], strict=True)
+        spans = zip(starts, [*starts[1:], moments[-1] + 1], strict=True)
+        cuts = (
+            Fold(rows[times < start], rows[(times >= start) & (times < end)])
+            for start, end in spans
         )
+        folds = (self._groups_apart(fold, rng) for fold in cuts)
         return tuple(fold for fold in folds if len(fold.training) and len(fold.validation))
 
     def sample(self, rows: Rows, strata: Floats, size: int, rng: np.random.Generator) -> Rows:

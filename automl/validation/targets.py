@@ -44,6 +44,15 @@ class Targets:
     def strata(self) -> Floats:
         return self.task.strata(self.values)
 
+    @property
+    def class_counts(self) -> Integers:
+        """Values count as one class."""
+        return np.bincount(self.strata.astype(np.intp), minlength=len(self.classes))
+
+    @property
+    def n_outside_commonest(self) -> int:
+        return len(self.values) - int(self.class_counts.max())
+
     def take(self, rows: Integers) -> Targets:
         structure = self.structure.take(rows)
         return replace(

@@ -33,9 +33,7 @@ class AdaBoostSettings(CartSettings):
 def fit_adaboost(training: TrainingData, settings: AdaBoostSettings) -> FitResult:
     trees, vote_weights, importances = [], [], np.zeros(training.inputs.n_features)
     for grown, vote_weight in _rounds(training, settings):
-        trees.append(
-            as_votes(grown.tree, vote_weight) if training.task.is_classification else grown.tree
-        )
+        trees.append(as_votes(grown.tree, vote_weight) if training.n_classes else grown.tree)
         vote_weights.append(vote_weight)
         importances += vote_weight * grown.importances(len(importances))
         if training.stop.is_set():
@@ -52,10 +50,8 @@ def fit_adaboost(training: TrainingData, settings: AdaBoostSettings) -> FitResul
     # In theory the votes are log odds, but many rounds make them far too sure.
     votes = leaf_sums(joined, training.inputs.take(held).codes, training.n_classes)
     best, *others = validation_temperatures("softmax", votes, training)
-    best_settings = {"temperature": best}
-    return FitResult(
-        at(best), importances, cross_fitted=tuple(map(at, others)), best_settings=best_settings
-    )
+    fitted = FitResult(at(best), importances, cross_fitted=tuple(map(at, others)))
+    return fitted._replace(best_settings={"temperature": best})
 
 
 def _rounds(training: TrainingData, settings: AdaBoostSettings) -> Iterator[tuple[Grown, float]]:
@@ -76,9 +72,8 @@ def _rounds(training: TrainingData, settings: AdaBoostSettings) -> Iterator[tupl
             predicted = leaf_sums(grown.tree._replace(values=labels), codes, 1)[:, 0]
             losses = (predicted != targets).astype(np.float64)
         else:
-            losses = _r2_losses(
-                np.abs(leaf_sums(grown.tree, codes, 1)[:, 0] - targets), settings.loss
-            )
+            errors = np.abs(leaf_sums(grown.tree, codes, 1)[:, 0] - targets)
+            losses = _r2_losses(errors, settings.loss)
 
         error = max(float((weights * losses).sum()), _SMALLEST_ERROR)
         if error >= chance_error:

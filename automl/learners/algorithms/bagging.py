@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from typing import Annotated, Any
 
 import numpy as np
@@ -49,10 +50,8 @@ class Bag:
             check_predictor(member, inputs)
 
     def predict(self, inputs: Any) -> Floats:
-        first, *others = self.members
-        return sum((member.predict(inputs) for member in others), first.predict(inputs)) / len(
-            self.members
-        )
+        total: Floats = reduce(np.add, (member.predict(inputs) for member in self.members))
+        return total / len(self.members)
 
 
 def fit_bagging(training: TrainingData, settings: BaggingSettings) -> FitResult:
@@ -66,12 +65,8 @@ def bag(
     def fit_member(weights: Floats, rng: np.random.Generator) -> FitResult:
         rows, weights = rows_where(weights > 0), weights.copy()
         weights[training.validation_rows] = training.weights[training.validation_rows]
-        seed = int(rng.integers(2**31))
-        member = fit(
-            replace(
-                training, weights=weights, rows=rows, seed=seed, n_threads=1, wants_out_of_bag=False
-            )
-        )
+        sample = replace(training, weights=weights, rows=rows, seed=int(rng.integers(2**31)))
+        member = fit(replace(sample, n_threads=1, wants_out_of_bag=False))
         by_majority = training.task.is_classification and settings.voting == "hard"
         return member._replace(predictor=HardVoter(member.predictor)) if by_majority else member
 

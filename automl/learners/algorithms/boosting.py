@@ -143,14 +143,8 @@ def fit_hist_booster(
     features = best.trees.nodes["feature"]
     importances = np.bincount(features, gains[: len(features)], training.inputs.n_features)
     n_rounds = counts[0] * trees.values.shape[1] // len(base)
-    return FitResult(
-        best,
-        importances.astype(np.float64),
-        None,
-        n_rounds,
-        tuple(others),
-        {"n_estimators": n_rounds},
-    )
+    best_settings = {"n_estimators": n_rounds}
+    return FitResult(best, importances.astype(float), None, n_rounds, tuple(others), best_settings)
 
 
 def _objective(

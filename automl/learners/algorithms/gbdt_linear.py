@@ -39,10 +39,8 @@ def fit_gbdt_linear(training: TrainingData, settings: GBDTLinearSettings) -> Fit
     trees = booster.predictor.trees
     leaves = leaf_numbers(trees, take(training.inputs, training.rows).codes)
     row_starts = np.arange(0, leaves.size + 1, trees.n_trees)
-    indicators = csr_array(
-        (np.ones(leaves.size, np.float32), leaves.ravel(), row_starts),
-        (len(leaves), len(trees.values)),
-    )
+    ones, shape = np.ones(leaves.size, np.float32), (len(leaves), len(trees.values))
+    indicators = csr_array((ones, leaves.ravel(), row_starts), shape)
 
     target, centre, unit = standard_target(training)
     loss = plain_loss(target, training.task, training.weights[training.rows])
@@ -54,9 +52,6 @@ def fit_gbdt_linear(training: TrainingData, settings: GBDTLinearSettings) -> Fit
     return booster._replace(predictor=predictor, cross_fitted=())
 
 
-_COST = Cost(
-    partial(booster_nanoseconds, has_solver=True),
-    partial(booster_bytes, has_solver=True),
-    stride=stride,
-)
+_NANOSECONDS = partial(booster_nanoseconds, has_solver=True)
+_COST = Cost(_NANOSECONDS, partial(booster_bytes, has_solver=True), stride=stride)
 SPECS = [LearnerSpec("gbdt_linear", GBDTLinearSettings, fit_gbdt_linear, cost=_COST, rank=7)]

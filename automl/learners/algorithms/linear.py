@@ -61,7 +61,7 @@ class LinearModel:
 
 def standard_target(training: TrainingData) -> tuple[Floats, float, float]:
     """The training rows' labels or standardised values, and the centre and unit of those."""
-    centre, unit = (0.0, 1.0) if training.task.is_classification else training.target_scale()
+    centre, unit = training.target_scale()
     return (training.target[training.rows] - centre) / unit, centre, unit
 
 
@@ -110,9 +110,8 @@ def _fit_selected(
 ) -> FitResult:
     _, centre, unit = standard_target(training)
     held = training.validation_rows
-    stopper = EarlyStopping[tuple[LinearModel, int, float]](
-        training.weights[held], training.part_starts
-    )
+    weights, target = training.weights[held], training.target[held]
+    stopper = EarlyStopping[tuple[LinearModel, int, float]](weights, training.part_starts)
     inputs = training.inputs[held]
     for step, (chosen, lasso, refit) in enumerate(lasso_path(matrix, loss, limits), start=1):
         for share in RELAXATIONS if len(held) else [settings.relaxation]:
@@ -121,20 +120,14 @@ def _fit_selected(
             intercepts = (1 - share) * lasso.intercepts + share * refit.intercepts
             model = as_model(solvers.Solution(coefficients, intercepts, 1), training, centre, unit)
             if len(held):
-                stopper.consider(
-                    (model, step, share),
-                    training.task.row_losses(model.predict(inputs), training.target[held]),
-                )
+                losses = training.task.row_losses(model.predict(inputs), target)
+                stopper.consider((model, step, share), losses)
         if step >= (stopper.best[1] + _STEPS_OF_PATIENCE if stopper.best else settings.path_steps):
             break
     model, step, share = stopper.best or (model, step, share)
     others = tuple(each for each, *_ in stopper.best_without_each_part)
-    return FitResult(
-        model,
-        n_iter=step,
-        cross_fitted=others,
-        best_settings={"path_steps": step, "relaxation": share},
-    )
+    best_settings = {"path_steps": step, "relaxation": share}
+    return FitResult(model, n_iter=step, cross_fitted=others, best_settings=best_settings)
 
 
 def as_model(

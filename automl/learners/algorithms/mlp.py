@@ -38,6 +38,7 @@ _N_CYCLES = 4
 _SETTLED = 0.35
 _WORK_PER_CALL = 1e8  # weights times rows: about 10 ms
 _FEWEST_STEPS_BETWEEN_LOOKS = 8  # at the validation rows
+_LOSS_BY_LINK = {"logistic": network.LOGISTIC, "softmax": network.SOFTMAX}
 _BELOW_ONE = Allowed("a share from 0 to below 1", lambda value: is_number(value) and 0 <= value < 1)
 
 
@@ -114,9 +115,8 @@ def fit_mlp(training: TrainingData, settings: MLPSettings) -> FitResult:
     target, centre, unit = standard_target(training)
     weights = training.weights[training.rows] / training.weights[training.rows].mean()
     embedded, knots = find_knots(inputs, settings.n_knots)
-    loss = network.ABSOLUTE if settings.loss == "absolute_error" else network.SQUARED
-    if n_classes:
-        loss = network.LOGISTIC if n_classes == 2 else network.SOFTMAX
+    for_values = network.ABSOLUTE if settings.loss == "absolute_error" else network.SQUARED
+    loss = _LOSS_BY_LINK.get(training.task.link, for_values)
     places = places_among(knots, embedded, inputs)
     examples = Examples(inputs, places, target.astype(np.float32), weights.astype(np.float32), loss)
     activation = settings.activation
@@ -142,11 +142,9 @@ def fit_mlp(training: TrainingData, settings: MLPSettings) -> FitResult:
     for n_steps in _run_steps(net, examples, settings, training, rng):
         if len(held):
             model = as_it_stands()
-            losses = training.task.row_losses(
-                model.predict(training.inputs[held]),
-                training.target[held],
-                1 if loss == network.ABSOLUTE else 2,
-            )
+            power = 1 if loss == network.ABSOLUTE else 2
+            predictions = model.predict(training.inputs[held])
+            losses = training.task.row_losses(predictions, training.target[held], power)
             stopper.consider((model, n_steps), losses)
     best, n_steps = stopper.best or (as_it_stands(), n_steps)
     others = tuple(model for model, _ in stopper.best_without_each_part)

@@ -64,11 +64,9 @@ class TreeMaker:
     ) -> None:
         self._training, self._settings = training, settings
         features_per_split = count_features(settings.max_features, training.inputs.n_features)
-        self._places = (
-            Places.of(training.inputs, features_per_split, np.random.default_rng(training.seed))
-            if random_thresholds
-            else NO_PLACES
-        )
+        self._places, rng = NO_PLACES, np.random.default_rng(training.seed)
+        if random_thresholds:
+            self._places = Places.of(training.inputs, features_per_split, rng)
         self._per_thread = threading.local()
         variant = getattr(settings, "variant", "cart")
         self._rules = CartRules(
@@ -139,12 +137,8 @@ def fit_tree(
     grown = TreeMaker(training, settings).grow(training.training_weights(), rng)
 
     def error(rows: Rows, prediction: Floats) -> float:
-        targets = training.target[rows]
-        errors = (
-            targets != prediction.argmax()
-            if training.task.is_classification
-            else (targets - prediction) ** 2
-        )
+        predicted = prediction.argmax() if len(prediction) > 1 else prediction
+        errors = training.task.errors(training.target[rows] - predicted)
         return float((training.weights[rows] * errors).sum())
 
     if settings.pruning and pruning_rows is not None and len(pruning_rows):

@@ -145,11 +145,8 @@ def gradient_descent(
     coefficients, intercepts = np.zeros((whole.n_outputs, len(centres))), np.zeros(whole.n_outputs)
     for epoch in range(settings.max_iter):
         # The noise of batches only averages out under steps that shrink.
-        step = (
-            learning_rate
-            / (whole.curvature * steepest + settings.l2)
-            / (1 + epoch * (n_batches > 1) / 4)
-        )
+        safe_step = learning_rate / (whole.curvature * steepest + settings.l2)
+        step = safe_step / (1 + epoch * (n_batches > 1) / 4)
         before = np.append(coefficients, intercepts)
         for batch in np.array_split(rng.permutation(n_rows), n_batches):
             rows, loss = (centred, whole) if n_batches == 1 else (centred[batch], loss_of(batch))

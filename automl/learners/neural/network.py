@@ -108,11 +108,8 @@ class Network(NamedTuple):
             layer.reshape(-1, width) for layer, width in zip(layers, self.widths[1:], strict=True)
         ]
         shaped[0][: len(scales)] *= scales[:, None]
-        return (
-            increments.reshape(-1, N_KNOTS, WIDTH).cumsum(axis=1),
-            tuple(layer[:-1] for layer in shaped),
-            tuple(layer[-1] for layer in shaped),
-        )
+        curves = increments.reshape(-1, N_KNOTS, WIDTH).cumsum(axis=1)
+        return curves, tuple(each[:-1] for each in shaped), tuple(each[-1] for each in shaped)
 
 
 @kernel

@@ -79,12 +79,8 @@ def best_split(
             break
     if rules.use_gain_ratio:
         best = _best_by_ratio(splits[:n_tried], best, purity(totals, rules.use_entropy))
-    return (
-        splits[best]["purity"],
-        int(node.features[best]),
-        splits[best]["low"],
-        splits[best]["high"],
-    )
+    split = splits[best]
+    return split["purity"], int(node.features[best]), split["low"], split["high"]
 
 
 @inlined

@@ -1,7 +1,5 @@
 """Depth-first growth of one CART, ID3 or C4.5 tree."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -161,11 +159,9 @@ def _grow(
                 )
             else:
                 score, feature, low, high = best_split(bins, rows, node, n_sums, rules, tally)
-        gain = (
-            max(score - purity(node.totals[:n_sums], rules.use_entropy), 0.0)
-            if score > NO_SPLIT
-            else -1.0
-        )
+        gain = -1.0
+        if score > NO_SPLIT:
+            gain = max(score - purity(node.totals[:n_sums], rules.use_entropy), 0.0)
 
         if gain >= rules.min_gain:
             if len(grown.predictions):

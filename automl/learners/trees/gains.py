@@ -78,10 +78,8 @@ def gain(
     gradient: Any, hessian: Any, count: Any, totals: Any, rules: SplitRules, l2: float
 ) -> float:
     """Twice the fall in loss from sending these sums left; 0 if that is not allowed or is noise."""
-    if (
-        min(count, totals["count"] - count) < rules.min_rows
-        or min(hessian, totals["hessian"] - hessian) < rules.min_hessian
-    ):
+    is_small = min(count, totals["count"] - count) < rules.min_rows
+    if is_small or min(hessian, totals["hessian"] - hessian) < rules.min_hessian:
         return 0.0
     before = _score(totals["gradient"], totals["hessian"], rules.l1, rules.l2)
     after = _score(gradient, hessian, rules.l1, l2) + _score(

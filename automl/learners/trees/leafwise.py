@@ -38,10 +38,8 @@ def grow_by_leaves(
     n_nodes = larger = smaller = 0  # the root has no sibling
     while smaller + 1 < shape.max_leaves:
         for leaf in (larger, smaller):
-            if (
-                leaves[leaf]["depth"] >= shape.max_depth
-                or grower.totals[leaf]["count"] < 2 * rules.min_rows
-            ):
+            is_deepest = leaves[leaf]["depth"] >= shape.max_depth
+            if is_deepest or grower.totals[leaf]["count"] < 2 * rules.min_rows:
                 break
             if leaf == larger:
                 derive_histograms(grower, larger, smaller, n_cells)
@@ -87,28 +85,16 @@ def _choose_split(grower: Grower, index: int, rules: SplitRules) -> None:
             for each in range(cell, last, layout.n_codes[feature]):  # missing left, then right
                 _consider(leaf, histogram, each, totals, rules)
         elif not scans_all:
-            _consider(
-                leaf,
-                histogram,
-                gains.best_cell(histogram, first, last, totals, rules),
-                totals,
-                rules,
-            )
-        if (
-            shape.category_sets
-            and layout.kinds[feature] == CATEGORY
-            and last - first > _MOST_CODES_WITHOUT_SETS
-        ):
+            best = gains.best_cell(histogram, first, last, totals, rules)
+            _consider(leaf, histogram, best, totals, rules)
+        has_sets = shape.category_sets and layout.kinds[feature] == CATEGORY
+        if has_sets and last - first > _MOST_CODES_WITHOUT_SETS:
             cells, ranked = histogram[first:last], grower.ranked_categories
             n_ranked = gains.rank_categories(cells, rules, grower.category_keys, ranked)
             gain, start, end = gains.best_set(cells, ranked[:n_ranked], totals, rules)
             if gain > leaf["gain"]:
-                leaf["gain"], leaf["cell"], leaf["set_start"], leaf["set_end"] = (
-                    gain,
-                    first,
-                    start,
-                    end,
-                )
+                leaf["gain"], leaf["cell"] = gain, first
+                leaf["set_start"], leaf["set_end"] = start, end
 
 
 @routine

@@ -146,12 +146,8 @@ def best_random_split(
             missing_goes_right = (lowest > 0) & (2 * lanes.sums[WEIGHT, best_lane] < totals[WEIGHT])
         first = last
     of_codes = places.of_codes[places.starts[best_feature] : places.starts[best_feature + 1]]
-    return (
-        best,
-        int(best_feature),
-        int(missing_goes_right),
-        count_below(of_codes, best_threshold) - 1,
-    )
+    high = count_below(of_codes, best_threshold) - 1
+    return best, int(best_feature), int(missing_goes_right), high
 
 
 @inlined

@@ -104,27 +104,16 @@ def boost(
                     scratch.leaves[row] = leaf["number"]
         for first in range(n_known, n_rows, ROWS_PER_BLOCK):
             last = min(first + ROWS_PER_BLOCK, n_rows)
+            leaves, walking = scratch.leaves, scratch.walking
             find_leaves(
-                nodes[:n_nodes],
-                trees.is_symmetric,
-                grower.codes,
-                first,
-                last,
-                scratch.leaves,
-                scratch.walking,
+                nodes[:n_nodes], trees.is_symmetric, grower.codes, first, last, leaves, walking
             )
 
         for k in range(width):
             output = first_output + k
             if width > 1 or settings.large_rows_per_tree or not settings.second_order:
-                losses.differentiate(
-                    objective,
-                    output,
-                    delta,
-                    scratch.weights,
-                    grower.samples.gradients,
-                    grower.samples.hessians,
-                )
+                gradients, hessians = grower.samples.gradients, grower.samples.hessians
+                losses.differentiate(objective, output, delta, scratch.weights, gradients, hessians)
             _write_values(objective, grower, settings, scratch, delta, values[:n_leaves], k)
             scores = objective.scores[output]
             for row in range(n_rows):

@@ -27,10 +27,8 @@ def as_rules(
         if at >= 0:
             node = tree.nodes[at]
             lines.append(f"{indent}{keyword} {_condition(node, features[node['feature']])}:")
-            pending += [
-                (node["children"][RIGHT], depth, "elif"),
-                (node["children"][LEFT], depth + 1, "if"),
-            ]
+            children = node["children"]
+            pending += [(children[RIGHT], depth, "elif"), (children[LEFT], depth + 1, "if")]
         elif keyword == "elif":
             lines += [f"{indent}else:", f"{indent}    {describe_leaf(tree.values[~at])}"]
         else:

@@ -18,9 +18,8 @@ _SECONDS_PER_FIT = 0.003
 _N_CROSSES, _BINS_PER_CROSS, _BINS_PER_ENCODED = 14, 230, 25
 
 
-def reference_seconds_per_row(n_features: int, n_outputs: int) -> float:
+def reference_seconds_per_row(n_features: int, n_scores: int) -> float:
     """Of one fit of an ordinary booster."""
-    n_scores = n_outputs if n_outputs > 2 else 1
     return float(500 * n_scores**0.3 * (30 + 1.2 * n_features + 6 * n_scores) * _NANOSECOND)
 
 

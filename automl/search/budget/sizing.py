@@ -8,6 +8,7 @@ from automl.search.budget.formulas import reference_seconds_per_row
 from automl.search.evaluation import PrunedError
 from automl.search.space.config import Config
 from automl.search.space.search_space import Space
+from automl.tasks import Task
 
 _FEWEST_SAMPLED_ROWS = 2000
 # The folds that a table gets if the cores have time for this many ordinary trials with them.
@@ -20,20 +21,20 @@ _SMALLEST_SHARE = 0.15
 _FEWEST_TREES = 50
 
 
-def affordable_rows(n_features: int, n_outputs: int, budget: float, memory: MemoryBudget) -> int:
+def affordable_rows(n_features: int, task: Task, budget: float, memory: MemoryBudget) -> int:
     """How many rows a run can prepare, and still fit a booster on once."""
-    by_time = 1.2 * budget / reference_seconds_per_row(n_features, n_outputs)
-    by_memory = memory.total / (14 * n_features + 70 * n_outputs + 150)
+    by_time = 1.2 * budget / reference_seconds_per_row(n_features, task.n_scores)
+    by_memory = memory.total / (14 * n_features + 70 * task.n_outputs + 150)
     return int(max(min(by_time, by_memory), _FEWEST_SAMPLED_ROWS))
 
 
-def affordable_folds(n_rows: int, n_features: int, n_outputs: int, core_seconds: float) -> int:
+def affordable_folds(n_rows: int, n_features: int, task: Task, core_seconds: float) -> int:
     """More folds give each model more rows, and fewer give more models. 1 is a single holdout."""
-    n_fits = core_seconds / (n_rows * reference_seconds_per_row(n_features, n_outputs))
+    n_fits = core_seconds / (n_rows * reference_seconds_per_row(n_features, task.n_scores))
     for n_folds, n_trials in _FOLDS_BY_TRIALS.items():
         if n_fits >= n_trials * (n_folds - 1):
             return min(n_folds, n_rows)
-    return 1 if n_rows * n_outputs > 20_000 else 3
+    return 1 if n_rows * task.n_outputs > 20_000 else 3
 
 
 def scaled_to_table(config: Config, costs: Costs, space: Space, budget: float) -> Config:

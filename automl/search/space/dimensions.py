@@ -1,7 +1,5 @@
 """One hyperparameter's entry in a search space: a value, a list of choices, or a range."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
@@ -133,10 +131,8 @@ def _read_conditions(
         if condition not in conditions:
             raise unknown_name(f"condition in {name}:", condition, conditions)
     return {
-        condition: _read_choices(
-            f"{name}: when.{condition}", _as_list(given), conditions[condition]
-        )
-        for condition, given in when.items()
+        key: _read_choices(f"{name}: when.{key}", _as_list(given), conditions[key])
+        for key, given in when.items()
     }
 
 

@@ -39,11 +39,8 @@ class Space:
         for name, dimensions in self.dimensions.items():
             if ALGORITHMS[name].losses:
                 _check_losses(name, dimensions.get("loss"), facts)
-        able = {
-            name: each
-            for name, each in self.dimensions.items()
-            if task in ALGORITHMS[name].families
-        }
+        names = [name for name in self.dimensions if task in ALGORITHMS[name].families]
+        able = {name: self.dimensions[name] for name in names}
         if not able:
             raise InputError(f"None of the algorithms {listed(self.dimensions)} does {task}.")
         return replace(self, dimensions=able)
@@ -131,11 +128,8 @@ def load_space(algorithms: Iterable[str] | None = None, overrides: Any = None) -
     overrides = _read_overrides(overrides)
     is_named = algorithms is not None
     if algorithms is None:
-        algorithms = [
-            name
-            for name, each in ALGORITHMS.items()
-            if name in overrides or not each.only_when_named
-        ]
+        usual = [name for name, each in ALGORITHMS.items() if not each.only_when_named]
+        algorithms = [name for name in ALGORITHMS if name in usual or name in overrides]
     names = [algorithms] if isinstance(algorithms, str) else list(algorithms)
     if not names:
         raise InputError("algorithms is empty. Name at least one, or leave it out for all.")
