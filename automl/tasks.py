@@ -14,6 +14,7 @@ from automl._core.arrays import SMALLEST_PROBABILITY, Floats, softmax
 
 TaskName: TypeAlias = Literal["binary", "multiclass", "regression"]
 Link: TypeAlias = Literal["identity", "exp", "logistic", "softmax"]
+_RAREST = 1e-5  # the share of a class that no row has
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,14 @@ class Task:
         """The best prediction without any column: the mean, or the class shares."""
         return np.array([(target * weights).sum() / weights.sum()])
 
+    def baseline_scores(self, means: Floats) -> Floats:
+        """What the link turns into these means, of which there is one per score."""
+        return means
+
+    def curvatures(self, predictions: Floats) -> Floats:
+        """Of each row's loss, by its scores."""
+        return np.ones_like(predictions)
+
     def row_losses(self, predictions: Floats, target: Floats, power: int = 2) -> Floats:
         """This power of the errors of values, or the log loss of probabilities."""
         return np.abs(predictions[:, 0] - target) ** power
@@ -79,6 +88,13 @@ class _Classification(Task):
     def baseline(self, target: Floats, weights: Floats) -> Floats:
         shares = np.bincount(target.astype(np.intp), weights, self.n_classes)
         return shares / float(shares.sum())
+
+    def baseline_scores(self, means: Floats) -> Floats:
+        shares = means.clip(_RAREST, 1 - _RAREST)
+        return np.asarray(np.log(shares / (1 - shares) if self.is_binary else shares))
+
+    def curvatures(self, predictions: Floats) -> Floats:
+        return predictions * (1 - predictions)
 
     def row_losses(self, predictions: Floats, target: Floats, power: int = 2) -> Floats:
         likelihoods = predictions[np.arange(len(target)), target.astype(np.intp)]

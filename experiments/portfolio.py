@@ -32,7 +32,7 @@ OTHER_TASK, OTHER_SIZE = 0.3, 0.4
 # No single task is to decide a step, as one with a few far values or rare rows could.
 LARGEST_GAIN = 0.04
 FIXED_COST = 1.0  # of any trial, in those of a typical one: its slot in the ensemble and the file
-ROWS = 2500
+ROWS = 4000
 
 
 @dataclass

@@ -59,11 +59,14 @@ VARIANTS = {
         lambda: {"sampler": optuna.samplers.RandomSampler(0), "portfolio": False}
     ),
     "no_early_end": Variant(stand_ins={"search.strategy._FEWEST_TRIALS": np.inf}),
+    "no_retraining": Variant(stand_ins={"validation.splits._ENOUGH_OF_THE_ROWS": 0}),
+    "no_crosses": Variant(stand_ins={"learners.encoding._choose_crosses": nothing}),
+    "three_folds": Variant(stand_ins={"training.setup.affordable_folds": lambda *_: 3}),
     "no_pruning": Variant(stand_ins={"search.loop.Search._incumbent": nothing}),
     "five_folds": Variant(stand_ins={"training.setup.affordable_folds": lambda *_: 5}),
     "eight_folds": Variant(stand_ins={"training.setup.affordable_folds": lambda *_: 8}),
     "unscaled_portfolio": Variant(
-        stand_ins={"search.loop.scaled_to_table": lambda config, *_: config}
+        stand_ins={"search.loop.scaled_to_means": lambda config, *_: config}
     ),
     "no_second_layer": Variant(stand_ins={"training.setup._FEWEST_ROWS_FOR_A_LAYER": np.inf}),
     "unsuited_loss": Variant(

@@ -8,6 +8,7 @@ from pathlib import Path
 LEARNERS = ("adaboost", "boosting", "forest", "knn", "mlp", "tree")
 PATHS = [
     "features/test_binning.py",
+    "features/test_cross_screening.py",
     "features/test_target_statistics.py",
     "learners/trees",
     "model/test_file.py::test_a_forged_file_is_refused_or_predicts_within_its_arrays",

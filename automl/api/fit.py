@@ -62,7 +62,7 @@ def fit(
         max_trials: The most configurations to try. Alone, it makes the run repeatable.
         algorithms: The names of the algorithms to search; all by default.
         search_space: Entries that replace the built-in ones: a TOML file or a dict like one.
-        sampler: An Optuna sampler in place of TPE.
+        sampler: An Optuna sampler in place of the default one.
         portfolio: Whether the search opens with configurations that are known to be good.
         ensemble: "auto", "weighted", "stacking", "multilayer", "blending", "soft_voting",
             "hard_voting" or "none".

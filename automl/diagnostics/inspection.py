@@ -17,6 +17,7 @@ from automl.diagnostics.held_out import HeldOut, Predict
 from automl.diagnostics.learning_curve import learning_curve
 from automl.diagnostics.performance import performance_tables
 from automl.diagnostics.profile import is_private, profile_of
+from automl.ensemble.member import Member
 from automl.ensemble.second_layer import in_second_layer
 from automl.metrics.scorers import SCORERS, Scorer
 from automl.model.fitted import FittedModel
@@ -114,7 +115,7 @@ class Inspection:
         parts, models = [data.rows], list[Predict]([self.fitted.predict_selected])
         if self.run and not self.given:
             plan = self.run.problem.plan
-            parts = [plan.holdout]
+            parts, models = [plan.holdout], [self._with_members(self.run.members)]
             if not len(plan.holdout) or plan.refit is not None:
                 parts, models = [], []
                 for number in reversed(range(len(plan.folds))):
@@ -130,7 +131,8 @@ class Inspection:
     def _without_fold(self, problem: Problem, number: int, deadline: Deadline) -> Predict:
         """A member that was fitted on all rows, as forests are, gets a stand-in that was not."""
         results, folds = self.fitted.results, problem.plan.folds
-        members = {name: results.members[name] for name in results.members_of([results.selected])}
+        assert self.run is not None
+        members = {name: self.run.members[name] for name in results.members_of([results.selected])}
         was_refitted = problem.plan.refit is not None
         n_models = {name: len(each.pipelines) for name, each in members.items()}
         lacking = [name for name in members if was_refitted or n_models[name] != len(folds)]
@@ -145,7 +147,11 @@ class Inspection:
                     fit = fit_split(problem, self.configs[name], folds[number], (number, 0), stop)
                 pipeline = fit.pipeline
             members[name] = replace(member, pipelines=(pipeline,))
-        return replace(self.fitted, results=replace(results, members=members)).predict_selected
+        return self._with_members(members)
+
+    def _with_members(self, members: dict[str, Member]) -> Predict:
+        results = replace(self.fitted.results, members=members)
+        return replace(self.fitted, results=results).predict_selected
 
     def _learning_curve(self) -> pd.DataFrame:
         """Of the member with most weight, but no forest, which fits its own rows by design."""

@@ -1,4 +1,4 @@
-"""A single model on the leaderboard: the fold models that were scored, averaged."""
+"""A single model on the leaderboard: the fits of one configuration, averaged."""
 
 from collections.abc import Iterable
 
@@ -14,7 +14,7 @@ from automl.validation.targets import UNBOUNDED, Bounds
 
 @stored("Member")
 class Member:
-    pipelines: tuple[Pipeline, ...]  # one per fold, or one that was fitted on all rows
+    pipelines: tuple[Pipeline, ...]  # one per fold, or those that were fitted on all rows
     calibration: Linear | None = None
     bounds: Bounds = UNBOUNDED
 

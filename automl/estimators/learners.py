@@ -28,6 +28,7 @@ from automl.learners.algorithms.adaboost import AdaBoostSettings
 from automl.learners.algorithms.bagging import bag
 from automl.learners.algorithms.boosting import GBDTSettings, HistBoosterSettings
 from automl.learners.algorithms.forest import ExtraTreesSettings, ForestSettings
+from automl.learners.algorithms.gaussian_process import GaussianProcessSettings
 from automl.learners.algorithms.gbdt_linear import GBDTLinearSettings
 from automl.learners.algorithms.knn import KNeighborsSettings
 from automl.learners.algorithms.linear import LinearSettings
@@ -350,3 +351,17 @@ class MLPClassifier(_MLP, Classifier):
 @parameters
 class MLPRegressor(_MLP, Regressor):
     """A multilayer perceptron of the RealMLP kind."""
+
+
+@parameters
+class GaussianProcessClassifier(GaussianProcessSettings, _Scaled, Classifier):
+    """A Gaussian process of the log odds, with a learned scale per feature."""
+
+    _algorithm = "gaussian_process"
+
+
+@parameters
+class GaussianProcessRegressor(GaussianProcessSettings, _Scaled, Regressor):
+    """A Gaussian process with a learned scale per feature."""
+
+    _algorithm = "gaussian_process"

@@ -29,7 +29,9 @@ def prepared_lineage(preparation: Preparation, table: Lineage, terms: Inputs) ->
         if isinstance(encoder, TermScores):
             made = [terms]
         else:
-            made = [table[first] | table[second] for first, second in encoder.sources]
+            made = []
+            for first, second in encoder.sources:
+                made.append((table[first] if first >= 0 else made[-1 - first]) | table[second])
         lineage += [each for each in made for _ in range(len(encoder.binner.n_codes) // len(made))]
     for step in preparation.steps:
         if isinstance(step, Filler):

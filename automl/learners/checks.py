@@ -61,6 +61,8 @@ def _check_encoder(encoder: object) -> None:
     if isinstance(encoder, Crosses):
         check_array(encoder.operations, np.int64, len(encoder.sources))
         check_array(encoder.factors, np.float64, len(encoder.sources))
+        are_earlier = -encoder.sources[:, 0] <= np.arange(len(encoder.sources))
+        require(are_earlier.all(), "a cross is made of a later one")
 
 
 def check_predictor(predictor: Any, inputs: Any) -> None:

@@ -1,11 +1,14 @@
 """Fitting the encoders that a configuration asks for, once per fold."""
 
 from functools import partial
+from itertools import permutations
+from typing import Any
 
 import numpy as np
 
 from automl._core.arrays import Floats, Rows, Singles, all_rows
 from automl.features.binning import Bins
+from automl.features.cross_screening import screen_crosses
 from automl.features.crosses import Crosses
 from automl.features.matrix import Columns
 from automl.features.preparation import FeatureSettings
@@ -16,10 +19,9 @@ from automl.learners.algorithms.boosting import HistBoosterSettings, fit_hist_bo
 from automl.learners.core import TrainingData
 from automl.validation.targets import Targets
 
-_COLUMNS_TO_CROSS = 8
-_CROSSES_KEPT = 14
+_COLUMNS_TO_CROSS, _CROSSES_KEPT, _MOST_OUTPUTS = 64, 28, 3
 _ROWS_TO_CHOOSE_ON = 6000
-_FEWEST_CODES_TO_CROSS = 6
+_FEWEST_CODES_TO_CROSS, _FEWEST_ROWS_TO_CROSS = 6, 20
 
 
 def learn_encoders(
@@ -48,40 +50,56 @@ def learn_encoders(
 def _choose_crosses(
     features: Features, targets: Targets, rows: Rows, seed: int
 ) -> tuple[Crosses, Singles] | None:
-    """Of the numbers that a quick booster uses most, the crosses that a second one uses most."""
-    rows = targets.structure.sample(
-        rows, targets.strata, _ROWS_TO_CHOOSE_ON, np.random.default_rng(seed)
-    )
-    columns, bins, targets = features.columns, features.bins(rows=rows), targets.take(rows)
-    gains = _gains(bins, targets, seed, share=min(0.7, 100 / bins.n_features))
-    gains[bins.n_codes < _FEWEST_CODES_TO_CROSS] = gains[: columns.first_number] = 0
-    best = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains), _COLUMNS_TO_CROSS)]
-    if len(best) < 2:
+    """Of the crosses that explain a quick booster's residuals, those that another uses most."""
+    rng, columns = np.random.default_rng(seed), features.columns
+    rows = rng.permutation(targets.structure.sample(rows, targets.strata, _ROWS_TO_CHOOSE_ON, rng))
+    bins, targets = features.bins(rows=rows), targets.take(rows)
+    is_number = bins.n_codes >= _FEWEST_CODES_TO_CROSS
+    is_number[: columns.first_number] = False
+    if is_number.sum() < 2 or len(rows) < _FEWEST_ROWS_TO_CROSS:
         return None
-    candidates = Crosses.among(columns, best, rows, max_bins=32)
-    values = candidates.transform(Columns(columns.matrix[rows], columns.n_levels))
-    both = Bins.join([bins, candidates.binner.transform(values)])
-    gains = _gains(both, targets, seed, share=min(0.4, 100 / both.n_features))[bins.n_features :]
-    crosses = candidates.keep(np.argsort(-gains, kind="stable")[:_CROSSES_KEPT], columns, rows)
+    predictions, gains = np.empty((len(rows), targets.task.n_outputs)), np.zeros(bins.n_features)
+    for training, held in permutations(np.array_split(all_rows(len(rows)), 2)):
+        fitted = _quick_booster(bins, targets, training, held, seed, share=0.7)
+        predictions[held] = fitted.predictor.predict(bins.take(held))
+        gains += fitted.importances
+    by_gain = np.argsort(-gains, kind="stable")
+    chosen, matrix = by_gain[is_number[by_gain]][:_COLUMNS_TO_CROSS], columns.matrix[rows]
+    candidates = screen_crosses(matrix, chosen, *_derivatives(predictions, targets), rng)
+    values = candidates.transform(Columns(matrix, columns.n_levels))
+    both, everything = Bins.join([bins, candidates.binner.transform(values)]), all_rows(len(rows))
+    gains = _quick_booster(both, targets, everything, everything[:0], seed, share=0.4).importances
+    best = np.argsort(-gains[bins.n_features :], kind="stable")[:_CROSSES_KEPT]
+    crosses = candidates.keep(best, columns, rows)
     return crosses, crosses.transform(columns)
 
 
-def _gains(bins: Bins, targets: Targets, seed: int, share: float) -> Floats:
+def _derivatives(predictions: Floats, targets: Targets) -> tuple[Floats, Floats]:
+    """The residuals and curvatures of the outputs that are predicted worst."""
+    task, weights = targets.task, targets.weights[:, None] / targets.weights.mean()
+    residuals = task.as_predictions(targets.values) - predictions
+    residuals /= task.scale(targets.values, targets.weights)[1]
+    # So that a few far values do not choose. No error of a probability is that large.
+    limit = max(np.quantile(np.abs(residuals), 0.99), 1)
+    worst = np.argsort(-np.square(residuals).sum(axis=0))[: min(task.n_scores, _MOST_OUTPUTS)]
+    curvatures = task.curvatures(predictions[:, worst]) + 0.01
+    return residuals[:, worst].clip(-limit, limit) * weights, curvatures * weights
+
+
+def _quick_booster(
+    bins: Bins, targets: Targets, rows: Rows, held: Rows, seed: int, share: float
+) -> Any:
     settings = HistBoosterSettings(
         n_estimators=50,
-        learning_rate=0.12,
+        n_iter_no_change=8,
+        learning_rate=0.15,
         max_leaf_nodes=12,
-        min_samples_leaf=max(min(bins.n_rows // 40, 20), 1),
+        min_samples_leaf=max(min(len(rows) // 40, 20), 1),
         l2_regularization=1.0,
-        max_features=share,
+        max_features=min(share, 100 / bins.n_features),
         max_conflict_rate=None,
         category_sets=False,
         vector_leaves=True,
     )
-    rows = all_rows(bins.n_rows)
-    training = TrainingData(
-        bins, targets.values, targets.weights, len(targets.classes), rows, seed=seed
-    )
-    gains = fit_hist_booster(training, settings).importances
-    assert gains is not None
-    return gains
+    table = bins, targets.values, targets.weights, len(targets.classes)
+    return fit_hist_booster(TrainingData(*table, rows, held, seed=seed), settings)

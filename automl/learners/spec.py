@@ -63,7 +63,10 @@ class LearnerSpec:
     cost: Cost = field(default_factory=Cost)
     losses: tuple[str, ...] = ()  # that its `loss` setting offers for regression
     stops_early: bool = False  # so that a higher `learning_rate` saves time
+    # The settings that buy accuracy with time, each with the power of the time that it grows by.
+    effort: Mapping[str, float] = field(default_factory=dict)
     is_forest: bool = False  # so that fewer `n_estimators` save memory at little loss
+    n_useful_copies: int = 5  # beyond these, fits that differ only in their seed add nothing
     only_when_named: bool = False
     rank: int = 100  # its place in the search space, which seeded runs depend on
     warm_up: Mapping[str, Any] | None = None  # settings of a tiny fit that compiles its kernels

@@ -15,7 +15,7 @@ from automl._core.arrays import Floats, all_rows
 from automl._core.kernel_cache import can_write_cache
 from automl._core.machine import count_cores
 from automl.features.binning import MAX_BINS, Binner
-from automl.features.crosses import Crosses
+from automl.features.cross_screening import screen_crosses
 from automl.features.matrix import Columns
 from automl.features.target_statistics import fit_target_statistics
 from automl.learners.algorithms.boosting import CELLS_WORTH_A_HELPER
@@ -96,4 +96,4 @@ def _run_encoders(matrix: Floats) -> None:
     columns, rows = Columns(np.hstack([matrix, matrix]), np.full(2, 9)), all_rows(len(matrix))
     targets = Targets(matrix[:, 0].copy(), np.ones(len(matrix)), np.empty(0), 1, 1)
     fit_target_statistics(columns, "pairs", targets, rows, np.random.default_rng(0))
-    Crosses.among(columns, np.arange(2), rows, max_bins=2)
+    screen_crosses(columns.matrix, np.arange(2), matrix, matrix + 1, np.random.default_rng(0))

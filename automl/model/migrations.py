@@ -13,6 +13,7 @@ _NEW_IN_3: dict[str, dict[str, Any]] = {
     "Column": {"latest": None, "magnitudes": [], "keeps_marks": False, "order": []},
     "Spelling": {"first_year": 1950},
     "Pipeline": {"trend": None},
+    "Outcome": {"settings_by_fold": []},
     "Member": {"bounds": _UNBOUNDED},
     "Recipe": {"bounds": _UNBOUNDED},
     "Results": {"for_the_other_class": None, "has_swapped_classes": False},

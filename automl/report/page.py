@@ -32,6 +32,7 @@ _NAMES = {
     "gbdt": "gradient boosting",
     "gbdt_linear": "linear model on boosted leaves",
     "mlp": "neural network",
+    "gaussian_process": "Gaussian process",
     "linear": "linear model",
     "svm": "support vector machine",
     "knn": "nearest neighbours",

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,7 +18,7 @@ from automl.ensemble.decision import Decision
 from automl.ensemble.member import Member
 from automl.learners.core import take
 from automl.learners.pipeline import Pipeline
-from automl.search.fitting import FoldFit, fit_split, oof_predictions
+from automl.search.fitting import ALL_ROWS, FoldFit, fit_on_all, fit_split, oof_predictions
 from automl.search.incumbent import Incumbent
 from automl.search.problem import Problem
 from automl.search.space.config import Config
@@ -30,7 +30,6 @@ _SECONDS_OF_GRACE = 0.15
 _ROWS_TO_TIME = 256
 _FOLDS_ON_PROBATION = 2
 _COST_OF_A_REFIT = 1.5  # in folds
-_ALL_ROWS = 10**6  # in place of a fold's number
 
 
 class PrunedError(Exception):
@@ -64,9 +63,12 @@ class Outcome:
     predict_ms: float  # for 1,000 rows
     n_rounds: float  # of a booster, per fold
     ran_out: bool  # of time, in some fold
+    # What each fold's validation rows chose. Empty if it is not to be fitted again.
+    settings_by_fold: tuple[dict[str, Any], ...] = ()
 
 
 class _FoldResult(NamedTuple):
+    number: int
     pipeline: Pipeline
     rows: Rows
     predictions: Floats
@@ -86,6 +88,9 @@ def evaluate(
     """Score out of bag where the learner can and nothing would leak; else cross-validate."""
     plan, trial = problem.plan, _Trial(problem, job, cancel)
     numbers, n_refits = list(trial.splits), _COST_OF_A_REFIT * (plan.refit is not None)
+    if plan.refit is None:
+        # Trials that run side by side then make different folds' features, and neither waits.
+        numbers = np.roll(numbers, 2 * job.number).tolist()
     elsewhere: dict[int, Future[_FoldResult]] = {}
     for n_done, number in enumerate(numbers, start=1):
         n_to_come = len(numbers) - n_done + n_refits
@@ -115,12 +120,12 @@ class _Trial:
         self._out_of_bag = scores_out_of_bag(problem, job.config)
         self.splits = dict(enumerate(problem.plan.folds))
         if self._out_of_bag:
-            self.splits = {_ALL_ROWS: _all_training(problem.plan.scored)}
+            self.splits = {ALL_ROWS: Split.of_all(problem.plan.scored)}
         self._sums = np.zeros((len(problem.targets.values), problem.task.n_outputs))
         self._counts = np.zeros((len(self._sums), 1), np.uint16)
-        self._pipelines: list[Pipeline] = []
+        self._pipelines: dict[int, Pipeline] = {}
         self._rounds: list[int] = []
-        self._best_settings: Mapping[str, Any] = {}
+        self._best_settings: dict[int, dict[str, Any]] = {}
         self._predict_ms = 0.0
         self._ran_out = False
 
@@ -133,6 +138,7 @@ class _Trial:
         ran_out = stop.is_set()
         self._give_up_if_cancelled()
         return _FoldResult(
+            number,
             fit.pipeline,
             *oof_predictions(fit, split, problem.best_guess),
             fit.fitted.n_iter or 0,
@@ -144,9 +150,10 @@ class _Trial:
     def add(self, fold: _FoldResult) -> None:
         self._sums[fold.rows] += within(self._problem.targets.bounds, fold.predictions)
         self._counts[fold.rows] += 1
-        self._pipelines.append(fold.pipeline)
+        self._pipelines[fold.number] = fold.pipeline
         self._rounds.append(fold.n_rounds)
-        self._best_settings, self._predict_ms = fold.best_settings, fold.predict_ms
+        self._best_settings[fold.number] = dict(fold.best_settings)
+        self._predict_ms = fold.predict_ms
         self._ran_out |= fold.ran_out
 
     def score_if_hopeless(self) -> float | None:
@@ -157,11 +164,11 @@ class _Trial:
 
     def refit(self, rows: Rows) -> None:
         """One model of these rows replaces the folds', with the rounds that they settled on."""
-        plan, config = self._problem.plan, self._job.config.with_settings(**self._best_settings)
-        without_holdout = replace(self._problem, plan=replace(plan, holdout=plan.holdout[:0]))
-        numbers, stop = (_ALL_ROWS, self._job.number), self.deadline.share(_SHARE_FOR_FITTING)
-        fit = fit_split(without_holdout, config, _all_training(rows), numbers, stop)
-        self._pipelines = [fit.pipeline]
+        config = self._job.config.with_settings(**_in_order(self._best_settings)[-1])
+        numbers, stop = (0, self._job.number), self.deadline.share(_SHARE_FOR_FITTING)
+        self._pipelines = {
+            ALL_ROWS: fit_on_all(self._problem, config, rows, numbers, stop).pipeline
+        }
         self._give_up_if_cancelled()
 
     def outcome(self) -> Outcome:
@@ -174,7 +181,7 @@ class _Trial:
         if not np.isfinite(score := problem.score(predictions, plan.scored, decision)):
             raise ArithmeticError(f"{problem.scorer.name} came out as {score}")
         return Outcome(
-            Member(tuple(self._pipelines), calibration, problem.targets.bounds),
+            Member(_in_order(self._pipelines), calibration, problem.targets.bounds),
             decision,
             predictions,
             score,
@@ -184,13 +191,14 @@ class _Trial:
             predict_ms=self._predict_ms * len(self._pipelines),
             n_rounds=float(np.mean(self._rounds)),
             ran_out=self._ran_out,
+            settings_by_fold=() if self._out_of_bag else _in_order(self._best_settings),
         )
 
     def _calibrate(self, predictions: Floats) -> Linear | None:
         """In place."""
         targets, plan, scorer = self._problem.targets, self._problem.plan, self._problem.scorer
         back = None
-        if (transform := self._pipelines[-1].target_transform) and scorer.wants_the_mean:
+        if (transform := _in_order(self._pipelines)[-1].target_transform) and scorer.wants_the_mean:
             scored = predictions[plan.scored], targets.take(plan.scored)
             back = fit_retransformation(*scored, transform.offset)
             predictions[:] = within(targets.bounds, back.combine([predictions]))
@@ -216,9 +224,8 @@ def scores_out_of_bag(problem: Problem, config: Config) -> bool:
     return bool(has_bootstrap and problem.plan.is_random and not reads_target)
 
 
-def _all_training(rows: Rows) -> Split:
-    none = rows[:0]
-    return Split(rows, none, none, np.zeros(1, np.int64))
+def _in_order(by_fold: dict[int, Any]) -> tuple[Any, ...]:
+    return tuple(by_fold[number] for number in sorted(by_fold))
 
 
 def _milliseconds_to_predict(fit: FoldFit) -> float:

@@ -17,6 +17,8 @@ from automl.search.problem import Problem
 from automl.search.space.config import Config
 from automl.validation.splits import Split
 
+ALL_ROWS = 10**6  # in place of a fold's number
+
 
 class FoldFit(NamedTuple):
     pipeline: Pipeline
@@ -88,6 +90,15 @@ def fit_split(
         preparation, fitted.predictor, table.class_growth, table.target_transform, trend
     )
     return FoldFit(pipeline, fitted, table, table_rows, len(rows), trend_values)
+
+
+def fit_on_all(
+    problem: Problem, config: Config, rows: Rows, numbers: tuple[int, int], stop: Deadline
+) -> FoldFit:
+    """Without validation rows. The numbers are of the copy and of the trial."""
+    problem = replace(problem, plan=replace(problem.plan, holdout=rows[:0]))
+    numbers = ALL_ROWS + numbers[0], numbers[1]
+    return fit_split(problem, config, Split.of_all(rows), numbers, stop)
 
 
 def _trend(

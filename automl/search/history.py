@@ -41,6 +41,9 @@ class History:
         """The trials whose models are in memory, best first."""
         return [(self._entries[number], self._outcomes[number]) for number in self._ranking()]
 
+    def config_of(self, number: int) -> Config:
+        return self.configs[self._entries[number].model]
+
     def shares_by_model(self) -> dict[str, float]:
         return {self._entries[number].model: share for number, share in self.blend.shares.items()}
 

@@ -53,10 +53,18 @@ class RunningBlend:
         self._surrogate = SurrogateLoss(targets.take(self._rows), problem.scorer)
         self._row_statistics: dict[int, Floats] = {}
         self.shares: dict[int, float] = {}  # by trial
+        self._losses: list[float] = []  # after each trial
+
+    @property
+    def latest_gain(self) -> float:
+        """The share of the loss that the latest third of the trials took off."""
+        earlier = self._losses[2 * len(self._losses) // 3] if self._losses else 0.0
+        return 1 - self._losses[-1] / earlier if earlier else 0.0
 
     def add(self, number: int, predictions: Floats) -> None:
         self._row_statistics[number] = self._surrogate.row_statistics(predictions[self._rows])
         self._reweigh([*self._row_statistics])
+        self._losses.append(float(self._surrogate.loss(self._blended())))
 
     def remove(self, number: int) -> None:
         del self._row_statistics[number]
@@ -64,12 +72,12 @@ class RunningBlend:
             self._reweigh([*self._row_statistics])
 
     def as_incumbent(self, best_score: float) -> Incumbent:
-        row_statistics = np.sum(
-            [share * self._row_statistics[each] for each, share in self.shares.items()], axis=0
-        )
-        return Incumbent(
-            self._rows, row_statistics, best_score, self._surrogate.scorer.greater_is_better
-        )
+        greater_is_better = self._surrogate.scorer.greater_is_better
+        return Incumbent(self._rows, self._blended(), best_score, greater_is_better)
+
+    def _blended(self) -> Floats:
+        parts = [share * self._row_statistics[each] for each, share in self.shares.items()]
+        return np.asarray(np.sum(parts, axis=0))
 
     def _reweigh(self, numbers: list[int]) -> None:
         counts = self._surrogate.greedy_counts(

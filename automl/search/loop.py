@@ -10,17 +10,19 @@ import optuna
 
 from automl._core.deadline import Deadline
 from automl._core.errors import listed
+from automl._core.machine import count_cores
 from automl._core.memory import MemoryBudget
 from automl.search.backends.remote import WorkerLostError
 from automl.search.backends.workers import Workers
 from automl.search.budget.costs import Costs
-from automl.search.budget.sizing import downscale, scaled_to_table
+from automl.search.budget.sizing import downscale, scaled_to_means
 from automl.search.budget.time_limits import TimeLimits
 from automl.search.evaluation import Job, Outcome, PrunedError
 from automl.search.history import History
 from automl.search.incumbent import Incumbent
 from automl.search.problem import Problem
 from automl.search.run_folder import Record, RunFolder
+from automl.search.sampler import EnsembleSampler
 from automl.search.space.config import Config
 from automl.search.strategy import Strategy
 from automl.search.study import ask, create_study, is_past_the_end, tell
@@ -53,17 +55,19 @@ class Search:
         strategy: Strategy,
         deadline: Deadline,
         memory: MemoryBudget,
+        n_slots: int,
         folder: RunFolder | None = None,
         prefix: str = "",
     ) -> None:
-        self.study = create_study(problem, strategy.sampler)
         self.history = History(problem, memory.for_kept_models, prefix)
         self.stop_reason = "time_budget"
         self._problem, self._strategy, self._deadline = problem, strategy, deadline
         self._memory, self._folder, self._costs = memory, folder, Costs(problem)
-        self._limits = TimeLimits(
-            problem, self.history, deadline, folder.seconds_spent if folder else 0.0
-        )
+        priors = list(strategy.space.dimensions), strategy.initial_trials
+        own_sampler = EnsembleSampler(*priors, self.history, self._costs, problem.seed)
+        self.study = create_study(problem, strategy.sampler or own_sampler)
+        spent = folder.seconds_spent if folder else 0.0
+        self.limits = TimeLimits(problem, self.history, deadline, n_slots, spent)
         self._to_replay = dict(folder.records) if folder else {}
         self._running: dict[Future[Outcome], _Running] = {}
         self._to_absorb: dict[int, _Finished] = {}
@@ -85,6 +89,12 @@ class Search:
             causes = dict.fromkeys(entry.failure for entry in self.history.entries)
             raise RuntimeError(f"Every trial failed: {listed(causes)}")
 
+    def count_threads(self, n_slots: int) -> int:
+        """How many of the running blend's members can be fitted at once in this process."""
+        configs = map(self.history.config_of, self.history.blend.shares)
+        by_memory = self._memory.for_running_trials // max(map(self._costs.n_bytes, configs))
+        return int(max(min(n_slots, count_cores(), by_memory), 1))
+
     def _loop(self, workers: Workers, report: Callable[[History], None]) -> None:
         while (wants_more := self._wants_another_trial()) or self._running:
             if wants_more and self._has_room(workers) and self._sampler_is_ready():
@@ -95,7 +105,7 @@ class Search:
                 workers.share_folds(int(self._memory.for_running_trials // largest))
             self._collect()
             report(self.history)
-            if self._has_model and not self._to_replay and self._limits.is_overdrawn:
+            if self._has_model and not self._to_replay and self.limits.is_overdrawn:
                 return
 
     def _wants_another_trial(self) -> bool:
@@ -104,16 +114,16 @@ class Search:
         if self._is_exhausted:
             self.stop_reason = "converged"
             return False
-        if reason := self._strategy.reason_to_end(self._problem, self._n_started):
+        if reason := self._strategy.reason_to_end(self._problem, self.history, self._n_started):
             self.stop_reason = reason
             return False
         n_sampled = self._n_started - len(self._strategy.initial_trials)
         if not self._has_model:  # the user gets one even if it comes late
-            is_worth_trying = self._limits.seconds_for_trials > 0 or not self._running
+            is_worth_trying = self.limits.seconds_for_trials > 0 or not self._running
             return is_worth_trying and n_sampled < _FAILURES_TO_GIVE_UP
-        is_futile = self._limits.has_clock and n_sampled > 0
+        is_futile = self.limits.has_clock and n_sampled > 0
         is_futile &= self._n_skipped_in_a_row >= _SKIPS_TO_GIVE_UP
-        return self._limits.has_time_for_a_trial and not is_futile
+        return self.limits.has_time_for_a_trial and not is_futile
 
     def _has_room(self, workers: Workers) -> bool:
         """Whether a slot is free, and memory for a trial somewhat larger than the latest ones."""
@@ -123,11 +133,11 @@ class Search:
         return fits and len(self._running) < workers.n_slots
 
     def _newest_trial_to_absorb(self) -> float:
-        return math.inf if self._limits.has_clock else self._n_started - WINDOW
+        return math.inf if self.limits.has_clock else self._n_started - WINDOW
 
     def _sampler_is_ready(self) -> bool:
         oldest = min((each.trial.number for each in self._running.values()), default=math.inf)
-        return self._limits.has_clock or oldest > self._newest_trial_to_absorb()
+        return self.limits.has_clock or oldest > self._newest_trial_to_absorb()
 
     def _start_trial(self, workers: Workers) -> None:
         self._absorb(up_to=self._newest_trial_to_absorb())
@@ -142,7 +152,7 @@ class Search:
             return
         # Until there is a model, one trial at a time must finish however long it takes. Without a
         # clock only the first is known to be such a one, whatever the order of the threads.
-        has_clock = self._limits.has_clock
+        has_clock = self.limits.has_clock
         must_finish = not self._has_model and not self._running and (has_clock or not trial.number)
         try:
             job = self._job(trial.number, config, must_finish=must_finish)
@@ -158,13 +168,8 @@ class Search:
         number, strategy, problem = self._n_started, self._strategy, self._problem
         if strategy.configs:
             return self.study.ask(), strategy.configs[number]
-        fixed = (
-            record.asked
-            if record
-            else strategy.fixed_parameters(number, self.history, self._costs, problem.seed)
-        )
-        reseed = None if strategy.sampler else number
-        return ask(self.study, strategy.space, problem, fixed, reseed=reseed)
+        fixed = strategy.initial_trials[number] if number < len(strategy.initial_trials) else {}
+        return ask(self.study, strategy.space, problem, record.asked if record else fixed)
 
     def _replay(self, record: Record, config: Config) -> bool:
         """Whether a recorded trial can stand as it is. One whose model was lost cannot."""
@@ -181,9 +186,10 @@ class Search:
         return True
 
     def _job(self, number: int, config: Config, *, must_finish: bool) -> Job:
-        space, seconds = self._strategy.space, self._limits.seconds_for(config.algorithm)
-        if 0 < number < len(self._strategy.initial_trials):
-            config = scaled_to_table(config, self._costs, space, self._limits.budget)
+        space, seconds = self._strategy.space, self.limits.seconds_for(config.algorithm)
+        initial_trials, is_ours = self._strategy.initial_trials, not self._strategy.sampler
+        if number and initial_trials and (is_ours or number < len(initial_trials)):
+            config = scaled_to_means(config, self._costs, space, self.limits)
         if must_finish:
             seconds = max(seconds, _SECONDS_FOR_A_REAL_MODEL)
         sized = downscale(
@@ -199,7 +205,7 @@ class Search:
         if self._strategy.configs or is_premature or not (kept := self.history.kept()):
             return None
         is_first = all(entry.algorithm != config.algorithm for entry, _ in kept)
-        is_cheap = self._costs.seconds(config) < _CHEAP_SHARE_OF_BUDGET * self._limits.budget
+        is_cheap = self._costs.seconds(config) < _CHEAP_SHARE_OF_BUDGET * self.limits.budget
         return None if is_first and is_cheap else self.history.blend.as_incumbent(kept[0][1].score)
 
     def _collect(self) -> None:
@@ -207,7 +213,7 @@ class Search:
             trial, config, _ = self._running.pop(future)
             result = future.exception() or future.result()
             self._finish(trial, config, result, is_final=not isinstance(result, WorkerLostError))
-        if self._limits.has_clock:
+        if self.limits.has_clock:
             self._absorb(up_to=math.inf)
 
     def _finish(
@@ -234,8 +240,9 @@ class Search:
         for number in sorted(each for each in self._to_absorb if each <= up_to):
             record, config, outcome = self._to_absorb.pop(number)
             evicted = self.history.add(number, record.entry, config, outcome)
-            self._costs.observe(config, outcome, is_timed=self._limits.has_clock)
+            self._costs.observe(config, outcome, is_timed=self.limits.has_clock)
             told, wants_to_stop = tell(self.study, number, record.state, record.value)
+            self.limits.plan_retraining()
             self._is_exhausted |= wants_to_stop
             if self._folder:
                 self._folder.show(told)

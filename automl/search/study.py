@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import optuna
-from optuna.samplers import BaseSampler, BruteForceSampler, GridSampler
+from optuna.samplers import BaseSampler, BruteForceSampler, GridSampler, RandomSampler
 from optuna.trial import FrozenTrial, TrialState
 
 from automl._core.errors import InputError
@@ -26,28 +25,17 @@ def create_study(
     with _quietly():
         return optuna.create_study(
             study_name="automl",
-            sampler=sampler or _tpe(problem.seed),
+            sampler=sampler or RandomSampler(),
             direction="maximize" if problem.scorer.greater_is_better else "minimize",
             storage=storage,
         )
 
 
 def ask(
-    study: optuna.Study,
-    space: Space,
-    problem: Problem,
-    fixed: dict[str, Any],
-    *,
-    reseed: int | None,
+    study: optuna.Study, space: Space, problem: Problem, fixed: dict[str, Any]
 ) -> tuple[optuna.Trial, Config]:
-    """A trial with these parameters, and the sampler's choice for the rest.
-
-    With a seed of its own, what a trial gets does not depend on how many were sampled before it,
-    which a resumed run does not repeat.
-    """
+    """A trial with these parameters, and the sampler's choice for the rest."""
     with _quietly():
-        if reseed is not None:
-            study.sampler = _tpe(problem.seed, reseed)
         if fixed:
             study.enqueue_trial(fixed)
         trial = study.ask()
@@ -70,7 +58,7 @@ def check_sampler(sampler: BaseSampler, space: Space, problem: Problem) -> None:
     if enumerates(sampler):
         study = create_study(problem, copy.deepcopy(sampler))
         for _ in range(_TRIALS_TO_REHEARSE):
-            if is_past_the_end(study, ask(study, space, problem, {}, reseed=None)[0]):
+            if is_past_the_end(study, ask(study, space, problem, {})[0]):
                 break
 
 
@@ -99,12 +87,6 @@ def tell(
         )
     finally:
         del vars(study)["stop"]
-
-
-def _tpe(*seeds: int) -> BaseSampler:
-    seed = int(np.random.SeedSequence(seeds).generate_state(1)[0])
-    # Without `group`, a conditional space is sampled one parameter at a time.
-    return optuna.samplers.TPESampler(seed=seed, multivariate=True, group=True, constant_liar=True)
 
 
 @contextmanager

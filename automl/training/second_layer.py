@@ -38,7 +38,7 @@ def set_up_second_layer(
         later = plan_splits(plan.scored, problem.targets, len(plan.folds), rng)
         folds, refit = (Fold(later.scored, plan.holdout),), np.append(plan.scored, plan.holdout)
         plan = replace(later, holdout=plan.holdout, combiner_folds=folds, refit=refit)
-    return layer, replace(problem, features=features, plan=plan)
+    return layer, replace(problem, features=features, plan=replace(plan, all_training=None))
 
 
 def second_layer_strategy(problem: Problem, configs: list[Config] | None) -> Strategy:

@@ -1,4 +1,4 @@
-"""A run, stage by stage: set up the problem, search, build the ensembles, and sum up."""
+"""A run, stage by stage: set up the problem, search, build the ensembles, retrain, sum up."""
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -22,6 +22,7 @@ from automl.learners.warmup import warm_up
 from automl.metrics.scorers import Scorer
 from automl.model.fitted import FitMetadata, FittedModel
 from automl.model.intervals import ErrorSize, fit_error_size, residual_quantiles
+from automl.model.results import Results
 from automl.report.progress import Display, search_status
 from automl.report.summary import COMPILING, describe_choice, describe_problem, describe_validation
 from automl.search.backends.workers import Workers, count_slots
@@ -35,6 +36,7 @@ from automl.search.study import check_sampler, enumerates
 from automl.training.ensembling import FinalModels, build_final_models
 from automl.training.latency import Latency
 from automl.training.options import Options, choose_scorer
+from automl.training.retraining import retrain
 from automl.training.run_identity import identify, upgraded_identity
 from automl.training.second_layer import (
     SecondLayerSearch,
@@ -45,6 +47,7 @@ from automl.training.setup import Scale, choose_scale, examine_metric, set_up_pr
 
 _SHARE_FOR_FIRST_LAYER = 0.8
 _SHARE_FOR_CHECKS = 0.15
+_SHARE_FOR_RETRAINING = 0.98  # of what the ensembles leave
 _SECONDS_AFTER_INTERRUPT = 0.8
 
 
@@ -57,7 +60,8 @@ def run(
     data, scorer = examine_metric(data, choose_scorer(options.metric, data.target))
     n_rows = data.table.n_rows - data.n_validation
     kinds = kinds_to_build(options.ensemble, scorer, data.target.task)
-    memory, n_slots = MemoryBudget.for_table(size_of(data.table)), count_slots(options.n_jobs)
+    n_slots = count_slots(options.n_jobs)
+    memory = MemoryBudget.for_run(size_of(data.table), options.budget, n_slots)
     stages = _Stages(options, deadline, display, memory, n_slots)
     # Trials supply the parallelism, and sums in BLAS would depend on its number of threads.
     with _run_folder(data, options, scorer) as folder, threadpool_limits(1):
@@ -70,19 +74,19 @@ def run(
         stages.check_data(data, problem)
         search = stages.first_layer(problem, scale, folder)
         upper = stages.second_layer(problem, search) if scale.has_second_layer else None
-        final, error_size = stages.build_ensembles(data, problem, search.history, upper, kinds)
+        final, error_size = stages.build_ensembles(data, problem, search, upper, kinds)
+        results = stages.retrain(problem, search, final.results)
     metadata = stages.make_metadata(data, problem, final, search, given, warnings)
 
     columns, binner = problem.features.columns, problem.features.binner
     assert binner is not None
-    parts = data.schema, data.target, binner, final.results, error_size
+    parts = data.schema, data.target, binner, results, error_size
     fitted = FittedModel(*parts, scorer.name, scorer.greater_is_better, metadata)
     configs = search.history.configs | (upper.history.configs if upper else {})
     # Without its caches, which would stay in memory for as long as the model.
     problem = replace(problem, features=Features(columns, binner, room=0))
-    return fitted, Run(
-        scorer, search.study, final.oof_predictions, configs, data, rows, n_rows, problem
-    )
+    validated = final.oof_predictions, final.results.members
+    return fitted, Run(scorer, search.study, *validated, configs, data, rows, n_rows, problem)
 
 
 def _run_folder(
@@ -137,7 +141,8 @@ class _Stages:
             layer, upper_problem = set_up_second_layer(problem, below.history, self.memory)
             configs = self.options.fixed_configs and self.options.fixed_configs[1]
             strategy = second_layer_strategy(upper_problem, configs)
-            search = self._search(upper_problem, strategy, 1.0, prefix=PREFIX)
+            share = 1 - below.limits.seconds_for_retraining / self.options.budget
+            search = self._search(upper_problem, strategy, share, prefix=PREFIX)
             return SecondLayerSearch(layer, upper_problem, search.history)
         except KeyboardInterrupt:
             self.was_interrupted = True
@@ -149,11 +154,14 @@ class _Stages:
         self,
         data: Dataset,
         problem: Problem,
-        history: History,
+        search: Search,
         upper: SecondLayerSearch | None,
         kinds: list[str],
     ) -> tuple[FinalModels, ErrorSize | None]:
-        deadline = Deadline(_SECONDS_AFTER_INTERRUPT) if self.was_interrupted else self.deadline
+        left, history = self.deadline.seconds_left, search.history
+        deadline = Deadline(max(left - search.limits.seconds_for_retraining, left / 3))
+        if self.was_interrupted:
+            deadline = Deadline(_SECONDS_AFTER_INTERRUPT)
         try:
             limit = self.options.max_latency_ms
             latency = None if limit is None else Latency.of(limit, data, problem)
@@ -165,7 +173,18 @@ class _Stages:
             if self.was_interrupted:
                 raise
             self.was_interrupted = True
-            return self.build_ensembles(data, problem, history, upper, kinds)
+            return self.build_ensembles(data, problem, search, upper, kinds)
+
+    def retrain(self, problem: Problem, search: Search, results: Results) -> Results:
+        if not self.was_interrupted:
+            deadline = Deadline(_SHARE_FOR_RETRAINING * self.deadline.seconds_left - 0.1)
+            try:
+                self.display.update("fitting the selected members on all rows", 1.0)
+                n_threads = search.count_threads(self.n_slots)
+                return retrain(results, problem, search.history, n_threads, deadline)
+            except KeyboardInterrupt:
+                self.was_interrupted = True
+        return results
 
     def make_metadata(
         self,
@@ -225,7 +244,7 @@ class _Stages:
         with Workers(problem, self.n_slots) as workers:
             self.deadline.postpone(workers.seconds_compiling)
             deadline = self.deadline.portion(share, folder.seconds_spent if folder else 0.0)
-            search = Search(problem, strategy, deadline, self.memory, folder, prefix)
+            search = Search(problem, strategy, deadline, self.memory, self.n_slots, folder, prefix)
 
             def report(history: History) -> None:
                 limits = deadline.seconds_left, self.options.budget * share, strategy.max_trials

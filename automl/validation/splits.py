@@ -20,6 +20,7 @@ _COMBINER_FOLDS = 5
 _PARTS = 4
 _STOPPING_SHARE, _ENOUGH_ROWS_TO_STOP = 0.12, 30
 _SHARE_OF_TIME_VALIDATED = 0.5
+_ENOUGH_OF_THE_ROWS = 0.84  # with more, the mean of the folds is as good as a fit on all
 
 
 class Split(NamedTuple):
@@ -29,6 +30,10 @@ class Split(NamedTuple):
     validation: Rows  # scored; if they are few or in time order, they do not also stop the learner
     stopping: Rows  # the validation rows, part after part, or else rows taken from training
     part_starts: Integers
+
+    @staticmethod
+    def of_all(rows: Rows) -> "Split":
+        return Split(rows, rows[:0], rows[:0], np.zeros(1, np.int64))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +47,8 @@ class SplitPlan:
     is_random: bool
     # Under time order, the rows that each member is fitted on again, to learn from the latest.
     refit: Rows | None = None
+    # Otherwise those that the selected members are fitted on again, if the folds lack enough.
+    all_training: Rows | None = None
 
     @cached_property
     def scored(self) -> Rows:
@@ -101,15 +108,19 @@ def plan_splits(
     is_apart = [
         is_timed or (not given_validation and _is_too_small(fold, structure)) for fold in folds
     ]
-    splits = map(partial(_with_stopping_rows, targets, rng), folds, is_apart)
+    splits = tuple(map(partial(_with_stopping_rows, targets, rng), folds, is_apart))
+    trained = _union([fold.training for fold in folds]) if isinstance(cv, list) else everything
+    lacks_rows = len(splits[0].training) < _ENOUGH_OF_THE_ROWS * len(trained)
+    may_retrain = lacks_rows and not (is_timed or is_blending or given_validation)
     return SplitPlan(
-        tuple(splits),
+        splits,
         holdout,
         combiner_rows,
         combiner_folds,
         is_given=isinstance(cv, list),
         is_random=structure.is_plain and not isinstance(cv, list) and len(folds) > 1,
         refit=everything if is_timed else None,
+        all_training=trained if may_retrain else None,
     )
 
 

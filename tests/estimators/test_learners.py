@@ -62,7 +62,8 @@ def test_threads_and_batches_change_nothing(name, task):
     brief = {"n_epochs": 5} if name.startswith("MLP") else {}
     expected = outputs(make(name, **brief).fit(X, y), X)
     threaded = make(name, n_jobs=2, **brief).fit(X, y)
-    np.testing.assert_array_equal(outputs(threaded, X), expected)
+    rounding = 1e-11 if name.startswith("Gaussian") else 0  # of matrix products
+    np.testing.assert_allclose(outputs(threaded, X), expected, rtol=0, atol=rounding)
     np.testing.assert_allclose(outputs(threaded, X[7:8]), expected[7:8], rtol=1e-5, atol=1e-6)
 
 
@@ -105,7 +106,8 @@ def test_the_unit_of_the_target_does_not_matter(name):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in learners.__all__ if name[:3] not in ("KNe", "Lin", "MLP", "SVM")]
+    "name",
+    [name for name in learners.__all__ if name[:3] not in ("Gau", "KNe", "Lin", "MLP", "SVM")],
 )
 def test_importances_rank_the_columns(name):
     importances = make(name).fit(*numeric("binary", 1000)).feature_importances_

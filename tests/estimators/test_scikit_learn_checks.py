@@ -19,7 +19,7 @@ WHY_WEIGHTS_ARE_NOT_REPEATS = {
         "HistBooster",
     ): "leaf sizes count rows, and rounding settles ties",
     ("KNeighbors",): "a repeated row takes several of the k places",
-    ("Linear", "MLP", "SVM"): "columns are scaled without the weights",
+    ("GaussianProcess", "Linear", "MLP", "SVM"): "columns are scaled without the weights",
     ("AutoML", "Blending", "Stacking"): "folds and holdouts are drawn by row",
 }
 

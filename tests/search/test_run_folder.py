@@ -17,8 +17,9 @@ ONLY_GBDT = {"algorithms": "gbdt", "max_trials": 14}
 
 
 def count_fits(monkeypatch):
+    """Those of trials: every call fits the selected members on all rows."""
     fits = []
-    spy_on(monkeypatch, "gbdt", fits.append)
+    spy_on(monkeypatch, "gbdt", lambda each: len(each.validation_rows) and fits.append(each))
     return fits
 
 

@@ -284,6 +284,7 @@ def _run_rounds(
 
 _COST = Cost(booster_nanoseconds, booster_bytes, typical=1.0, useful_share=0.5, stride=stride)
 _BOOSTER: dict[str, Any] = {"cost": _COST, "losses": tuple(_VALUE_LOSSES), "stops_early": True}
+_BOOSTER["effort"] = {"learning_rate": -1.0}
 SPECS = [
     LearnerSpec(
         "hist_booster",

@@ -1,6 +1,6 @@
 """Random forests and extra trees."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -43,7 +43,8 @@ def fit_forest(training: TrainingData, settings: ForestSettings) -> FitResult:
 
 
 _COST = Cost(cart_nanoseconds, cart_bytes, useful_share=0.15)
+_FOREST: dict[str, Any] = {"cost": _COST, "is_forest": True, "n_useful_copies": 2}
 SPECS = [
-    LearnerSpec("random_forest", ForestSettings, fit_forest, cost=_COST, is_forest=True, rank=2),
-    LearnerSpec("extra_trees", ExtraTreesSettings, fit_forest, cost=_COST, is_forest=True, rank=3),
+    LearnerSpec("random_forest", ForestSettings, fit_forest, rank=2, **_FOREST),
+    LearnerSpec("extra_trees", ExtraTreesSettings, fit_forest, rank=3, **_FOREST),
 ]

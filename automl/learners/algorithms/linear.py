@@ -159,4 +159,14 @@ def _n_inputs(work: Workload) -> int:
 
 
 _COST = Cost(linear_nanoseconds, linear_bytes, typical=0.3)
-SPECS = [LearnerSpec("linear", LinearSettings, fit_linear, reads_bins=False, cost=_COST, rank=5)]
+SPECS = [
+    LearnerSpec(
+        "linear",
+        LinearSettings,
+        fit_linear,
+        reads_bins=False,
+        cost=_COST,
+        n_useful_copies=1,
+        rank=5,
+    )
+]

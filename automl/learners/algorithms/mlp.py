@@ -1,6 +1,5 @@
 """A multilayer perceptron after the small recipe of RealMLP, with embeddings of its numbers."""
 
-import math
 import time
 from collections.abc import Iterator
 from functools import cached_property
@@ -15,6 +14,7 @@ from automl._core.settings import (
     NotNegative,
     OptionalCount,
     Positive,
+    Share,
     is_number,
     one_of,
     parameters,
@@ -25,19 +25,25 @@ from automl.learners.algorithms.linear import standard_target
 from automl.learners.checks import check_array, check_within
 from automl.learners.core import FitResult, TrainingData
 from automl.learners.neural import network
-from automl.learners.neural.embeddings import N_KNOTS, WIDTH, embed, find_knots, places_among
+from automl.learners.neural.embeddings import (
+    N_KNOTS,
+    WIDTH,
+    embed,
+    find_knots,
+    places_among,
+    softly_clipped,
+)
 from automl.learners.neural.layers import ACTIVATIONS, TILE_ROWS, apply_layer, padded
 from automl.learners.neural.network import Examples, Network
 from automl.learners.spec import Cost, LearnerSpec, Workload
 from automl.tasks import Link, apply_link
 from automl.validation.early_stopping import EarlyStopping
 
-_SOFT_LIMIT = 3.0
-_N_CYCLES = 4
-# Below this share of the full rate a cycle has settled, and is worth validating.
-_SETTLED = 0.35
+# These are shares of the schedule.
+_WARM_UP, _COOL_DOWN, _AVERAGED, _PATIENCE = 0.04, 0.7, 0.04, 0.3
+_N_LOOKS = 30  # at the validation rows
 _WORK_PER_CALL = 1e8  # weights times rows: about 10 ms
-_FEWEST_STEPS_BETWEEN_LOOKS = 8  # at the validation rows
+_FEWEST_STEPS_BETWEEN_LOOKS = 6
 _LOSS_BY_LINK = {"logistic": network.LOGISTIC, "softmax": network.SOFTMAX}
 _BELOW_ONE = Allowed("a share from 0 to below 1", lambda value: is_number(value) and 0 <= value < 1)
 
@@ -57,6 +63,7 @@ class MLPSettings:
     batch_size: Count = 256
     n_epochs: Count = 60
     max_steps: OptionalCount = None  # a large table then gets fewer epochs
+    stop_at: Share = 1.0  # of the schedule
 
     def n_steps(self, n_rows: int) -> int:
         n_steps = self.n_epochs * -(-n_rows // self.batch_size)
@@ -92,7 +99,7 @@ class Perceptron:
     def predict(self, inputs: Floats) -> Floats:
         scores = np.empty((len(inputs), len(self.biases[-1])))
         for rows in blocks(len(inputs), max(self.weights[0].shape)):
-            scores[rows] = self._scores(_softly_clipped(inputs[rows]))
+            scores[rows] = self._scores(softly_clipped(inputs[rows]))
         return apply_link(self.link, scores * self.unit + self.centre)
 
     def _scores(self, inputs: Singles) -> Singles:
@@ -107,11 +114,11 @@ class Perceptron:
 
 
 def fit_mlp(training: TrainingData, settings: MLPSettings) -> FitResult:
-    """Train in cycles of growing length. With validation rows, keep the best epoch."""
+    """With validation rows, keep the best point of the schedule, and stop well after it."""
     rng, n_classes = np.random.default_rng(training.seed), training.n_classes
     inputs = np.empty((len(training.rows), training.inputs.shape[1]), np.float32)
     for some in blocks(*inputs.shape):
-        inputs[some] = _softly_clipped(training.inputs[training.rows[some]])
+        inputs[some] = softly_clipped(training.inputs[training.rows[some]])
     target, centre, unit = standard_target(training)
     weights = training.weights[training.rows] / training.weights[training.rows].mean()
     embedded, knots = find_knots(inputs, settings.n_knots)
@@ -131,6 +138,7 @@ def fit_mlp(training: TrainingData, settings: MLPSettings) -> FitResult:
         dropout=settings.dropout,
         weight_decay=settings.weight_decay,
         embedding_rate=settings.embedding_rate,
+        memory=_AVERAGED * settings.n_steps(len(inputs)),
     )
 
     def as_it_stands() -> Perceptron:
@@ -138,17 +146,21 @@ def fit_mlp(training: TrainingData, settings: MLPSettings) -> FitResult:
         return Perceptron(embedded, knots, *layers, activation, centre, unit, training.task.link)
 
     held = training.validation_rows
-    stopper = EarlyStopping[tuple[Perceptron, int]](training.weights[held], training.part_starts)
-    for n_steps in _run_steps(net, examples, settings, training, rng):
+    stopper = EarlyStopping[tuple[Perceptron, float]](training.weights[held], training.part_starts)
+    for n_done, progress in _run_steps(net, examples, settings, training, rng):
+        n_steps = round(n_done / progress)  # fewer than asked for, if time is short
         if len(held):
             model = as_it_stands()
             power = 1 if loss == network.ABSOLUTE else 2
             predictions = model.predict(training.inputs[held])
             losses = training.task.row_losses(predictions, training.target[held], power)
-            stopper.consider((model, n_steps), losses)
-    best, n_steps = stopper.best or (as_it_stands(), n_steps)
+            stopper.consider((model, progress), losses)
+        if stopper.best and progress > stopper.best[1] + _PATIENCE:
+            break
+    best, progress = stopper.best or (as_it_stands(), progress)
+    best_settings = {"max_steps": n_steps, "stop_at": min(progress, 1.0)}
     others = tuple(model for model, _ in stopper.best_without_each_part)
-    return FitResult(best, cross_fitted=others, best_settings={"max_steps": n_steps})
+    return FitResult(best, cross_fitted=others, best_settings=best_settings)
 
 
 def _run_steps(
@@ -157,15 +169,15 @@ def _run_steps(
     settings: MLPSettings,
     training: TrainingData,
     rng: np.random.Generator,
-) -> Iterator[int]:
-    """Train, pausing where the network is worth validating, with the number of steps so far.
+) -> Iterator[tuple[int, float]]:
+    """Train, pausing now and then with the steps and the share of the schedule so far.
 
     If time is too short for all steps, the schedule is compressed, so that it still ends settled.
     """
     n_rows, n_steps = len(examples.inputs), settings.n_steps(len(examples.inputs))
     n_batches = -(-n_rows // settings.batch_size)
     size = -(-n_rows // n_batches)
-    per_look = max(n_batches, _FEWEST_STEPS_BETWEEN_LOOKS, n_steps // 60)
+    per_look = max(_FEWEST_STEPS_BETWEEN_LOOKS, n_steps // _N_LOOKS)
     per_call = int(np.clip(_WORK_PER_CALL / (size * len(net.parameters)), 1, per_look))
     batches: Rows = np.empty((0, size), np.uint32)
     started, n_done, last_look, progress = time.perf_counter(), 0, 0, 0.0
@@ -179,27 +191,19 @@ def _run_steps(
         scaled = (settings.learning_rate * rates).astype(np.float32)
         network.train(net, examples, batches[:n_now], scaled, n_done)
         batches, n_done, progress = batches[n_now:], n_done + n_now, progress + stride * n_now
-        if training.stop.is_set():
+        if training.stop.is_set() or progress > settings.stop_at:
             break
         affordable = training.stop.seconds_left * n_done / (time.perf_counter() - started)
         n_steps = int(min(settings.n_steps(n_rows), n_done + affordable))
-        if n_done - last_look >= per_look and rates[-1] < _SETTLED and n_done < n_steps:
+        if n_done - last_look >= per_look and n_done < n_steps:
             last_look = n_done
-            yield n_done
-    yield n_done
+            yield n_done, progress
+    yield n_done, progress
 
 
 def _rates(progress: Floats) -> Floats:
-    """Cosine cycles from zero to zero, each twice as long as the one before."""
-    rates: Floats = (1 - np.cos(2 * math.pi * np.log2(1 + (2**_N_CYCLES - 1) * progress))) / 2
-    return rates
-
-
-def _softly_clipped(matrix: Floats) -> Singles:
-    """Leaves small values be, and bends outliers toward a limit."""
-    values = matrix.clip(-1e15, 1e15).astype(np.float32, order="C")
-    values /= np.sqrt(1 + np.square(values / np.float32(_SOFT_LIMIT)))
-    return values
+    """Up quickly, level, and then in a line down to zero."""
+    return np.minimum(np.minimum(progress / _WARM_UP, (1 - progress) / _COOL_DOWN), 1)
 
 
 def _nanoseconds(work: Workload) -> float:
@@ -220,6 +224,7 @@ SPECS = [
         reads_bins=False,
         cost=Cost(_nanoseconds, typical=3.0, useful_share=0.15),
         losses=("squared_error", "absolute_error"),
+        effort={"n_epochs": 1.0, "max_steps": 1.0},
         rank=1,
         warm_up={"n_epochs": 1, "width": 1},
     )

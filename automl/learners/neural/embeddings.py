@@ -8,13 +8,21 @@ moves the curves smoothly. Curves are (inputs, knots, WIDTH), laid out flat.
 import numpy as np
 
 from automl._core import simd
-from automl._core.arrays import Integers, Singles
+from automl._core.arrays import Floats, Integers, Singles
 from automl._core.jit import inlined, kernel, routine
 
 N_KNOTS = 32
 WIDTH = 4
+_SOFT_LIMIT = 3.0
 _MOST_EMBEDDED = 64
 _ROWS_FOR_KNOTS = 5000
+
+
+def softly_clipped(matrix: Floats) -> Singles:
+    """Leaves small values be, and bends outliers toward a limit."""
+    values = matrix.clip(-1e15, 1e15).astype(np.float32, order="C")
+    values /= np.sqrt(1 + np.square(values / np.float32(_SOFT_LIMIT)))
+    return values
 
 
 def find_knots(matrix: Singles, n_knots: int) -> tuple[Integers, Singles]:

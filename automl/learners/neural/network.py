@@ -46,6 +46,8 @@ class Network(NamedTuple):
     rates: Singles  # of each parameter, relative to the learning rate
     decays: Singles
     moments: Singles
+    averages: Singles  # of the parameters over the latest steps: these are what predicts
+    memory: float  # of that average, in steps
     starts: Integers  # of each layer's parameters, and the end
     widths: Integers  # of the signals that enter each layer, and of the output
     activation: int
@@ -68,6 +70,7 @@ class Network(NamedTuple):
         dropout: float = 0.0,
         weight_decay: float = 0.0,
         embedding_rate: float = 0.0,
+        memory: float = 1.0,
     ) -> Network:
         n_inputs, n_embedded = examples.inputs.shape[1], examples.places.shape[1]
         widths = [n_inputs + n_embedded * WIDTH, *widths]
@@ -88,6 +91,8 @@ class Network(NamedTuple):
             rates=np.repeat(np.array(rates, np.float32), sizes),
             decays=np.repeat(np.array(decays, np.float32), sizes),
             moments=np.zeros((2, sum(sizes)), np.float32),
+            averages=np.concatenate(values, dtype=np.float32),
+            memory=float(memory),
             starts=np.cumsum(sizes)[1::2].copy(),
             widths=np.array(widths, np.int64),
             activation=ACTIVATIONS.index(activation),
@@ -100,9 +105,9 @@ class Network(NamedTuple):
         )
 
     def export(self) -> tuple[Singles, tuple[Singles, ...], tuple[Singles, ...]]:
-        """Copies of the embeddings' curves, the weights with the input scales, and the biases."""
+        """Of the average: the curves, the weights with the input scales, and the biases."""
         scales, increments, *layers = np.split(
-            self.parameters.copy(), [self.starts[0] - len(self.curves), *self.starts[:-1]]
+            self.averages.copy(), [self.starts[0] - len(self.curves), *self.starts[:-1]]
         )
         shaped = [
             layer.reshape(-1, width) for layer, width in zip(layers, self.widths[1:], strict=True)
@@ -219,3 +224,6 @@ def _adam(network: Network, rate: np.float32, n_steps: float) -> None:
     for i in range(len(parameters)):
         pull = network.rates[i] * means[i] / (np.sqrt(squares[i]) + np.float32(_EPSILON))
         parameters[i] -= size * pull + rate * network.decays[i] * parameters[i]
+    averages, novelty = network.averages, np.float32(1 / max(min(network.memory, n_steps), 1))
+    for i in range(len(parameters)):
+        averages[i] += novelty * (parameters[i] - averages[i])

@@ -15,7 +15,7 @@ from automl.search.space.config import Config
 _NANOSECOND = 1e-9
 _SECONDS_PER_FIT = 0.003
 # What the encoders typically add.
-_N_CROSSES, _BINS_PER_CROSS, _BINS_PER_ENCODED = 14, 230, 25
+_N_CROSSES, _BINS_PER_CROSS, _BINS_PER_ENCODED = 34, 230, 25
 
 
 def reference_seconds_per_row(n_features: int, n_scores: int) -> float:

@@ -1,10 +1,9 @@
-"""Fitting the work to the means: the run's rows and folds, and each trial's rate and sample."""
-
-import math
+"""Fitting the work to the means: the run's rows and folds, and each trial's effort and sample."""
 
 from automl._core.memory import MemoryBudget
 from automl.search.budget.costs import Costs
 from automl.search.budget.formulas import reference_seconds_per_row
+from automl.search.budget.time_limits import TimeLimits
 from automl.search.evaluation import PrunedError
 from automl.search.space.config import Config
 from automl.search.space.search_space import Space
@@ -14,8 +13,9 @@ _FEWEST_SAMPLED_ROWS = 2000
 # The folds that a table gets if the cores have time for this many ordinary trials with them.
 # More than five give no lower error, and each is one more model to predict with.
 _FOLDS_BY_TRIALS = {5: 14, 3: 12}
-_BRISK_RATE, _LEISURELY_RATE = 0.1, 0.03
+_CORE_SECONDS_FOR_THE_PORTFOLIO = 30  # with four times as many, a trial may take twice as long
 _SHARE_AT_LEISURE = 0.07  # of the budget
+_SHARE_AT_EASE = 0.4  # of a trial's limit
 _MODEST_ROWS = 25_000
 _SMALLEST_SHARE = 0.15
 _FEWEST_TREES = 50
@@ -37,24 +37,20 @@ def affordable_folds(n_rows: int, n_features: int, task: Task, core_seconds: flo
     return 1 if n_rows * task.n_outputs > 20_000 else 3
 
 
-def scaled_to_table(config: Config, costs: Costs, space: Space, budget: float) -> Config:
-    """A booster of the portfolio, which was learned on tables of modest size.
+def scaled_to_means(config: Config, costs: Costs, space: Space, limits: TimeLimits) -> Config:
+    """The portfolio was learned on tables of modest size, in little time.
 
-    It gets larger trees for many more rows, and learns more slowly if time is plentiful.
+    Trees get larger for many more rows, and a learner works harder if time is plentiful.
     """
-    if not config.spec.stops_early:
-        return config
-    rates = space.range_of(config.algorithm, "learning_rate")
     leaves = space.range_of(config.algorithm, "max_leaf_nodes")
-    if leaves and (growth := costs.n_training_rows / _MODEST_ROWS) > 1:
+    if config.spec.stops_early and leaves and (growth := costs.n_training_rows / _MODEST_ROWS) > 1:
         larger = round(config.learner_settings.max_leaf_nodes * growth**0.5)
         config = config.with_settings(max_leaf_nodes=min(larger, leaves.high))
-    if rates is None or budget == math.inf:
+    if not limits.has_clock:
         return config
-    rate = config.learner_settings.learning_rate
-    spare = _SHARE_AT_LEISURE * budget / costs.seconds(config)
-    slower = max(float(f"{rate / spare**0.8:.2g}"), _LEISURELY_RATE, rates.low)
-    return config.with_settings(learning_rate=slower) if slower < rate else config
+    spare = _SHARE_AT_LEISURE * limits.budget / costs.seconds(config)
+    most = (limits.budget * limits.n_slots / _CORE_SECONDS_FOR_THE_PORTFOLIO) ** 0.5
+    return _with_effort(config, space, max(min(spare**0.8, most), 1))
 
 
 def downscale(
@@ -66,16 +62,14 @@ def downscale(
     *,
     must_finish: bool,
 ) -> Config:
-    """As it can be afforded: learning faster or with fewer trees, and then from a sample.
+    """As it can be afforded: with less effort or fewer trees, and then from a sample.
 
     Raises:
         PrunedError: Too little would be left of it, and the run has a model without it.
     """
-    rates = space.range_of(config.algorithm, "learning_rate")
-    if config.spec.stops_early and rates and seconds < math.inf:
-        # Up to a brisk rate little is lost, and time is better spent on another model.
-        config = _with_higher_rate(config, costs, seconds / 2, min(_BRISK_RATE, rates.high))
-        config = _with_higher_rate(config, costs, seconds, rates.high)
+    # Down to half its effort little is lost, and time is better spent on another model.
+    for allowed, least in [(_SHARE_AT_EASE * seconds, 0.5), (seconds, 0.01)]:
+        config = _with_effort(config, space, min(max(allowed / costs.seconds(config), least), 1))
 
     if config.spec.is_forest and "n_estimators" in config.params:
         config = _thinned(config, costs, memory.for_one_trial)
@@ -108,8 +102,14 @@ def _thinned(config: Config, costs: Costs, n_bytes: float) -> Config:
     return config
 
 
-def _with_higher_rate(config: Config, costs: Costs, seconds: float, highest_rate: float) -> Config:
-    rate, excess = config.learner_settings.learning_rate, costs.seconds(config) / max(seconds, 1e-3)
-    if rate >= highest_rate or excess <= 1:
-        return config
-    return config.with_settings(learning_rate=min(float(f"{rate * excess:.2g}"), highest_rate))
+def _with_effort(config: Config, space: Space, factor: float) -> Config:
+    """Taking about this many times as long, within the ranges of the space."""
+    changes = {}
+    for name, power in config.spec.effort.items():
+        if (
+            factor != 1
+            and name in config.params
+            and (span := space.range_of(config.algorithm, name))
+        ):
+            [changes[name]] = span.nearest(float(f"{config.params[name] * factor**power:.2g}"))
+    return config.with_settings(**changes)

@@ -58,7 +58,7 @@ def test_gradients_match_finite_differences(activation, loss):
         parameters = net.parameters.astype(float)
         parameters[at] += change
         scores = slow_scores(
-            inputs, embedded, knots, *net._replace(parameters=parameters).export(), activation
+            inputs, embedded, knots, *net._replace(averages=parameters).export(), activation
         )
         return (weights * LOSSES[loss](scores, target)).mean()
 
@@ -124,3 +124,14 @@ def test_validation_rows_keep_the_epoch_before_overfitting():
     last.fit(X[:100], y[:100])
     best.fit(X[:100], y[:100], X_val=X[100:300], y_val=y[100:300])
     assert best.score(X[300:], y[300:]) > last.score(X[300:], y[300:]) + 0.1
+
+
+def test_what_predicts_is_the_moving_average_of_the_steps():
+    one = np.ones((1, 1), np.float32)
+    examples = Examples(2 * one, one[:, :0].copy(), one[0], one[0], network.SQUARED)
+    rng = np.random.default_rng(0)
+    net, expected = Network.start(examples, [1], rng, activation="relu", batch_size=1, memory=3), 0
+    for step in range(1, 7):
+        take_step(net, examples, 0.01, step - 1)
+        expected += (net.parameters - expected) / min(step, 3)
+    np.testing.assert_allclose(net.averages, expected, atol=1e-6)

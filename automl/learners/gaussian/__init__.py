@@ -1,0 +1,1 @@
+"""The covariance of the Gaussian process, and how its scales are learned."""
