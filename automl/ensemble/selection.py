@@ -28,6 +28,7 @@ from automl.validation.targets import UNBOUNDED, Bounds, Targets
 Method: TypeAlias = Callable[[Floats, Targets, Scorer, StopSignal], Combiner]
 
 SINGLE, MULTILAYER = "none", "multilayer"
+_LEARN_WEIGHTS = ("weighted", "stacking", MULTILAYER)
 _MOST_STACKED = 20
 _BEST_IF_DOWNSCALED = 4
 # A few dozen weights are settled long before this many predictions per member, or in all.
@@ -156,11 +157,14 @@ def build_ensemble(
 
 
 def choose_ensemble(ensembles: list[Ensemble], targets: Targets, scorer: Scorer) -> Ensemble:
-    """The first, unless a later one is better by more than chance: noise would pick a worse one."""
+    """The first, unless a later one that learns weights is better by more than chance.
+
+    A single model or a vote is a special case of those. Where it seems better, its members were
+    lucky on these rows, and cross-validating the choice on the same rows does not show that.
+    """
     best, *others = ensembles
     surrogate = SurrogateLoss(targets.take(best.rows), scorer)
-
-    for other in others:
+    for other in (each for each in others if each.kind in _LEARN_WEIGHTS):
         is_better = scorer.as_error(other.score) < scorer.as_error(best.score)
         if is_better and (
             not voting.has_surrogate(scorer) or _significantly_beats(other, best, surrogate)
@@ -170,13 +174,10 @@ def choose_ensemble(ensembles: list[Ensemble], targets: Targets, scorer: Scorer)
 
 
 def _significantly_beats(challenger: Ensemble, holder: Ensemble, surrogate: SurrogateLoss) -> bool:
-    pair = challenger, holder
-    if any(each.kind == "hard_voting" for each in pair):  # votes are poor probabilities
-        own, theirs = (1 - surrogate.row_statistics(each.as_scored) for each in pair)
-    else:
-        own, theirs = (
-            surrogate.losses(surrogate.row_statistics(each.predictions)) for each in pair
-        )
+    own, theirs = (
+        surrogate.losses(surrogate.row_statistics(each.predictions))
+        for each in (challenger, holder)
+    )
     return is_significantly_positive(theirs - own, surrogate.targets.weights, 1.5)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,6 +46,7 @@ class Features:
         self._made: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
         self._learned_bytes: dict[Hashable, int] = {}
+        self.seconds_to_learn: dict[str, float] = {}  # the latest encoder of each kind
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Features, (self.columns, self.binner, self._room)
@@ -77,10 +79,16 @@ class Features:
         return self.once(encoder, lambda: Encoded(encoder, encoder.transform(self.columns)))
 
     def learn(
-        self, name: Hashable, fit: Callable[[], tuple[Encoder, Singles] | None]
+        self, name: tuple[str, int], fit: Callable[[], tuple[Encoder, Singles] | None]
     ) -> Encoded | None:
-        """The encoder of this name, if the table has a use for it."""
-        encoded = self.once(name, lambda: (fitted := fit()) and Encoded(*fitted))
+        """The encoder of this kind and seed, if the table has a use for it."""
+
+        def make() -> Encoded | None:
+            started, fitted = time.perf_counter(), fit()
+            self.seconds_to_learn[name[0]] = time.perf_counter() - started
+            return fitted and Encoded(*fitted)
+
+        encoded = self.once(name, make)
         with self._locks.setdefault("room", threading.Lock()):
             self._learned_bytes.pop(name, None)  # so that it counts as the newest
             self._learned_bytes[name] = encoded.values.nbytes * 5 // 4 if encoded else 0

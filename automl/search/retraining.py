@@ -68,7 +68,12 @@ def plan_copies(
             settled = _settled(config, outcome, quantile, growth)
             copy = Copy(entry.model, number, settled, seconds, outcome)
             by_worth.append((gain / seconds if is_timed else gain, copy))
-    return [copy for _, copy in sorted(by_worth, key=lambda each: -each[0])]
+    copies = [copy for _, copy in sorted(by_worth, key=lambda each: -each[0])]
+    # Copies of one number share their encoders, and the first of them waits for those.
+    encoding = sum(problem.features.seconds_to_learn.copy().values()) * growth
+    for first in {copy.number: at for at, copy in reversed([*enumerate(copies)])}.values():
+        copies[first] = copies[first]._replace(seconds=copies[first].seconds + encoding)
+    return copies
 
 
 def seconds_to_fit(copies: list[Copy], n_threads: int, limit: float) -> float:
@@ -136,4 +141,7 @@ def _settled(config: Config, outcome: Outcome, quantile: float, growth: float) -
         value = np.quantile([each[name] for each in outcome.settings_by_fold], quantile)
         value *= growth ** _POWERS_OF_THE_ROWS.get(name, 0)
         settings[name] = round(value) if isinstance(example, int) else float(value)
+    if "n_estimators" in settings:  # a limit that the user may have set
+        most = config.learner_settings.n_estimators
+        settings["n_estimators"] = min(settings["n_estimators"], most)
     return config.with_settings(**settings)

@@ -33,6 +33,12 @@ def test_that_lowers_the_error_and_leaves_the_expected_score(monkeypatch):
     assert retrained.expected_score == of_folds.expected_score
 
 
+def test_a_copy_keeps_to_the_users_limit_on_rounds():
+    space = {"hist_booster": {"n_estimators": 5}}
+    [member] = quick_fit(X, y, **ONE_BOOSTER, search_space=space)._fitted.results.members.values()
+    assert {each.predictor.trees.n_trees for each in member.pipelines} == {5}
+
+
 def test_rows_that_the_user_kept_from_training_stay_out(monkeypatch):
     assert sizes_of_fits(monkeypatch, X[:200], y[:200], validation=(X[200:], y[200:])) == [200]
     assert sizes_of_fits(monkeypatch, cv=[(np.arange(200), np.arange(200, 300))]) == [200]

@@ -10,9 +10,10 @@ from automl.search.space.search_space import Space
 from automl.tasks import Task
 
 _FEWEST_SAMPLED_ROWS = 2000
-# The folds that a table gets if the cores have time for this many ordinary trials with them.
-# More than five give no lower error, and each is one more model to predict with.
-_FOLDS_BY_TRIALS = {5: 14, 3: 12}
+# The ordinary fits on all rows that the cores must have time for. More than five folds give no
+# lower error. A large table needs fewer: a fifth of its rows is enough to weigh the models.
+_FITS_FOR_FIVE_FOLDS, _FITS_FOR_THREE_FOLDS, _FEWEST_FITS = 56, 45, 6
+_ROWS_FOR_A_HOLDOUT = 35_000
 _CORE_SECONDS_FOR_THE_PORTFOLIO = 30  # with four times as many, a trial may take twice as long
 _SHARE_AT_LEISURE = 0.07  # of the budget
 _SHARE_AT_EASE = 0.4  # of a trial's limit
@@ -31,10 +32,11 @@ def affordable_rows(n_features: int, task: Task, budget: float, memory: MemoryBu
 def affordable_folds(n_rows: int, n_features: int, task: Task, core_seconds: float) -> int:
     """More folds give each model more rows, and fewer give more models. 1 is a single holdout."""
     n_fits = core_seconds / (n_rows * reference_seconds_per_row(n_features, task.n_scores))
-    for n_folds, n_trials in _FOLDS_BY_TRIALS.items():
-        if n_fits >= n_trials * (n_folds - 1):
-            return min(n_folds, n_rows)
-    return 1 if n_rows * task.n_outputs > 20_000 else 3
+    if n_fits >= _FITS_FOR_FIVE_FOLDS * (2 if n_rows > _ROWS_FOR_A_HOLDOUT else 1):
+        return min(5, n_rows)
+    if n_rows > _ROWS_FOR_A_HOLDOUT:
+        return 3 if n_fits >= _FITS_FOR_THREE_FOLDS else 1
+    return 1 if n_fits < _FEWEST_FITS and n_rows * task.n_outputs > 20_000 else 3
 
 
 def scaled_to_means(config: Config, costs: Costs, space: Space, limits: TimeLimits) -> Config:

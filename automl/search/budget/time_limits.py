@@ -13,7 +13,7 @@ from automl.search.retraining import plan_copies, seconds_to_fit
 
 # These are shares of the budget.
 _MOST_PER_TRIAL, _MOST_IF_UNUSED, _LEAST_PER_TRIAL = 0.4, 0.1, 0.01
-_MOST_FOR_ENSEMBLES, _MOST_FOR_RETRAINING = 0.2, 0.33
+_MOST_FOR_ENSEMBLES, _MOST_FOR_RETRAINING, _MOST_AFTER_A_HOLDOUT = 0.2, 0.33, 0.5
 # These are shares of the running blend.
 _FULL_USE, _USE_UNTIL_TRIED = 0.6, 0.3
 
@@ -37,8 +37,9 @@ class TimeLimits:
         """Set aside what the members of the running blend would need, up to a limit."""
         if self.has_clock:
             copies = plan_copies(self._problem, self._history, self._history.shares_by_model())
-            n_threads, limit = min(self.n_slots, count_cores()), _MOST_FOR_RETRAINING * self.budget
-            self.seconds_for_retraining = seconds_to_fit(copies, n_threads, limit)
+            share = _MOST_FOR_RETRAINING if self._problem.plan.folds[1:] else _MOST_AFTER_A_HOLDOUT
+            n_threads = min(self.n_slots, count_cores())
+            self.seconds_for_retraining = seconds_to_fit(copies, n_threads, share * self.budget)
 
     @property
     def seconds_for_trials(self) -> float:
