@@ -52,7 +52,7 @@ def combinations_for(case: Case, scorer: Scorer, ensemble: str = "auto") -> dict
     pool = Pool(predictions, stored.targets, scorer, np.ones(len(drawn)))
     rows = all_rows(len(stored.targets.values))
     folds = stored.targets.structure.deal(rows, stored.targets.strata, 5, rng)
-    kinds = kinds_to_build(ensemble, scorer, stored.targets.task)
+    kinds = kinds_to_build(ensemble, scorer, stored.targets)
     built = {kind: build_ensemble(kind, pool, rows, folds, Deadline()) for kind in kinds}
     built[ensemble] = choose_ensemble(list(built.values()), stored.targets, scorer)
     return {kind: each.combination for kind, each in built.items()}

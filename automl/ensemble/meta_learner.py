@@ -13,8 +13,9 @@ from automl.learners.linear.objectives import Loss, log_loss, minimise, squared_
 from automl.metrics.scorers import Scorer
 from automl.validation.targets import Targets
 
-# The L2 penalty, in rows' worth of loss. It spreads weight over members that are much alike.
-_PENALTY = 3.0
+# L2 penalties, in rows' worth of loss. That on unequal weights spreads them over members that the
+# rows cannot tell apart, so that one that was lucky on those rows does not take it all.
+_PENALTY_ON_SIZE, _PENALTY_ON_SPREAD = 3.0, 25.0
 _MOST_ITERATIONS = 60
 _NEGLIGIBLE_SHARE = 0.005
 
@@ -35,17 +36,24 @@ def fit_meta_learner(
     return Linear(weights, bias * unit + centre * (1 - weights.sum()))
 
 
+def penalty_on(weights: Floats, n_rows: int) -> tuple[float, Floats]:
+    """With its gradient. In log loss, or in half the squared error over that of the best member."""
+    slopes = (_PENALTY_ON_SIZE * weights + _PENALTY_ON_SPREAD * (weights - weights.mean())) / n_rows
+    return float(slopes @ weights / 2), slopes
+
+
 def _solve(inputs: Floats, loss: Loss, stop: StopSignal) -> tuple[Floats, Floats]:
     n_members, n_outputs, n_rows = inputs.shape
-    flat, penalty = inputs.reshape(n_members, -1), _PENALTY / n_rows
+    flat, on_bias = inputs.reshape(n_members, -1), _PENALTY_ON_SIZE / n_rows
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
         weights, bias = parameters[:n_members], parameters[n_members:]
         mean_loss, slopes = loss.evaluate(
             (weights @ flat).reshape(n_outputs, n_rows) + bias[:, None]
         )
-        gradient = np.concatenate([flat @ slopes.ravel(), slopes.sum(axis=1)])
-        return mean_loss + penalty * parameters @ parameters / 2, gradient + penalty * parameters
+        penalty, pulls = penalty_on(weights, n_rows)
+        gradient = np.append(flat @ slopes.ravel() + pulls, slopes.sum(axis=1) + on_bias * bias)
+        return mean_loss + penalty + on_bias * bias @ bias / 2, gradient
 
     start = np.zeros(n_members + n_outputs)
     start[0] = 1.0  # the best member alone, so that stopping early is safe

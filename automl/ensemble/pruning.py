@@ -6,6 +6,7 @@ import numpy as np
 
 from automl._core.arrays import Floats, softmax
 from automl.ensemble.combiners import Combiner, Linear, as_log_odds
+from automl.ensemble.meta_learner import penalty_on
 from automl.metrics.surrogate import SurrogateLoss
 
 # The rise in loss, as a share, that would be worth paying for all of the prediction time.
@@ -28,10 +29,14 @@ def prune_ensemble(
     def loss_without(at: int | None) -> float:
         rest = total if at is None else total - weights[at] * inputs[at]
         mean = rest / (weights.sum() - (0 if at is None else weights[at]))
-        if isinstance(combiner, Linear):
-            scores = combiner.bias + whole * mean
-            mean = surrogate.row_statistics(softmax(scores) if is_softmax else scores)
-        return float(surrogate.loss(mean))
+        if not isinstance(combiner, Linear):
+            return float(surrogate.loss(mean))
+        scores = combiner.bias + whole * mean
+        loss = surrogate.loss(surrogate.row_statistics(softmax(scores) if is_softmax else scores))
+        # Or dropping members would undo the spreading of their weights.
+        left = np.where(np.arange(len(weights)) == at, 0, weights)
+        penalty, _ = penalty_on(left * whole / left.sum(), len(scores))
+        return float(loss + penalty * (1 if is_softmax else 2 * loss))
 
     loss = loss_without(None)
     share = _PRICE_FOR_TWO_CLASSES if predictions.shape[2] == 2 else _PRICE_OF_TIME

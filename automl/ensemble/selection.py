@@ -21,7 +21,6 @@ from automl.ensemble.meta_learner import fit_meta_learner
 from automl.ensemble.pruning import prune_ensemble
 from automl.metrics.scorers import Scorer
 from automl.metrics.surrogate import SurrogateLoss, is_significantly_positive
-from automl.tasks import Task
 from automl.validation.structure import PLAIN, Fold
 from automl.validation.targets import UNBOUNDED, Bounds, Targets
 
@@ -29,7 +28,7 @@ Method: TypeAlias = Callable[[Floats, Targets, Scorer, StopSignal], Combiner]
 
 SINGLE, MULTILAYER = "none", "multilayer"
 _LEARN_WEIGHTS = ("weighted", "stacking", MULTILAYER)
-_MOST_STACKED = 20
+_MOST_STACKED, _FEW_ROWS = 20, 2500
 _BEST_IF_DOWNSCALED = 4
 # A few dozen weights are settled long before this many predictions per member, or in all.
 _MOST_CELLS, _MOST_CELLS_IN_ALL, _FEWEST_ROWS = 120_000, 4_000_000, 2000
@@ -112,11 +111,10 @@ class Ensemble:
     seconds: float
 
 
-def kinds_to_build(ensemble: str, scorer: Scorer, task: Task) -> list[str]:
+def kinds_to_build(ensemble: str, scorer: Scorer, targets: Targets) -> list[str]:
     """The kinds that the `ensemble` option stands for, in order of preference."""
     if ensemble == "auto":
-        # With many classes, a product of probabilities sharpens what their mean would blur.
-        first = ["stacking", "weighted"] if task.is_multiclass else ["weighted", "stacking"]
+        first = ["stacking", "weighted"][:: 1 if _suits_a_stack(scorer, targets) else -1]
         by_labels = ["hard_voting"] if scorer.needs == "label" else []
         return [*first, "soft_voting", *by_labels, SINGLE]
     if not isinstance(ensemble, str) or ensemble not in KINDS:
@@ -127,6 +125,15 @@ def kinds_to_build(ensemble: str, scorer: Scorer, task: Task) -> list[str]:
             'Use a metric such as "accuracy" or "f1", or ensemble="soft_voting".'
         )
     return ["weighted", MULTILAYER] if ensemble == MULTILAYER else [ensemble]
+
+
+def _suits_a_stack(scorer: Scorer, targets: Targets) -> bool:
+    """With many classes, a product of probabilities sharpens what their mean would blur. With few
+    rows, its penalty allows for the noise that greedy weights would follow.
+    """
+    is_small = len(targets.values) < _FEW_ROWS and targets.structure.times is None
+    has_its_loss = voting.has_surrogate(scorer) and scorer.loss in ("log_loss", "squared_error")
+    return targets.task.is_multiclass or (is_small and has_its_loss)
 
 
 def expected_seconds(n_members: int, n_cells: int, scorer: Scorer) -> float:

@@ -18,7 +18,7 @@ from automl.features.matrix import numeric_columns
 from automl.features.shared import Features
 from automl.metrics.custom import check_direction, lowest_prediction, with_its_loss
 from automl.metrics.scorers import Scorer
-from automl.search.budget.sizing import affordable_folds, affordable_rows
+from automl.search.budget.sizing import affordable_fits, affordable_folds, affordable_rows
 from automl.search.problem import Problem, check_scorer
 from automl.training.options import DEFAULT_TIME_BUDGET, Options
 from automl.validation.splits import HOLDOUT_SHARE, SplitPlan, plan_splits, read_folds
@@ -26,6 +26,7 @@ from automl.validation.structure import PLAIN, Fold
 
 _ROWS_TO_VALIDATE_A_LAYER = 5000
 _FEWEST_ROWS_FOR_A_LAYER = 50_000
+_FITS_IN_A_LAYER, _LEAST_FOR_A_LAYER, _MOST_FOR_A_LAYER = 16, 0.03, 0.2
 _MOST_FOLDS_IN_TIME = 4
 _ROWS_TO_PROBE = 2000
 
@@ -37,6 +38,7 @@ class Scale(NamedTuple):
     n_folds: int
     has_second_layer: bool
     seed: int
+    layer_share: float = _MOST_FOR_A_LAYER  # of the budget
 
 
 def choose_scale(data: Dataset, options: Options, memory: MemoryBudget, n_slots: int) -> Scale:
@@ -47,14 +49,16 @@ def choose_scale(data: Dataset, options: Options, memory: MemoryBudget, n_slots:
     core_seconds = (
         options.budget * min(n_slots, 8) if options.budget < math.inf else 2 * DEFAULT_TIME_BUDGET
     )
-    n_folds = affordable_folds(n_rows, n_features, task, core_seconds)
+    n_fits = affordable_fits(n_rows, n_features, task, core_seconds)
+    n_folds = affordable_folds(n_rows, task, n_fits)
     if data.targets.structure.times is not None:
         n_folds = min(n_folds, _MOST_FOLDS_IN_TIME)
     may_stack = options.ensemble == "auto" and not options.max_latency_ms
     has_room = n_rows >= _FEWEST_ROWS_FOR_A_LAYER and n_folds >= 5 and options.cv is None
     has_second_layer = options.ensemble == "multilayer" or (may_stack and has_room)
     n_folds = max(n_folds, 3) if has_second_layer else n_folds
-    return Scale(n_rows, n_folds, has_second_layer, seed_from(options.random_state))
+    layer_share = min(_FITS_IN_A_LAYER / n_fits + _LEAST_FOR_A_LAYER, _MOST_FOR_A_LAYER)
+    return Scale(n_rows, n_folds, has_second_layer, seed_from(options.random_state), layer_share)
 
 
 def set_up_problem(

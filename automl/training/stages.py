@@ -45,7 +45,6 @@ from automl.training.second_layer import (
 )
 from automl.training.setup import Scale, choose_scale, examine_metric, set_up_problem, with_folds
 
-_SHARE_FOR_FIRST_LAYER = 0.8
 _SHARE_FOR_CHECKS = 0.15
 _SHARE_FOR_RETRAINING = 0.98  # of what the ensembles leave
 _SECONDS_AFTER_INTERRUPT = 0.8
@@ -59,7 +58,7 @@ def run(
     data, options = with_folds(data, options)
     data, scorer = examine_metric(data, choose_scorer(options.metric, data.target))
     n_rows = data.table.n_rows - data.n_validation
-    kinds = kinds_to_build(options.ensemble, scorer, data.target.task)
+    kinds = kinds_to_build(options.ensemble, scorer, data.targets)
     n_slots = count_slots(options.n_jobs)
     memory = MemoryBudget.for_run(size_of(data.table), options.budget, n_slots)
     stages = _Stages(options, deadline, display, memory, n_slots)
@@ -131,7 +130,7 @@ class _Stages:
             folder.begin(problem, {"scale": scale, "budget": first_budget})
             if folder.records:
                 self.display.say(f"Resuming after {len(folder.records)} trials.")
-        share = _SHARE_FOR_FIRST_LAYER if scale.has_second_layer else 1.0
+        share = 1 - scale.layer_share * scale.has_second_layer
         return self._search(problem, strategy, share, folder)
 
     def second_layer(self, problem: Problem, below: Search) -> SecondLayerSearch | None:

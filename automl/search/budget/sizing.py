@@ -10,8 +10,8 @@ from automl.search.space.search_space import Space
 from automl.tasks import Task
 
 _FEWEST_SAMPLED_ROWS = 2000
-# The ordinary fits on all rows that the cores must have time for. More than five folds give no
-# lower error. A large table needs fewer: a fifth of its rows is enough to weigh the models.
+# The fits that the cores must have time for. More than five folds give no lower error. A large
+# table needs fewer: a fifth of its rows is enough to weigh the models.
 _FITS_FOR_FIVE_FOLDS, _FITS_FOR_THREE_FOLDS, _FEWEST_FITS = 56, 45, 6
 _ROWS_FOR_A_HOLDOUT = 35_000
 _CORE_SECONDS_FOR_THE_PORTFOLIO = 30  # with four times as many, a trial may take twice as long
@@ -29,9 +29,13 @@ def affordable_rows(n_features: int, task: Task, budget: float, memory: MemoryBu
     return int(max(min(by_time, by_memory), _FEWEST_SAMPLED_ROWS))
 
 
-def affordable_folds(n_rows: int, n_features: int, task: Task, core_seconds: float) -> int:
+def affordable_fits(n_rows: int, n_features: int, task: Task, core_seconds: float) -> float:
+    """Of an ordinary booster, on all rows."""
+    return core_seconds / (n_rows * reference_seconds_per_row(n_features, task.n_scores))
+
+
+def affordable_folds(n_rows: int, task: Task, n_fits: float) -> int:
     """More folds give each model more rows, and fewer give more models. 1 is a single holdout."""
-    n_fits = core_seconds / (n_rows * reference_seconds_per_row(n_features, task.n_scores))
     if n_fits >= _FITS_FOR_FIVE_FOLDS * (2 if n_rows > _ROWS_FOR_A_HOLDOUT else 1):
         return min(5, n_rows)
     if n_rows > _ROWS_FOR_A_HOLDOUT:
