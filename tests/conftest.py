@@ -30,3 +30,9 @@ def few_bootstrap_draws(monkeypatch):
     """For tests that fit often, or with slow metrics, and never look at the interval."""
     monkeypatch.setattr("automl.training.assessment._DRAWS_FOR_THE_SELECTED", 20)
     monkeypatch.setattr("automl.training.assessment._DRAWS_FOR_OTHERS", 20)
+
+
+@pytest.fixture(autouse=True)
+def one_copy_of_each_member(monkeypatch):
+    """More copies on all rows would take a good part of the suite's time, and test nothing more."""
+    monkeypatch.setattr("automl.search.retraining._COPIES_IN_ALL", 1)

@@ -13,6 +13,11 @@ X, y = numeric("regression", 300)
 ONE_BOOSTER = {"algorithms": "hist_booster", "max_trials": 1}
 
 
+@pytest.fixture
+def one_copy_of_each_member():
+    """Here they get as many as they would."""
+
+
 def sizes_of_fits(monkeypatch, *rows, **options):
     sizes = []
     spy_on(monkeypatch, "hist_booster", lambda training: sizes.append(len(training.rows)))
