@@ -39,6 +39,7 @@ FEATURES: dict[str, Callable[[dict[str, Any]], object]] = {
     "a transformed target": lambda params: params.get("target_transform"),
     "the MLP": lambda params: params["algorithm"] == "mlp",
     "the MLP's embeddings": lambda params: params.get("n_knots"),
+    "the Gaussian process": lambda params: params["algorithm"] == "gaussian_process",
     "the forests": lambda params: "bootstrap" in params,
 }
 
@@ -93,13 +94,13 @@ def tuned_over_likeliest(case: Case) -> dict[str, float]:
     return ratios
 
 
-def lightened_over_whole(case: Case) -> dict[str, float]:
-    light = combinations_for(case, case.surrogates[0].scorer, "weighted")["weighted"]
+def pruned_over_whole(case: Case) -> dict[str, float]:
+    pruned = combinations_for(case, case.surrogates[0].scorer, "weighted")["weighted"]
     with patch("automl.ensemble.selection.prune_ensemble", lambda combiner, *_: combiner):
         whole = combinations_for(case, case.surrogates[0].scorer, "weighted")["weighted"]
     return {
-        "error": case.error_of(on_holdout(light, case)) / case.error_of(on_holdout(whole, case)),
-        "members": len(light.members) / len(whole.members),
+        "error": case.error_of(on_holdout(pruned, case)) / case.error_of(on_holdout(whole, case)),
+        "members": len(pruned.members) / len(whole.members),
     }
 
 
@@ -128,7 +129,7 @@ def main() -> None:
                 labelled,
             ),
             ("A tuned decision, over the likeliest class", tuned_over_likeliest, labelled),
-            ("Without the members that add next to nothing", lightened_over_whole, cases),
+            ("Without the members that add next to nothing", pruned_over_whole, cases),
             (
                 "With a feature, over as many configurations without it",
                 partial(with_over_without, configurations),

@@ -51,8 +51,9 @@ class Problem:
         n_features = int(n_levels.clip(1, MOST_INDICATORS).sum())
         values = self.targets.values[self.targets.weights > 0]
         is_skewed = is_regression and _is_skewed(values)
+        is_series = is_regression and self.targets.structure.times is not None
         # A series that grows by a rate, or whose seasons grow with it, is a sum in logarithms.
-        may_grow = is_regression and self.targets.structure.times is not None and values.min() > 0
+        may_grow = is_series and values.min() > 0
         return {
             "task": self.task.family,
             "metric_loss": self.scorer.loss,
@@ -61,6 +62,7 @@ class Problem:
             "is_imbalanced": bool(counts.max() >= _IMBALANCE * counts[counts > 0].min()),
             "is_skewed": is_skewed,
             "may_suit_logarithms": bool(is_skewed or may_grow),
+            "may_have_a_trend": is_series,
             "has_negative_target": bool(self.targets.values.min() < 0),
             "has_categories": bool(n_levels.any()),
             "has_many_levels": bool((n_levels > FEW_LEVELS).any()),

@@ -93,6 +93,31 @@ def test_the_preferred_kind_gives_way_only_to_one_that_is_clearly_better(noisy_c
         )
 
 
+def test_a_single_model_or_a_vote_does_not_unseat_learned_weights(noisy_copies):
+    predictions, targets = noisy_copies
+    poor = build("weighted", predictions[1:], targets, "rmse")
+    for kind in "none", "soft_voting":
+        better = build(kind, predictions, targets, "rmse")
+        assert better.score < poor.score
+        assert choose_ensemble([poor, better], targets, SCORERS["rmse"]) is poor
+
+
+def test_on_few_rows_a_stack_spreads_its_weight_over_equally_good_members():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(20_200, 2))
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    predictions = softmax(logits + 0.5 * rng.normal(size=(16, *logits.shape)))
+    errors, sizes = {}, {}
+    for kind in "weighted", "stacking":
+        built = build(kind, predictions[:, :200], targets_of(labels[:200], 2), "log_loss")
+        members = [ord(name) - ord("a") for name in built.combination.members]
+        combined = built.combination.combine(predictions[members, 200:])
+        errors[kind] = SCORERS["log_loss"].score(targets_of(labels[200:], 2), combined)
+        sizes[kind] = len(members)
+    assert errors["stacking"] < errors["weighted"]
+    assert sizes["stacking"] > sizes["weighted"]
+
+
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_the_shortlist_finds_what_trying_every_member_finds(n_classes):
     rng = np.random.default_rng(0)

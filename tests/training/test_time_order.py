@@ -44,6 +44,15 @@ def test_a_trend_carries_on_and_intervals_cover_it(shape, order, tmp_path):
     assert future.y.between(*model.predict_interval(future).T).mean() >= 0.75
 
 
+def test_a_level_that_returns_to_its_mean_is_not_carried_on():
+    rng = np.random.default_rng(0)
+    levels = np.repeat([*rng.normal(size=39), 3], 20)
+    table = pd.DataFrame({"x": rng.normal(size=800)})
+    y = table.x + levels + rng.normal(size=800) / 2
+    model = fit(table, y, time_order=np.arange(800), algorithms="hist_booster")
+    assert abs(model.predict({"x": 0.0})[0]) < levels[-1] / 2
+
+
 def test_a_numeric_time_keeps_its_trend_and_may_be_left_out_at_predict():
     rng = np.random.default_rng(0)
     year, x = np.repeat(np.arange(1990, 2021), 10), rng.normal(size=310)

@@ -27,6 +27,7 @@ FACTS = {
         "has_number_pairs",
         "is_skewed",
         "may_suit_logarithms",
+        "may_have_a_trend",
         "has_negative_target",
         "is_wide",
         "has_few_rows_per_feature",

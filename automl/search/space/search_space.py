@@ -94,8 +94,11 @@ class Space:
                     initial[f"{algorithm}.{name}"] = nearest
             if algorithm in self.dimensions and initial not in initial_trials:
                 initial_trials.append(initial)
-        # The portfolio was learned on squared errors. Given a choice of losses, it takes turns.
+        # The portfolio was learned on squared errors, without time order. So it takes turns at the
+        # losses, and at doing without the trend, which misleads where a level returns to its mean.
         for turn, initial in enumerate(initial_trials):
+            if (detrend := f"{initial['algorithm']}.detrend") in initial:
+                initial[detrend] = turn % 3 != 2
             losses = self.dimensions[initial["algorithm"]].get("loss")
             if isinstance(losses, Choices) and len(losses.values) > 1:
                 initial[f"{initial['algorithm']}.loss"] = losses.in_turn(turn)
