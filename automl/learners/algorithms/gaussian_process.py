@@ -8,8 +8,8 @@ from typing import Annotated, Any, get_args
 
 import numpy as np
 
-from automl._core.arrays import Floats, Singles, blocks
-from automl._core.deadline import StopSignal
+from automl._core.arrays import Floats, Integers, Singles, blocks
+from automl._core.deadline import Deadline
 from automl._core.settings import Count, NotNegative, Positive, one_of, parameters
 from automl._core.stored import require, stored
 from automl.learners.algorithms.linear import plain_loss, standard_target
@@ -31,6 +31,7 @@ from automl.tasks import Link, apply_link
 _ROWS_PER_POINT = 3
 _JITTER, _ROUNDING = 1e-4, 1e-6
 _MOST_ITERATIONS = 30
+_FEWEST_LINES, _SECONDS_PER_CUBED_WIDTH = 500, 1e-10
 _ROWS_PER_PRODUCT = 1024
 
 
@@ -114,14 +115,16 @@ def _posterior_mode(
     loss: Loss,
     weights: Floats,
     offsets: Floats,
-    stop: StopSignal,
+    stop: Deadline,
 ) -> Floats:
     """By L-BFGS, in coordinates where a squared error would be equally curved in all directions."""
     covariance, n_rows, n_points = learned.covariance, len(weights), len(inducing)
-    width = n_points + covariance.slopes.size + covariance.warps.size + 1
+    is_used = np.ones(n_points + covariance.slopes.size + covariance.warps.size + 1, bool)
+    is_used[n_points + _lines_to_drop(covariance, len(is_used), stop)] = False
+    width = int(is_used.sum())
     design, gram = np.empty((n_rows, width), np.float32), np.zeros((width, width))
-    for rows in blocks(n_rows, width):
-        design[rows] = _design(covariance, inducing, basis.take(rows))
+    for rows in blocks(n_rows, len(is_used)):
+        design[rows] = _design(covariance, inducing, basis.take(rows)).compress(is_used, axis=1)
     for first in range(0, n_rows, _ROWS_PER_PRODUCT):
         rows = slice(first, first + _ROWS_PER_PRODUCT)
         weighted = design[rows] * np.sqrt(weights[rows, None])
@@ -144,7 +147,16 @@ def _posterior_mode(
 
     start = np.zeros(loss.n_outputs * width)
     whitened, _ = minimise(objective, start, 0, stop, max_iter=_MOST_ITERATIONS, tol=3e-3)
-    return np.ascontiguousarray((whitened.reshape(-1, width) @ root).T)
+    mode = np.zeros((len(is_used), loss.n_outputs))
+    mode[is_used] = (whitened.reshape(-1, width) @ root).T
+    return mode
+
+
+def _lines_to_drop(covariance: Covariance, width: int, stop: Deadline) -> Integers:
+    """The weakest, if time is short: the factorisation cannot be stopped."""
+    excess = max(width - np.cbrt(stop.seconds_left / _SECONDS_PER_CUBED_WIDTH), 0)
+    n_kept = max(len(covariance.slopes) - int(excess), _FEWEST_LINES)
+    return np.argsort(-covariance.slopes, kind="stable")[n_kept:]
 
 
 def _width(work: Workload) -> float:

@@ -102,3 +102,13 @@ def test_an_exact_target_of_repeated_rows_is_fitted(kernel, monkeypatch):
     y = X[:, 0] * X[:, 1] + 5 * X[:, 2]
     model = GaussianProcessRegressor(kernel=kernel, n_steps=60, batch_size=200, random_state=0)
     assert model.fit(X, y).score(X, y) > 0.999
+
+
+def test_the_lines_that_matter_are_the_last_to_go(monkeypatch):
+    monkeypatch.setattr("automl.learners.algorithms.gaussian_process._FEWEST_LINES", 3)
+    monkeypatch.setattr("automl._core.deadline.Deadline.seconds_left", 1e-9)
+    X = np.random.default_rng(0).normal(size=(600, 40))
+    y = X[:, 7] - X[:, 30]
+    model = GaussianProcessRegressor(n_inducing=2, random_state=0).fit(X[:300], y[:300])
+    assert model.score(X[300:], y[300:]) > 0.95
+    assert np.count_nonzero(model.pipeline_.predictor.coefficients[2:42]) == 3
