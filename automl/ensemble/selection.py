@@ -114,7 +114,8 @@ class Ensemble:
 def kinds_to_build(ensemble: str, scorer: Scorer, targets: Targets) -> list[str]:
     """The kinds that the `ensemble` option stands for, in order of preference."""
     if ensemble == "auto":
-        first = ["stacking", "weighted"][:: 1 if _suits_a_stack(scorer, targets) else -1]
+        prefers_stack = _suits_a_stack(scorer, targets)
+        first = ["stacking", "weighted"] if prefers_stack else ["weighted", "stacking"]
         by_labels = ["hard_voting"] if scorer.needs == "label" else []
         return [*first, "soft_voting", *by_labels, SINGLE]
     if not isinstance(ensemble, str) or ensemble not in KINDS:

@@ -62,7 +62,7 @@ class LearnerSpec:
     reads_bins: bool | Callable[[Any], bool] = True  # or else a finite matrix; may go by settings
     cost: Cost = field(default_factory=Cost)
     losses: tuple[str, ...] = ()  # that its `loss` setting offers for regression
-    stops_early: bool = False  # so that a higher `learning_rate` saves time
+    stops_early: bool = False  # as a booster does: its trials' rounds set its cost
     # The settings that buy accuracy with time, each with the power of the time that it grows by.
     effort: Mapping[str, float] = field(default_factory=dict)
     is_forest: bool = False  # so that fewer `n_estimators` save memory at little loss

@@ -10,7 +10,6 @@ import optuna
 
 from automl._core.deadline import Deadline
 from automl._core.errors import listed
-from automl._core.machine import count_cores
 from automl._core.memory import MemoryBudget
 from automl.search.backends.remote import WorkerLostError
 from automl.search.backends.workers import Workers
@@ -89,11 +88,11 @@ class Search:
             causes = dict.fromkeys(entry.failure for entry in self.history.entries)
             raise RuntimeError(f"Every trial failed: {listed(causes)}")
 
-    def count_threads(self, n_slots: int) -> int:
+    def count_threads(self) -> int:
         """How many of the running blend's members can be fitted at once in this process."""
         configs = map(self.history.config_of, self.history.blend.shares)
         by_memory = self._memory.for_running_trials // max(map(self._costs.n_bytes, configs))
-        return int(max(min(n_slots, count_cores(), by_memory), 1))
+        return int(max(min(self.limits.n_local_threads, by_memory), 1))
 
     def _loop(self, workers: Workers, report: Callable[[History], None]) -> None:
         while (wants_more := self._wants_another_trial()) or self._running:

@@ -179,7 +179,7 @@ class _Stages:
             deadline = Deadline(_SHARE_FOR_RETRAINING * self.deadline.seconds_left - 0.1)
             try:
                 self.display.update("fitting the selected members on all rows", 1.0)
-                n_threads = search.count_threads(self.n_slots)
+                n_threads = search.count_threads()
                 return retrain(results, problem, search.history, n_threads, deadline)
             except KeyboardInterrupt:
                 self.was_interrupted = True

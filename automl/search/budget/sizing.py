@@ -110,12 +110,10 @@ def _thinned(config: Config, costs: Costs, n_bytes: float) -> Config:
 
 def _with_effort(config: Config, space: Space, factor: float) -> Config:
     """Taking about this many times as long, within the ranges of the space."""
+    if factor == 1:
+        return config
     changes = {}
     for name, power in config.spec.effort.items():
-        if (
-            factor != 1
-            and name in config.params
-            and (span := space.range_of(config.algorithm, name))
-        ):
+        if name in config.params and (span := space.range_of(config.algorithm, name)):
             [changes[name]] = span.nearest(float(f"{config.params[name] * factor**power:.2g}"))
     return config.with_settings(**changes)

@@ -32,14 +32,15 @@ class TimeLimits:
         self.budget = max(deadline.seconds_left + spent, 0.0)
         self.has_clock = self.budget < math.inf
         self.n_slots, self.seconds_for_retraining = n_slots, 0.0
+        self.n_local_threads = min(n_slots, count_cores())  # a cluster has more slots
 
     def plan_retraining(self) -> None:
         """Set aside what the members of the running blend would need, up to a limit."""
         if self.has_clock:
             copies = plan_copies(self._problem, self._history, self._history.shares_by_model())
             share = _MOST_FOR_RETRAINING if self._problem.plan.folds[1:] else _MOST_AFTER_A_HOLDOUT
-            n_threads = min(self.n_slots, count_cores())
-            self.seconds_for_retraining = seconds_to_fit(copies, n_threads, share * self.budget)
+            limit = share * self.budget
+            self.seconds_for_retraining = seconds_to_fit(copies, self.n_local_threads, limit)
 
     @property
     def seconds_for_trials(self) -> float:
