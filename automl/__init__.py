@@ -6,12 +6,14 @@ from automl import ensemble, features, learners
 from automl._core import lazy
 from automl._core.errors import DataWarning, InputError
 from automl.api.fit import fit
-from automl.api.model import Model, load
+from automl.api.forecast import Forecaster, forecast
+from automl.api.loading import load
+from automl.api.model import Model
 from automl.api.old_pickles import convert_pickle
 from automl.api.registration import register
 from automl.diagnostics.profile import profile
 from automl.io.typed_table import read_table
-from automl.metrics.scorers import Metric
+from automl.metrics.scorers import Metric, pinball, tweedie
 
 if TYPE_CHECKING:
     from automl.estimators.search import AutoMLClassifier, AutoMLRegressor
@@ -21,6 +23,7 @@ __all__ = [
     "AutoMLClassifier",
     "AutoMLRegressor",
     "DataWarning",
+    "Forecaster",
     "InputError",
     "Metric",
     "Model",
@@ -28,10 +31,13 @@ __all__ = [
     "ensemble",
     "features",
     "fit",
+    "forecast",
     "learners",
     "load",
+    "pinball",
     "profile",
     "read_table",
     "register",
+    "tweedie",
 ]
 __getattr__ = lazy.from_module("automl.estimators.search", __all__)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import joblib
 import pandas as pd
@@ -18,9 +18,11 @@ from automl._core.deadline import sigterm_as_interrupt
 from automl._core.errors import InputError, listed, unknown_name
 from automl._core.kernel_cache import cache_folder, can_write_cache
 from automl.data.frames import as_frame, find_name
+from automl.forecasting import statistical
 from automl.io.files import TableFile
 from automl.io.writing import check_writable, replacing, write_csv
 from automl.learners.warmup import warm_up
+from automl.metrics.scorers import LEVEL
 from automl.report.leaderboard import as_markdown, as_text, for_export
 from automl.report.summary import COMPILING, describe_expectation, profile_as_text
 
@@ -33,6 +35,7 @@ app = typer.Typer(
 )
 
 _MODEL_FILE, _BOARD_FILE, _REPORT_FILE = "model.automl", "leaderboard.csv", "report.html"
+_FORECAST_FILE = "forecast.csv"
 _CELLS_PER_CHUNK = 1_000_000
 _INTERRUPTED = 130
 
@@ -48,6 +51,14 @@ HeaderRow = Annotated[int | None, Option(help="The row with the names, from 1; 0
 Encoding = Annotated[str | None, Option(help="Of a text file, such as cp1252. [default: detected]")]
 Decimal = Annotated[str | None, Option(help="The decimal mark, . or , where it is ambiguous.")]
 DateOrder = Annotated[str | None, Option(help="dmy, mdy or ymd, where dates are ambiguous.")]
+ColumnTypes = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=TYPE", help="number, category, date, text or ignore. May be repeated."),
+]
+TimeBudget = Annotated[float | None, Option(help="Seconds. [default: 60]")]
+MaxTrials = Annotated[int | None, Option(help="Alone, it makes the run repeatable.")]
+Jobs = Annotated[int, Option(help="Trials at once; -1 is one per core.")]
+Seed = Annotated[int, Option(help="The seed.")]
 Verbose = Annotated[bool, Option("--verbose/--quiet", help="Show progress.")]
 
 
@@ -60,14 +71,12 @@ def fit(
     ] = Path("run"),
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run there.")] = False,
     task: Annotated[str | None, Option(help="binary, multiclass or regression.")] = None,
-    metric: Annotated[str | None, Option(help="Such as roc_auc, f1 or mae.")] = None,
-    positive_class: Annotated[str | None, Option(help="The label that counts as positive.")] = None,
-    column_types: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME=TYPE", help="number, category, date, text or ignore. May be repeated."
-        ),
+    metric: Annotated[
+        str | None,
+        Option(help="Such as roc_auc, mae, poisson_deviance, tweedie_1.5 or pinball_0.9."),
     ] = None,
+    positive_class: Annotated[str | None, Option(help="The label that counts as positive.")] = None,
+    column_types: ColumnTypes = None,
     sample_weight: Annotated[str | None, Option(help="The column of row weights.")] = None,
     groups: Annotated[
         str | None, Option(help="The column whose values no split may divide.")
@@ -75,10 +84,13 @@ def fit(
     time_order: Annotated[
         str | None, Option(help="The column that orders the rows in time.")
     ] = None,
+    exposure: Annotated[
+        str | None, Option(help="The column, such as years, that the target is a total over.")
+    ] = None,
     cv: Annotated[int | None, Option(help="The number of folds.")] = None,
     validation: Annotated[Path | None, Option(help="Validation rows, never trained on.")] = None,
-    time_budget: Annotated[float | None, Option(help="Seconds. [default: 60]")] = None,
-    max_trials: Annotated[int | None, Option(help="Alone, it makes the run repeatable.")] = None,
+    time_budget: TimeBudget = None,
+    max_trials: MaxTrials = None,
     algorithms: Annotated[list[str] | None, Option(help="Names, separated by commas.")] = None,
     search_space: Annotated[Path | None, Option(help="A TOML file of overrides.")] = None,
     portfolio: Annotated[bool, Option(help="Open with known good configurations.")] = True,
@@ -89,9 +101,9 @@ def fit(
         ),
     ] = "auto",
     max_latency_ms: Annotated[float | None, Option(help="The most that one row may take.")] = None,
-    n_jobs: Annotated[int, Option(help="Trials at once; -1 is one per core.")] = -1,
+    n_jobs: Jobs = -1,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
-    random_state: Annotated[int, Option(help="The seed.")] = 0,
+    random_state: Seed = 0,
     sheet: Sheet = None,
     header_row: HeaderRow = None,
     encoding: Encoding = None,
@@ -125,6 +137,7 @@ def fit(
             sample_weight=sample_weight,
             groups=groups,
             time_order=time_order,
+            exposure=exposure,
             cv=cv,
             validation=(TableFile(validation, *spelt), target) if validation else None,
             time_budget=time_budget,
@@ -163,6 +176,9 @@ def predict(
     coverage: Annotated[
         float | None, Option(help="Add low and high limits, such as for 0.9.")
     ] = None,
+    quantiles: Annotated[
+        str | None, Option(help="Add a column for each, such as 0.1,0.5,0.9.")
+    ] = None,
     sheet: Sheet = None,
     header_row: HeaderRow = None,
     encoding: Encoding = None,
@@ -176,8 +192,82 @@ def predict(
     model = _load(model_path) if threshold is None else _load(model_path).with_threshold(threshold)
     file = TableFile(table, sheet, header_row, encoding, decimal, date_order)
     chunks = map(as_frame, file.chunks(_CELLS_PER_CHUNK))
-    predictions = (_predictions(model, rows, keep or [], coverage) for rows in chunks)
+    predictions = (
+        _predictions(model, rows, keep or [], coverage, _levels(quantiles)) for rows in chunks
+    )
     write_csv(predictions, out or sys.stdout)
+
+
+@app.command()
+def forecast(
+    table: TablePath,
+    target: Annotated[str, Option(help="The column to forecast.")],
+    horizon: Annotated[int, Option(help="How many periods ahead.")],
+    time: Annotated[str | None, Option(help="The time column. [default: the dates]")] = None,
+    series: Annotated[
+        list[str] | None, Option(help="A column that tells the series apart. May be repeated.")
+    ] = None,
+    future: Annotated[
+        Path | None, Option(help="The periods ahead, with the columns that are known in advance.")
+    ] = None,
+    out: Annotated[
+        Path, Option(help="The folder for the results, or a .csv file for the forecast alone.")
+    ] = Path("forecast"),
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace earlier results there.")
+    ] = False,
+    coverage: Annotated[float, Option(help="The share that low and high should hold.")] = 0.9,
+    season: Annotated[
+        list[float] | None, Option(help="In periods. May be repeated. [default: inferred]")
+    ] = None,
+    metric: Annotated[
+        str | None, Option(help="mase for the median, or rmsse for the mean.")
+    ] = None,
+    column_types: ColumnTypes = None,
+    time_budget: TimeBudget = None,
+    max_trials: MaxTrials = None,
+    n_jobs: Jobs = -1,
+    random_state: Seed = 0,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+    verbose: Verbose = True,
+) -> None:
+    """Forecast one series or many, and write that with its model, leaderboard and report."""
+    is_one_file = out.suffix.lower() == ".csv"
+    names = _FORECAST_FILE, _MODEL_FILE, _BOARD_FILE, _REPORT_FILE
+    paths = [out] if is_one_file else [out / name for name in names]
+    for path in paths:
+        check_writable(path, inputs=[table, future or table])
+        if path.exists() and not overwrite and not is_one_file:
+            raise InputError(f"{path} exists. Choose another --out, or pass --overwrite.")
+    LEVEL.check("coverage", coverage)
+    forecaster = automl.forecast(
+        TableFile(table, sheet, header_row, encoding, decimal, date_order),
+        target,
+        time=time,
+        series=series,
+        horizon=horizon,
+        future=TableFile(future, None, None, encoding, decimal, date_order) if future else None,
+        season=season,
+        metric=cast(Any, metric),
+        column_types=_column_types(column_types or []),
+        time_budget=time_budget,
+        max_trials=max_trials,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
+    paths[0].parent.mkdir(parents=True, exist_ok=True)
+    write_csv([forecaster.predict(coverage=coverage)], paths[0])
+    if not is_one_file:
+        forecaster.save(paths[1])
+        write_csv([for_export(forecaster.leaderboard())], paths[2])
+        forecaster.report(paths[3])
+    print(describe_expectation(forecaster.expected_score, forecaster.metric))
+    print(f"Wrote {out}." if is_one_file else f"Wrote {', '.join(names)} to {out}.")
 
 
 @app.command()
@@ -253,6 +343,7 @@ def warmup(
     if not can_write_cache():
         raise InputError("No cache folder can be written. Set NUMBA_CACHE_DIR to one that can.")
     seconds = warm_up(lambda: print(COMPILING, flush=True), exact=exact, threaded=True)
+    seconds += statistical.warm_up(lambda: None if seconds else print(COMPILING, flush=True))
     print(f"Compiled in {seconds:.0f} s into {folder}." if seconds else f"Ready in {folder}.")
 
 
@@ -268,11 +359,18 @@ def main() -> None:
 
 
 def _load(path: Path) -> automl.Model:
-    return automl.load(path / _MODEL_FILE if path.is_dir() else path)
+    model = automl.load(path / _MODEL_FILE if path.is_dir() else path)
+    if not isinstance(model, automl.Model):
+        raise InputError(f"{path} is a forecaster. Run automl forecast on the newer table.")
+    return model
 
 
 def _predictions(
-    model: automl.Model, rows: pd.DataFrame, keep: list[str], coverage: float | None
+    model: automl.Model,
+    rows: pd.DataFrame,
+    keep: list[str],
+    coverage: float | None,
+    levels: list[float],
 ) -> pd.DataFrame:
     kept = []
     names = [name for given in keep for name in ([given] if given in rows else given.split(","))]
@@ -289,6 +387,9 @@ def _predictions(
         columns |= {f"p_{label}": probabilities[:, at] for at, label in enumerate(classes)}
     if coverage is not None:
         columns["low"], columns["high"] = model.predict_interval(rows, coverage).T
+    if levels:
+        by_level = zip(levels, model.predict_quantiles(rows, levels).T, strict=True)
+        columns |= {f"q{level}": values for level, values in by_level}
     if clashes := [name for name in kept if name in columns]:
         raise InputError(f"Cannot keep {listed(clashes)}: the output has a column of that name.")
     return pd.concat([rows[kept].reset_index(drop=True), pd.DataFrame(columns)], axis=1)
@@ -327,6 +428,13 @@ def _on_cluster(address: str | None) -> Iterator[None]:
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"Warning: {message}", file=sys.stderr)
+
+
+def _levels(given: str | None) -> list[float]:
+    try:
+        return [] if given is None else list(map(float, given.split(",")))
+    except ValueError:
+        raise InputError(f"--quantiles takes shares such as 0.1,0.9, not {given!r}.") from None
 
 
 def _column_types(pairs: list[str]) -> dict[str, str]:

@@ -61,9 +61,9 @@ class Task:
         """Of each row's loss, by its scores."""
         return np.ones_like(predictions)
 
-    def row_losses(self, predictions: Floats, target: Floats, power: int = 2) -> Floats:
-        """This power of the errors of values, or the log loss of probabilities."""
-        return np.abs(predictions[:, 0] - target) ** power
+    def row_losses(self, predictions: Floats, target: Floats) -> Floats:
+        """The squared errors of values, or the log loss of probabilities."""
+        return np.square(predictions[:, 0] - target)
 
     def errors(self, differences: Floats) -> Floats:
         """From the differences of two targets: squared, or 1 for another class."""
@@ -96,7 +96,7 @@ class _Classification(Task):
     def curvatures(self, predictions: Floats) -> Floats:
         return predictions * (1 - predictions)
 
-    def row_losses(self, predictions: Floats, target: Floats, power: int = 2) -> Floats:
+    def row_losses(self, predictions: Floats, target: Floats) -> Floats:
         likelihoods = predictions[np.arange(len(target)), target.astype(np.intp)]
         return -np.log(likelihoods + SMALLEST_PROBABILITY)
 
@@ -125,5 +125,5 @@ def apply_link(link: Link, scores: Floats) -> Floats:
         odds = np.exp(scores.clip(-700, 700))
         return np.hstack([1 / (1 + odds), odds / (1 + odds)])
     if link == "exp":
-        return np.exp(scores)
+        return np.asarray(np.exp(scores.clip(-300, 300)))
     return softmax(scores) if link == "softmax" else scores

@@ -10,6 +10,7 @@ PATHS = [
     "features/test_binning.py",
     "features/test_cross_screening.py",
     "features/test_target_statistics.py",
+    "forecasting/test_statistical.py",
     "learners/trees",
     "model/test_file.py::test_a_forged_file_is_refused_or_predicts_within_its_arrays",
     *(f"learners/algorithms/test_{name}.py" for name in LEARNERS),

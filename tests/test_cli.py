@@ -142,3 +142,32 @@ def test_kept_whole_numbers_stay_whole_beside_a_null(run):
     pq.write_table(table.replace_schema_metadata(), "new.parquet")
     lines = run("predict run new.parquet --keep ticket")[1].splitlines()
     assert [line.split(",")[0] for line in lines] == ["ticket", "7", "", "9"]
+
+
+def test_counts_are_fitted_over_an_exposure_and_predicted_as_quantiles(run):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.normal(size=300), "years": rng.uniform(1, 9, 300)})
+    table.assign(claims=rng.poisson(table["years"] * np.exp(table["age"]))).to_csv(
+        "a.csv", index=False
+    )
+    assert not run("fit a.csv --exposure years --metric tweedie_1.2 --max-trials 1 --cv 2")[0]
+    predicted = pd.read_csv(io.StringIO(run("predict run a.csv --quantiles 0.1,0.9")[1]))
+    assert predicted.columns.tolist() == ["prediction", "q0.1", "q0.9"]
+    np.testing.assert_allclose(
+        predicted.iloc[:, 1:], automl.load("run/model.automl").predict_quantiles(table, [0.1, 0.9])
+    )
+    assert "shares such as" in run("predict run a.csv --quantiles high")[2]
+
+
+def test_forecast_writes_its_results_once(run):
+    days = pd.date_range("2024-01-01", periods=40).strftime("%d.%m.%Y")
+    lines = [f"{shop};{day};{at % 7},5" for shop in ("007", "=x") for at, day in enumerate(days)]
+    Path("sales.csv").write_text("\n".join(["shop;day;sales", *lines]))
+    command = "forecast sales.csv --target sales --series shop --horizon 2 --max-trials 1"
+    assert not run(command)[0]
+    written = pd.read_csv("forecast/forecast.csv", dtype={"shop": str})
+    assert written["shop"].tolist() == ["007", "007", "'=x", "'=x"]
+    assert written["day"].tolist() == ["2024-02-10", "2024-02-11"] * 2
+    np.testing.assert_allclose(written["prediction"], [5.5, 6.5] * 2, atol=0.01)
+    assert "--overwrite" in run(command)[2]
+    assert "is a forecaster" in run("predict forecast sales.csv")[2]

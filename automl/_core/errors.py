@@ -10,6 +10,7 @@ from difflib import get_close_matches
 _MOST_NAMES_SHOWN = 20
 _LONGEST_QUOTE = 60
 _collected: ContextVar[list[str]] = ContextVar("warnings")
+_is_silent: ContextVar[bool] = ContextVar("silence", default=False)
 
 
 class InputError(ValueError):
@@ -23,6 +24,8 @@ class DataWarning(UserWarning):
 def warn(message: str, example: str = "") -> None:
     """Draw a `DataWarning` at the caller's line. The `example` is shown, but never kept."""
     _collected.get([]).append(message)
+    if _is_silent.get():
+        return
     level, frame = 2, sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("automl."):
         level, frame = level + 1, frame.f_back
@@ -30,13 +33,14 @@ def warn(message: str, example: str = "") -> None:
 
 
 @contextmanager
-def collecting_warnings() -> Iterator[list[str]]:
+def collecting_warnings(*, silently: bool = False) -> Iterator[list[str]]:
     """The messages that `warn` is given meanwhile, in this thread."""
-    token = _collected.set(messages := list[str]())
+    token, silence = _collected.set(messages := list[str]()), _is_silent.set(silently)
     try:
         yield messages
     finally:
         _collected.reset(token)
+        _is_silent.reset(silence)
 
 
 def quoted(cell: object) -> str:

@@ -27,6 +27,7 @@ def fit(
     sample_weight: Any = None,
     groups: Any = None,
     time_order: Any = None,
+    exposure: Any = None,
     cv: Any = None,
     validation: tuple[Any, Any] | None = None,
     time_budget: float | None = None,
@@ -49,13 +50,15 @@ def fit(
         X: A DataFrame, an array, a sparse matrix, or the path of a table.
         y: The target's values, or the name of its column in X.
         task: "binary", "multiclass" or "regression". Inferred and announced if left out.
-        metric: A name such as "roc_auc" or "mae", or a `Metric`. Log loss or RMSE by default.
+        metric: A name such as "roc_auc" or "mae", `pinball(0.9)`, `tweedie(1.5)` or a `Metric`. By
+            default it is log loss or RMSE, and a deviance if there is an exposure.
         positive_class: The label that binary metrics count as positive. By default it is true, 1
             or yes, or else a class with under 40% of the rows, or else the last.
         column_types: "number", "category", "date", "text" or "ignore" for the columns named.
         sample_weight: A weight per row, or the name of a column, which is then no feature.
         groups: Likewise, a group per row. No group has rows on both sides of any split.
         time_order: Likewise, a date or number per row. Models are validated only on later rows.
+        exposure: Likewise, how much of something, such as years, the target is the total of.
         cv: A fold count, a scikit-learn splitter, or (train, test) pairs of row positions.
         validation: (X_val, y_val): rows that validate the candidates and never train them.
         time_budget: Seconds for the whole call; 60 unless `max_trials` is given.
@@ -85,7 +88,7 @@ def fit(
     if not isinstance(column_types, Mapping | None):
         raise InputError('column_types must be a dict such as {"zip": "category"}.')
     options = Options(
-        roles=Roles(y, sample_weight, groups, time_order),
+        roles=Roles(y, sample_weight, groups, time_order, exposure),
         space=load_space(algorithms, search_space),
         metric=metric,
         column_types=dict(column_types or {}),
@@ -111,7 +114,7 @@ def fit(
         data = read_training_data(
             X,
             options.roles,
-            task=task or implied_task(metric),
+            task=task or implied_task(metric) or (None if exposure is None else "regression"),
             positive_class=positive_class,
             column_types=column_types,
             validation=validation,

@@ -14,20 +14,21 @@ import pandas as pd
 
 from automl._core.arrays import AnyArray, Floats
 from automl._core.errors import InputError, unknown_name
-from automl._core.settings import PROPORTION, Allowed, is_number
+from automl._core.settings import PROPORTION
 from automl.data.dataset import Dataset, Roles, read_test_data
 from automl.data.drift_checks import check_drift, check_units
+from automl.data.exposure import ExposureColumn
 from automl.data.frames import as_source
 from automl.data.schema import Table
 from automl.diagnostics.hyperparameters import hyperparameter_importance
 from automl.ensemble.decision import Decision
 from automl.ensemble.expected_score import Estimate
 from automl.io.files import FilePath
-from automl.io.writing import check_writable, replacing
-from automl.metrics.scorers import SCORERS, Metric, Scorer, scorers_for
+from automl.io.writing import check_writable, write_page
+from automl.metrics.scorers import LEVEL, Metric, Scorer, built_in_scorer, scorers_for
 from automl.model import archive, file
 from automl.model.fitted import FittedModel
-from automl.model.intervals import half_width
+from automl.model.quantiles import is_enough
 from automl.report.leaderboard import leaderboard
 from automl.report.progress import open_display
 from automl.report.summary import describe_choice
@@ -38,10 +39,6 @@ if TYPE_CHECKING:
 
     from automl.diagnostics.inspection import Inspection
     from automl.search.run_state import Run
-
-_COVERAGE = Allowed(
-    "a share between 0 and 1, such as 0.9", lambda value: is_number(value) and 0 < value < 1
-)
 
 
 class Model:
@@ -104,15 +101,19 @@ class Model:
     def study(self) -> optuna.Study:
         return self._from_fit("study").study
 
-    def predict(self, X: Any) -> AnyArray:
-        """A label or value for each row. X is as in fit, or one row as a dict."""
-        predictions = self._fitted.predict_selected(self._read(X))
-        return predictions[:, 0] if self._task.is_regression else self.decide(predictions)
+    def predict(self, X: Any, *, exposure: Any = None) -> AnyArray:
+        """A label or value for each row. X is as in fit, or one row as a dict.
+
+        A model with an exposure predicts the total over that of X's column, or over `exposure`.
+        """
+        table, amounts = self._read(X, exposure)
+        predictions = self._fitted.predict_selected(table)
+        return predictions[:, 0] * amounts if self._task.is_regression else self.decide(predictions)
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes) probabilities, in the order of `classes_`."""
         self._require(self._task.is_classification, "Probabilities are for classes")
-        return self._fitted.predict_selected(self._read(X))
+        return self._fitted.predict_selected(self._read(X)[0])
 
     def decide(self, probabilities: Floats) -> AnyArray:
         """The labels that `predict` gives for these results of `predict_proba`."""
@@ -123,25 +124,32 @@ class Model:
         labels: AnyArray = classes[self._decision.labels(probabilities)]
         return labels
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
-        """(rows, 2) limits between which this share of the true values is expected."""
-        quantiles = self._fitted.results.assessments[self.name].residual_quantiles
-        size = self._fitted.error_size
-        self._require(quantiles is not None, "Intervals are for regression")
-        _COVERAGE.check("coverage", coverage)
-        assert quantiles is not None
-        intervals = []
-        for table in self._fitted.chunks(self._read(X)):
-            middles = self._fitted.predict_selected(table)
-            sizes = size.predict(self._fitted.features(table), middles)[:, None] if size else 1.0
-            intervals.append(middles + sizes * half_width(quantiles, coverage) * np.array([-1, 1]))
-        lowest, highest = self._fitted.results.combinations[self.name].bounds
-        # Only a prediction is kept off 0.
-        return np.concatenate(intervals).clip(min(lowest, 0), highest)
+    def predict_quantiles(self, X: Any, quantiles: Any, *, exposure: Any = None) -> Floats:
+        """(rows, quantiles): for each share, such as 0.9, the value that so many stay below."""
+        self._require(self._task.is_regression, "Quantiles and intervals are for regression")
+        if not len(levels := np.ravel(np.array(quantiles, object))):
+            raise InputError("quantiles is empty. Give some, such as [0.1, 0.5, 0.9].")
+        for level in levels:
+            LEVEL.check("A quantile", level)
+        table, amounts = self._read(X, exposure)
+        return self._fitted.predict_quantiles(table, levels.astype(float), amounts)
 
-    def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
+    def predict_interval(self, X: Any, coverage: float = 0.9, *, exposure: Any = None) -> Floats:
+        """(rows, 2) limits between which this share of the true values is expected."""
+        LEVEL.check("coverage", coverage)
+        limits = self.predict_quantiles(
+            X, [0.5 - coverage / 2, 0.5 + coverage / 2], exposure=exposure
+        )
+        errors = self._fitted.results.assessments[self.name].residual_quantiles
+        if errors is not None and not is_enough(errors, coverage):
+            limits[:] = self._fitted.range_of_values
+        return limits
+
+    def evaluate(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, exposure: Any = None
+    ) -> dict[str, float]:
         """Every metric of the task on these rows, the one that was searched for first."""
-        data = self._test_data(X, y, sample_weight)
+        data = self._test_data(X, y, sample_weight, exposure)
         targets = data.targets.take(data.rows)
         predictions = self._fitted.predict_selected(data.table)[data.rows]
         scorers = [self._scorer, *scorers_for(self._task)]
@@ -164,7 +172,8 @@ class Model:
         A row that no fold validated has NaN.
         """
         run = self._from_fit("out-of-fold predictions")
-        known, is_training = run.oof_predictions[self.name], run.rows < run.n_rows
+        known = run.data.targets.totals(run.oof_predictions[self.name])
+        is_training = run.rows < run.n_rows
         predictions = np.full((run.n_rows, known.shape[1]), np.nan)
         predictions[run.rows[is_training]] = known[is_training]
         return predictions[:, 0] if self._task.is_regression else predictions
@@ -195,9 +204,7 @@ class Model:
         page = render_page(
             self._fitted, self.report_tables(X, y, verbose=verbose), on_test_rows=X is not None
         )
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            file.write(page.encode(errors="replace"))
+        write_page(page, path)
         return path
 
     def select(self, name: str) -> Model:
@@ -239,6 +246,7 @@ class Model:
         sample_weight: Any = None,
         groups: Any = None,
         time_order: Any = None,
+        exposure: Any = None,
         cv: Any = None,
         metric: Metric | None = None,
         verbose: bool = False,
@@ -252,7 +260,7 @@ class Model:
 
         if (scorer := metric or self._scorer) is None:
             raise InputError(f"The metric {self.metric} is your own function; pass it as metric.")
-        given = Roles(y, sample_weight, groups, time_order)._asdict() | {"cv": cv}
+        given = Roles(y, sample_weight, groups, time_order, exposure)._asdict() | {"cv": cv}
         return Model(*refit(self._fitted, self._configs, X, given, scorer, verbose=verbose))
 
     def save(self, path: FilePath) -> None:
@@ -283,7 +291,7 @@ class Model:
 
     @property
     def _scorer(self) -> Scorer | None:
-        return self._run.scorer if self._run else SCORERS.get(self.metric)
+        return self._run.scorer if self._run else built_in_scorer(self.metric)
 
     @property
     def _decision(self) -> Decision:
@@ -304,15 +312,30 @@ class Model:
             raise InputError(f"A model file does not hold the {what}; only fit's result does.")
         return self._run
 
-    def _read(self, X: Any) -> Table:
-        table = self._fitted.schema.read(as_source(X, keep_empty=True))
+    def _read(self, X: Any, exposure: Any = None) -> tuple[Table, Floats]:
+        """With each row's exposure, which is 1 for a model that has none."""
+        source = as_source(X, keep_empty=True)
+        amounts = np.ones(source.shape[0])
+        if column := self._exposure_column(exposure):
+            source, amounts = column.read(source, exposure)
+        table = self._fitted.schema.read(source)
         check_drift(self._fitted.schema, table)
-        return table
+        return table, amounts
 
-    def _test_data(self, X: Any, y: Any, sample_weight: Any = None) -> Dataset:
+    def _exposure_column(self, given: Any) -> ExposureColumn | None:
+        if given is not None and not self._fitted.target.exposure:
+            raise InputError("This model was fitted without an exposure, so it cannot use one.")
+        return self._fitted.target.exposure
+
+    def _test_data(
+        self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None
+    ) -> Dataset:
         fitted = self._fitted
+        self._exposure_column(exposure)
         weights = str(fitted.metadata.given.get("sample_weight", ""))
-        data = read_test_data(X, Roles(y, sample_weight), fitted.schema, fitted.target, weights)
+        data = read_test_data(
+            X, Roles(y, sample_weight, exposure=exposure), fitted.schema, fitted.target, weights
+        )
         check_units(fitted.schema, data.table)
         return data
 
@@ -334,8 +357,3 @@ class Model:
             }
             board.insert(3, "test_score", board["model"].map(scores))
         return board
-
-
-def load(path: FilePath) -> Model:
-    """Open a model that `Model.save` wrote. No code from the file is run."""
-    return Model(file.read(path))

@@ -14,6 +14,7 @@ from automl._core.arrays import Floats, Integers, Rows, rows_where
 from automl._core.errors import InputError, listed, warn
 from automl.data.column import is_named_like_an_id
 from automl.data.drift_checks import check_units
+from automl.data.exposure import ExposureColumn
 from automl.data.frames import Source, as_source, find_name, take_column
 from automl.data.schema import Schema, Table
 from automl.data.target import (
@@ -26,9 +27,10 @@ from automl.data.target import (
 from automl.io.typed_table import typed_column
 from automl.parsing.cells import Cells, factorise, holds_numbers
 from automl.parsing.reader import Reader
+from automl.parsing.spelling import UNKNOWN, Spelling
 from automl.tasks import Task
 from automl.validation.structure import Structure
-from automl.validation.targets import Targets
+from automl.validation.targets import Exposure, Targets
 
 
 class Roles(NamedTuple):
@@ -38,6 +40,7 @@ class Roles(NamedTuple):
     sample_weight: Any = None
     groups: Any = None
     time_order: Any = None
+    exposure: Any = None
 
     def names(self) -> Roles:
         """Only those that another table can supply too."""
@@ -89,6 +92,8 @@ class _Parts(NamedTuple):
     times: Floats | None
     time_column: str  # if it is among the columns
     is_dated: bool
+    exposure: Floats | None
+    exposure_column: ExposureColumn | None
 
     def for_task(self, task: Task) -> _Parts:
         """A number that gives the order serves only a trend. A date also has its calendar."""
@@ -121,6 +126,12 @@ def read_training_data(
     )
     target = target.continuing(like[1]) if like else target
     parts = parts.for_task(target.task)
+    if parts.exposure_column and parts.exposure is not None:
+        if target.task.is_classification:
+            raise InputError("exposure is for counts and amounts, but the task is classification.")
+        source, column = parts.exposure_column.or_its_copy(parts.source, parts.exposure)
+        parts, target = parts._replace(source=source), replace(target, exposure=column)
+        roles = roles._replace(exposure=column.name or roles.exposure)
     copies = [
         name for name in _copies_of(parts.labels, parts.source) if name not in (column_types or {})
     ]
@@ -141,6 +152,7 @@ def read_training_data(
     if target.task.is_regression:
         check_sentinels(values, target.name)
         data = replace(data, targets=replace(data.targets, bounds=natural_bounds(values)))
+        data = _as_rates(data, [parts, *others])
     elif holds_numbers(target.classes.dtype):
         check_sentinels(target.classes[values.astype(np.intp)].astype(float), target.name)
     return replace(data, time_column=parts.time_column)
@@ -163,6 +175,8 @@ def _validation_rows(validation: Any, roles: Roles) -> _Parts:
     for role in ("groups", "time_order"):
         if getattr(roles, role) is not None and getattr(roles.names(), role) is None:
             warn(f"The validation rows cannot be checked against {role}, unless it names a column.")
+    if roles.exposure is not None and roles.names().exposure is None:
+        raise InputError("With validation rows, exposure must name a column that they have too.")
     return _separate(validation[0], roles.names()._replace(y=validation[1]))
 
 
@@ -174,21 +188,27 @@ def read_test_data(
     names = source.columns.tolist() if isinstance(source, pd.DataFrame) else []
     if roles.sample_weight is None and weight_column and find_name(weight_column, names):
         roles = roles._replace(sample_weight=weight_column)
-    parts = _separate(source, roles._replace(y=target.name) if roles.y is None else roles)
+    if column := target.exposure:
+        roles = roles._replace(exposure=column.find(source, roles.exposure))
+        if roles.exposure is None:
+            raise InputError("The model predicts rates, so scoring it needs the rows' exposure.")
+    roles = roles._replace(y=target.name) if roles.y is None else roles
+    parts = _separate(source, roles, column.spelling if column else UNKNOWN)
     wider = target.with_labels_of(parts.labels)
-    data = _typed([parts], schema, wider)
+    data = _as_rates(_typed([parts], schema, wider), [parts])
     n_unseen = len(wider.classes) - len(target.classes)
     return replace(data, target=target, targets=replace(data.targets, n_unseen=n_unseen))
 
 
-def _separate(X: Any, roles: Roles) -> _Parts:
+def _separate(X: Any, roles: Roles, spelling_of_exposure: Spelling = UNKNOWN) -> _Parts:
     source = as_source(X)
     if not source.shape[0]:
         raise InputError("The table has no rows.")
     reader = Reader(source if isinstance(source, pd.DataFrame) else pd.DataFrame())
     source, labels = take_column(source, roles.y, "target")
     weights = groups = times = None
-    time_column, is_dated = "", False
+    exposure = exposure_column = None
+    time_column, is_dated, whole = "", False, source
     if roles.sample_weight is not None:
         source, cells = take_column(source, roles.sample_weight, "sample_weight")
         weights = reader.require(cells, "number").values
@@ -207,9 +227,43 @@ def _separate(X: Any, roles: Roles) -> _Parts:
         _require_filled(cells, np.isnan(times), "time_order", reader)
         time_column = str(cells.name) if without.shape != source.shape else ""
     checked = read_weights(weights, source.shape[0])
+    if roles.exposure is not None:
+        table = whole if isinstance(roles.exposure, str) else source  # it may be the weights too
+        _, exposure, exposure_column = ExposureColumn.take(
+            table, roles.exposure, reader, spelling_of_exposure
+        )
+        if exposure_column.was_in_the_table and isinstance(source, pd.DataFrame):
+            source = source.drop(columns=exposure_column.name, errors="ignore")
+        checked *= exposure > 0
+    has_weights = weights is not None
     return _Parts(
-        source, reader, labels, checked, weights is not None, groups, times, time_column, is_dated
+        source,
+        reader,
+        labels,
+        checked,
+        has_weights,
+        groups,
+        times,
+        time_column,
+        is_dated,
+        exposure,
+        exposure_column,
     )
+
+
+def _as_rates(data: Dataset, parts: list[_Parts]) -> Dataset:
+    if not (known := [part.exposure for part in parts if part.exposure is not None]):
+        return data
+    targets, amounts = data.targets, np.concatenate(known)
+    if len(wrong := np.flatnonzero((amounts == 0) & (targets.values != 0))):
+        raise InputError(
+            f"Row {wrong[0] + 1} has {targets.values[wrong[0]]:g} as its {data.target.name!r}, but "
+            "an exposure of 0. Correct its exposure, or drop the row."
+        )
+    amounts[amounts == 0] = 1  # those rows have no weight
+    lowest, highest = targets.bounds  # a total's ceiling is none for a rate
+    rates = replace(targets, values=targets.values / amounts, bounds=(lowest, highest and np.inf))
+    return replace(data, targets=replace(rates, exposure=Exposure(amounts, targets.weights)))
 
 
 def _require_filled(cells: Cells, is_missing: Any, role: str, reader: Reader) -> None:

@@ -14,6 +14,7 @@ from automl._core.arrays import AnyArray, Floats
 from automl._core.errors import InputError, listed, unknown_name, warn
 from automl._core.stored import stored
 from automl.data.counts import classify_whole_numbers
+from automl.data.exposure import ExposureColumn
 from automl.parsing.cells import (
     Cells,
     case_variants,
@@ -48,6 +49,7 @@ class TargetCoding:
     classes: AnyArray  # in `numpy.unique` order; empty for regression
     positive: int = 1
     spelling: Spelling = UNKNOWN
+    exposure: ExposureColumn | None = None
 
     @property
     def task(self) -> Task:

@@ -10,6 +10,7 @@ from automl._core.deadline import Deadline
 from automl._core.errors import warn
 from automl.data.column import is_named_like_an_id
 from automl.data.dataset import Dataset
+from automl.ensemble.combiners import within
 from automl.features.preparation import FeatureSettings, prepare
 from automl.features.shared import Features
 from automl.learners.algorithms.boosting import HistBoosterSettings, fit_hist_booster
@@ -116,4 +117,4 @@ def _cross_predict(problem: Problem, folds: tuple[Fold, ...], deadline: Deadline
         )
         predictor = fit_hist_booster(replace(task, stop=deadline), booster).predictor
         predictions[fold.validation] = predictor.predict(take(table.inputs, validation))
-    return predictions
+    return within(targets.bounds, predictions)

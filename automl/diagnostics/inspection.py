@@ -63,9 +63,8 @@ class Inspection:
         """`announce` hears what is next, and the share that is done."""
         predictions, targets = self._oof_predictions()
         results = self.fitted.results
-        tables = performance_tables(
-            predictions, targets, results.combinations[results.selected].decision
-        )
+        decision = results.combinations[results.selected].decision
+        tables = performance_tables(predictions, targets, decision, self.scorer)
         announce("Profiling the columns", 0.0)
         tables["profile"] = self._profile()
         announce("Shuffling each column", 0.1)
@@ -170,5 +169,6 @@ class Inspection:
         data, rng = self.data, np.random.default_rng(0)
         data = data.take(PLAIN.sample(data.rows, data.targets.strata, _MOST_ROWS_FOR_A_CURVE, rng))
         plan = plan_splits(data.rows, data.targets, 5, rng)
+        targets = data.targets.weighted_by_exposure(self.importance_scorer.power_of_the_unit)
         features = self.fitted.features(data.table)
-        return Problem(features, data.targets, plan, self.importance_scorer, 0)
+        return Problem(features, targets, plan, self.importance_scorer, 0)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from automl._core.arrays import Floats
 from automl.ensemble.decision import Decision
-from automl.metrics.scorers import positives_by_threshold, scorers_for
+from automl.metrics.scorers import SCORERS, Scorer, positives_by_threshold, scorers_for
 from automl.validation.targets import Targets
 
 _POINTS_PER_CURVE = 120
@@ -14,13 +14,18 @@ _N_CELLS = 36
 
 
 def performance_tables(
-    predictions: Floats, targets: Targets, decision: Decision
+    predictions: Floats, targets: Targets, decision: Decision, own: Scorer | None = None
 ) -> dict[str, pd.DataFrame]:
-    scorers = scorers_for(targets.task)
+    """`own` is the model's metric."""
+    is_of_rates = bool(targets.exposure or (own and own.power))
+    scorers = [each for each in scorers_for(targets.task) if is_of_rates or not each.power]
+    if own and own.is_built_in and own.name not in SCORERS:
+        scorers.insert(0, own)
     scores = [(scorer.name, decision.score(scorer, targets, predictions)) for scorer in scorers]
     tables = {"metrics": pd.DataFrame(scores, columns=["metric", "score"])}
     if targets.task.is_regression:
-        return tables | _of_values(predictions[:, 0], targets)
+        tables |= _of_values(targets.totals(predictions)[:, 0], targets.in_totals())
+        return tables | _of_rates(predictions[:, 0], targets) if is_of_rates else tables
     tables |= _of_labels(decision.labels(predictions), targets)
     tables["curves"] = _curves(predictions, targets)
     tables["calibration"] = _calibration(predictions, targets)
@@ -93,6 +98,25 @@ def _of_values(predicted: Floats, targets: Targets) -> dict[str, pd.DataFrame]:
         "residuals": pd.DataFrame({"residual": (bounds[1:] + bounds[:-1]) / 2, "rows": sizes}),
         "residuals_by_prediction": by_prediction.reset_index(drop=True),
     }
+
+
+def _of_rates(rates: Floats, targets: Targets) -> dict[str, pd.DataFrame]:
+    """The rows in the order of their predicted rate. Equal rates stay together."""
+    totals, amounts = targets.in_totals(), targets.exposure.amounts if targets.exposure else 1.0
+    exposure = totals.weights * amounts
+    columns = {"exposure": exposure, "actual": totals.weights * totals.values}
+    by_rate = (
+        pd.DataFrame({"rows": 1, **columns, "expected": exposure * rates}).groupby(rates).sum()
+    )
+    shares = by_rate.cumsum() / by_rate.sum().replace(0, np.nan)
+    middles = shares["exposure"] - by_rate["exposure"] / exposure.sum() / 2
+    deciles = by_rate.groupby((1 + 10 * middles).astype(int).rename("decile")).sum()
+    for name in ("actual", "expected"):
+        deciles[f"{name}_rate"] = deciles[name] / deciles["exposure"]
+    steps = np.linspace(0, 1, _POINTS_PER_CURVE + 1)
+    reached = np.interp(steps, np.append(0, shares["exposure"]), np.append(0, shares["actual"]))
+    lorenz = pd.DataFrame({"share_of_exposure": steps, "share_of_actual": reached})
+    return {"actual_against_expected": deciles.reset_index(), "lorenz_curve": lorenz}
 
 
 def _quantile_bins(values: Floats) -> np.ndarray:

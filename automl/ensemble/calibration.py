@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 
 from automl._core.arrays import Floats, Rows
 from automl._core.deadline import StopSignal
@@ -29,8 +29,10 @@ def fit_calibration(
     predictions: Floats, targets: Targets, scorer: Scorer, stop: StopSignal
 ) -> Linear | None:
     """A slope and a bias per output: on the values, or under a softmax on the log probabilities."""
-    if scorer.wants_the_mean and targets.structure.times is not None:
+    if (scorer.wants_the_mean or scorer.power) and targets.structure.times is not None:
         return None  # it would learn how far each fold lagged, and the model that ships does not
+    if scorer.power:
+        return _balanced(predictions, SurrogateLoss(targets, scorer))
     if (step := predictions.size // _MOST_CELLS + 1) > 1:
         rows = np.sort(np.random.default_rng(0).permutation(len(predictions))[::step])
         predictions, targets = predictions[rows], targets.take(rows)
@@ -67,7 +69,8 @@ def calibrate(
     def fitted_on(rows: Rows) -> Linear | None:
         return fit_calibration(predictions[rows], targets.take(rows), scorer, stop)
 
-    if stop.is_set() or (calibration := fitted_on(plan.scored)) is None:
+    is_skipped = stop.is_set() and not scorer.power  # the balance is a promise
+    if is_skipped or (calibration := fitted_on(plan.scored)) is None:
         return None
     calibrated = calibration.combine([predictions])
     for others, rows in plan.combiner_folds if not len(plan.holdout) else ():
@@ -82,6 +85,29 @@ def calibrate(
             return None
     predictions[:] = calibrated
     return calibration
+
+
+def _balanced(rates: Floats, surrogate: SurrogateLoss) -> Linear | None:
+    """The predicted total becomes the actual one, which no deviance but Poisson's asks for itself.
+
+    The rates are also raised to a power, if that clearly helps.
+    """
+    targets, totals = surrogate.targets, surrogate.targets.in_totals()
+    if not (actual := totals.mean(totals.values)):
+        return None
+
+    def with_slope(slope: float) -> Linear:
+        factor = actual / totals.mean(targets.totals(rates**slope)[:, 0])
+        return Linear(np.array([slope]), np.log([factor]), has_log_link=True)
+
+    def loss(slope: float) -> float:
+        return float(surrogate.loss(with_slope(slope).combine([rates])[:, 0]))
+
+    best = minimize_scalar(loss, bounds=(_LEAST_SLOPE, 2), options={"xatol": 0.02})
+    lines = with_slope(best.x), with_slope(1.0)
+    bent, straight = (line.combine([rates]) for line in lines)
+    is_better = surrogate.significantly_prefers(bent, straight, _N_ERRORS, best.fun / len(rates))
+    return lines[not is_better]
 
 
 def _for_the_metric(predictions: Floats, targets: Targets, scorer: Scorer) -> Linear:

@@ -40,15 +40,25 @@ class Vote:
 
 @stored("Linear")
 class Linear:
-    """A meta-learner: linear in the members' values or, under a softmax, their log odds."""
+    """A meta-learner: linear in the members' values, their logarithms or their log odds."""
 
     weights: Floats
     bias: Floats  # per class, or one for values
+    has_log_link: bool = False
 
     def combine(self, predictions: Iterable[Floats]) -> Floats:
-        if len(self.bias) == 1:
-            return self.bias + _weighted_sum(self.weights, predictions)
-        return softmax(self.bias + _weighted_sum(self.weights, map(as_log_odds, predictions)))
+        return self.from_sum(_weighted_sum(self.weights, map(self.as_input, predictions)))
+
+    def as_input(self, predictions: Floats) -> Floats:
+        if len(self.bias) > 1:
+            return as_log_odds(predictions)
+        return np.log(predictions) if self.has_log_link else predictions
+
+    def from_sum(self, weighted_inputs: Floats) -> Floats:
+        scores = self.bias + weighted_inputs
+        if len(self.bias) > 1:
+            return softmax(scores)
+        return np.exp(scores) if self.has_log_link else scores
 
     def after(self, first: "Linear") -> "Linear":
         """Two lines on one member's values as one."""

@@ -9,7 +9,8 @@ import numpy as np
 from automl._core.arrays import SMALLEST_PROBABILITY, Floats
 from automl._core.deadline import StopSignal
 from automl.ensemble.combiners import Linear, as_log_odds
-from automl.learners.linear.objectives import Loss, log_loss, minimise, squared_error
+from automl.learners.linear.objectives import Loss, deviance, log_loss, minimise, squared_error
+from automl.metrics.deviance import unit_deviances
 from automl.metrics.scorers import Scorer
 from automl.validation.targets import Targets
 
@@ -23,13 +24,19 @@ _NEGLIGIBLE_SHARE = 0.005
 def fit_meta_learner(
     predictions: Floats, targets: Targets, scorer: Scorer, stop: StopSignal
 ) -> Linear:
-    """Minimise the log loss or the squared error, whatever the metric."""
+    """Minimise the log loss, a deviance or the squared error, whichever is nearest the metric."""
     if n_classes := len(targets.classes):
         inputs = as_log_odds(np.ascontiguousarray(predictions.transpose(0, 2, 1)))
         inputs -= inputs.mean(axis=1, keepdims=True)  # no matter to a softmax, but better scaled
         return Linear(*_solve(inputs, log_loss(targets.values, n_classes, targets.weights), stop))
     # In units of the best member's error, the penalty weighs the same on every table.
     centre = targets.mean(targets.values)
+    if scorer.power and centre:
+        inputs, values = predictions.transpose(0, 2, 1) / centre, targets.values / centre
+        unit = targets.mean(unit_deviances(values, inputs[0, 0], scorer.power)) or 1.0
+        loss = deviance(values, targets.weights, scorer.power).over(unit)
+        weights, bias = _solve(np.log(inputs), loss, stop)
+        return Linear(weights, bias + np.log(centre) * (1 - weights.sum()), has_log_link=True)
     unit = np.sqrt(targets.mean((predictions[0, :, 0] - targets.values) ** 2)) or 1.0
     loss = squared_error((targets.values - centre) / unit, targets.weights)
     weights, bias = _solve((predictions.transpose(0, 2, 1) - centre) / unit, loss, stop)

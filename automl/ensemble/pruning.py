@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from automl._core.arrays import Floats, softmax
-from automl.ensemble.combiners import Combiner, Linear, as_log_odds
+from automl._core.arrays import Floats
+from automl.ensemble.combiners import Combiner, Linear
 from automl.ensemble.meta_learner import penalty_on
 from automl.metrics.surrogate import SurrogateLoss
 
@@ -21,8 +21,7 @@ def prune_ensemble(
     weights = combiner.weights.copy()
     members: list[int] = np.flatnonzero(weights).tolist()
     is_linear = isinstance(combiner, Linear)
-    is_softmax = is_linear and predictions.shape[2] > 1
-    as_input = as_log_odds if is_softmax else np.asarray if is_linear else surrogate.row_statistics
+    as_input = combiner.as_input if isinstance(combiner, Linear) else surrogate.row_statistics
     inputs = {at: as_input(predictions[at]) for at in members}
     whole, total = weights.sum(), sum(weights[at] * inputs[at] for at in members)
 
@@ -31,12 +30,11 @@ def prune_ensemble(
         mean = rest / (weights.sum() - (0 if at is None else weights[at]))
         if not isinstance(combiner, Linear):
             return float(surrogate.loss(mean))
-        scores = combiner.bias + whole * mean
-        loss = surrogate.loss(surrogate.row_statistics(softmax(scores) if is_softmax else scores))
+        loss = surrogate.loss(surrogate.row_statistics(combiner.from_sum(whole * mean)))
         # Or dropping members would undo the spreading of their weights.
         left = np.where(np.arange(len(weights)) == at, 0, weights)
-        penalty, _ = penalty_on(left * whole / left.sum(), len(scores))
-        return float(loss + penalty * (1 if is_softmax else 2 * loss))
+        penalty, _ = penalty_on(left * whole / left.sum(), len(mean))
+        return float(loss + penalty * (1 if predictions.shape[2] > 1 else 2 * loss))
 
     loss = loss_without(None)
     share = _PRICE_FOR_TWO_CLASSES if predictions.shape[2] == 2 else _PRICE_OF_TIME

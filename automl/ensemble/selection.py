@@ -20,7 +20,7 @@ from automl.ensemble.decision import Decision, fit_decision
 from automl.ensemble.meta_learner import fit_meta_learner
 from automl.ensemble.pruning import prune_ensemble
 from automl.metrics.scorers import Scorer
-from automl.metrics.surrogate import SurrogateLoss, is_significantly_positive
+from automl.metrics.surrogate import SurrogateLoss
 from automl.validation.structure import PLAIN, Fold
 from automl.validation.targets import UNBOUNDED, Bounds, Targets
 
@@ -28,6 +28,7 @@ Method: TypeAlias = Callable[[Floats, Targets, Scorer, StopSignal], Combiner]
 
 SINGLE, MULTILAYER = "none", "multilayer"
 _LEARN_WEIGHTS = ("weighted", "stacking", MULTILAYER)
+_LOSSES_OF_A_STACK = ("log_loss", "squared_error", "deviance")
 _MOST_STACKED, _FEW_ROWS = 20, 2500
 _BEST_IF_DOWNSCALED = 4
 # A few dozen weights are settled long before this many predictions per member, or in all.
@@ -46,7 +47,7 @@ def _fit_stack(predictions: Floats, targets: Targets, scorer: Scorer, stop: Stop
     weights[chosen] = stack.weights
     if targets.structure.times is not None:
         # The members are fitted again on all rows. A bias or a gain would undo a lag that is gone.
-        return Linear(weights / weights.sum(), np.zeros_like(stack.bias))
+        return replace(stack, weights=weights / weights.sum(), bias=np.zeros_like(stack.bias))
     return replace(stack, weights=weights)
 
 
@@ -133,7 +134,7 @@ def _suits_a_stack(scorer: Scorer, targets: Targets) -> bool:
     rows, its penalty allows for the noise that greedy weights would follow.
     """
     is_small = len(targets.values) < _FEW_ROWS and targets.structure.times is None
-    has_its_loss = voting.has_surrogate(scorer) and scorer.loss in ("log_loss", "squared_error")
+    has_its_loss = voting.has_surrogate(scorer) and scorer.loss in _LOSSES_OF_A_STACK
     return targets.task.is_multiclass or (is_small and has_its_loss)
 
 
@@ -175,18 +176,11 @@ def choose_ensemble(ensembles: list[Ensemble], targets: Targets, scorer: Scorer)
     for other in (each for each in others if each.kind in _LEARN_WEIGHTS):
         is_better = scorer.as_error(other.score) < scorer.as_error(best.score)
         if is_better and (
-            not voting.has_surrogate(scorer) or _significantly_beats(other, best, surrogate)
+            not voting.has_surrogate(scorer)
+            or surrogate.significantly_prefers(other.predictions, best.predictions, 1.5)
         ):
             best = other
     return best
-
-
-def _significantly_beats(challenger: Ensemble, holder: Ensemble, surrogate: SurrogateLoss) -> bool:
-    own, theirs = (
-        surrogate.losses(surrogate.row_statistics(each.predictions))
-        for each in (challenger, holder)
-    )
-    return is_significantly_positive(theirs - own, surrogate.targets.weights, 1.5)
 
 
 def _fit_combination(kind: str, pool: Pool, rows: Rows, stop: Deadline) -> Combination:
@@ -208,10 +202,13 @@ def _fit_combination(kind: str, pool: Pool, rows: Rows, stop: Deadline) -> Combi
     # A mean of calibrated models is too timid, and a stack of values aims at the mean.
     is_timid = kind in ("weighted", MULTILAYER) and len(members) > 1
     is_off = isinstance(combiner, Linear) and scorer.needs == "value" and not scorer.wants_the_mean
-    if (is_timid or is_off) and targets.structure.times is None:
-        combined = within(targets.bounds, combiner.combine(predictions[members]))
-        calibration = fit_calibration(combined, targets, scorer, stop)
     chosen = tuple(names[at] for at in members)
+    if (is_timid or is_off) and targets.structure.times is None:
+        some = rows if scorer.power else sample  # a few large amounts can be much of the total
+        combined = combiner.combine(pool.predictions[name][some] for name in chosen)
+        calibration = fit_calibration(
+            within(targets.bounds, combined), pool.targets.take(some), scorer, stop
+        )
     combination = Combination(
         chosen, combiner, calibration, Decision(targets.positive), targets.bounds
     )

@@ -276,7 +276,7 @@ class GBDTClassifier(_LogLoss, GBDTSettings, _EarlyStopping, _Binned, Classifier
 
 @parameters
 class GBDTRegressor(GBDTSettings, _EarlyStopping, _Binned, Regressor):
-    """First-order gradient boosting of the squared, absolute, Huber or quantile loss."""
+    """First-order gradient boosting of the squared error, a robust loss or a deviance."""
 
     _algorithm = "gbdt"
 
@@ -302,7 +302,7 @@ class HistBoosterClassifier(_LogLoss, _HistBooster, Classifier):
 
 @parameters
 class HistBoosterRegressor(_HistBooster, Regressor):
-    """Second-order gradient boosting of the squared, absolute, quantile or Poisson loss."""
+    """Second-order gradient boosting of the squared error, a robust loss or a deviance."""
 
 
 @parameters
@@ -312,7 +312,7 @@ class LinearClassifier(_Linear, Classifier):
 
 @parameters
 class LinearRegressor(_Linear, Regressor):
-    """Least squares with an L1 penalty, an L2 penalty or both."""
+    """Least squares, quantile regression or a GLM, with an L1 penalty, an L2 penalty or both."""
 
 
 @parameters

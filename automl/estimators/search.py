@@ -41,6 +41,7 @@ class _AutoML(Estimator):
         groups: Any = None,
         time_order: Any = None,
         validation: Any = None,
+        exposure: Any = None,
     ) -> Self:
         X, y = read_labelled(self, X, y)
         options = self.get_params(deep=False)
@@ -48,6 +49,7 @@ class _AutoML(Estimator):
         if len(classes) == 2 and options["positive_class"] is None:
             options["positive_class"] = classes[1]  # as everywhere in scikit-learn
         options |= {"groups": groups, "time_order": time_order, "validation": validation}
+        options["exposure"] = exposure
         self.model_ = fit(X, y, task=self._task, sample_weight=sample_weight, **options)
         if self.model_.stop_reason == "interrupted":  # or a loop around this fit would go on
             raise KeyboardInterrupt

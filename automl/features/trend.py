@@ -32,6 +32,15 @@ class Trend:
     columns: Integers  # the numbers that drift
     centres: Floats
     coefficients: Floats
+    # Under a log link, a learner predicts the target's ratio to the trend, kept above this.
+    floor: float | None = None
+
+    def remove(self, target: Floats, values: Floats) -> Floats:
+        """`values` are the trend's own, as `predict` gives them."""
+        return target - values if self.floor is None else target / values.clip(min=self.floor)
+
+    def restore(self, rest: Floats, values: Floats) -> Floats:
+        return rest + values if self.floor is None else rest * values.clip(min=self.floor)
 
     def predict(self, matrix: Floats, times: Floats | None = None) -> Floats:
         """(rows, 1). A row without a time is taken to be the latest."""

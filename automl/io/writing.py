@@ -72,6 +72,12 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"Cannot write {path}: {folder} is not a writable folder.")
 
 
+def write_page(html: str, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        file.write(html.encode(errors="replace"))
+
+
 def write_csv(pieces: Iterable[pd.DataFrame], destination: Path | TextIO) -> None:
     """Write a CSV file that a spreadsheet opens with its text intact and runs none of."""
     texts = (

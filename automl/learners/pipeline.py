@@ -26,8 +26,8 @@ class Pipeline:
 
     def predict_prepared(self, inputs: Any, trend: Floats | None = None) -> Floats:
         predictions = self.predictor.predict(inputs)
-        if trend is not None:
-            predictions = predictions + trend
+        if self.trend and trend is not None:
+            predictions = self.trend.restore(predictions, trend)
         if self.class_growth is not None:
             return corrected(predictions, self.class_growth)
         return self.target_transform.undo(predictions) if self.target_transform else predictions

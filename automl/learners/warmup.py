@@ -4,8 +4,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,17 @@ class _FirstCompile(event.Listener):  # type: ignore[misc]
     def on_end(self, _: Any) -> None:
         pass
 
+    @property
+    def seconds(self) -> float:
+        return 0.0 if self.started_at is None else time.monotonic() - self.started_at
+
+
+@contextmanager
+def first_compile(action: Callable[[], None]) -> Iterator[_FirstCompile]:
+    """Calls the action if anything is compiled meanwhile, and counts the seconds from then."""
+    with event.install_listener("numba:compile", listener := _FirstCompile(action)):
+        yield listener
+
 
 def warm_up(
     on_compile: Callable[[], None], *, exact: bool = False, threaded: bool = False
@@ -58,14 +69,13 @@ def warm_up(
         if can_write_cache() and count_cores() > 1 and not getattr(sys, "frozen", False):
             helpers.enter_context(_compile_second_half(exact=exact))
 
-    listener = _FirstCompile(begin_compiling)
-    with event.install_listener("numba:compile", listener), helpers:
+    with first_compile(begin_compiling) as compiling, helpers:
         _run(_FIRST_HALF, exact=exact)
         if threaded:
             _run(_FIRST_HALF, exact=False, n_threads=2)
         helpers.close()  # waits; if the helper failed, its half is compiled here
         _run(_SECOND_HALF, exact=exact)
-    return 0.0 if listener.started_at is None else time.monotonic() - listener.started_at
+    return compiling.seconds
 
 
 def _compile_second_half(*, exact: bool) -> subprocess.Popen[bytes]:

@@ -11,11 +11,12 @@ import numpy as np
 
 from automl._core.arrays import Floats
 from automl._core.errors import InputError, unknown_name, warn
-from automl.metrics.scorers import SCORERS, Metric, Scorer
+from automl.metrics.scorers import SCORERS, Metric, Scorer, built_in_scorer, tweedie
 from automl.validation.targets import Targets
 
 _NAMES_FOR_WEIGHTS = ("sample_weights", "weights", "weight", "w")
 _N_PROBES = 8
+_RECOGNISED = ("mse", "rmse", "mape", "rmsle", *(tweedie(each / 10) for each in range(10, 21)))
 _FLOOR_SHARE = 0.02  # of the mean, for a metric that refuses a prediction of zero
 
 
@@ -33,9 +34,9 @@ def find_scorer(metric: Any) -> Scorer:
             "Wrap a metric function in automl.Metric(fn, greater_is_better=..., needs=...), "
             'where needs is "proba", "label" or "value", whichever the function takes.'
         )
-    if not isinstance(metric, str) or metric not in SCORERS:
-        raise unknown_name("metric", metric, SCORERS)
-    return SCORERS[metric]
+    if isinstance(metric, str) and (scorer := built_in_scorer(metric)):
+        return scorer
+    raise unknown_name("metric", metric, ["tweedie(1.5)", "pinball(0.9)", *SCORERS])
 
 
 def takes_values(metric: Metric) -> bool:
@@ -155,9 +156,9 @@ def with_its_loss(scorer: Scorer, targets: Targets) -> Scorer:
     probes = [(values + each).clip(*targets.bounds) for each in errors]
     scores = np.array([scorer.score_or_nan(targets, each) for each in probes])
     misses = [(values - each)[:, 0] for each in probes]
-    for known in (SCORERS[name] for name in ("mse", "rmse", "mape", "rmsle")):
+    for known in map(find_scorer, _RECOGNISED):
         if _coefficients(scores, [[known.score(targets, each)] for each in probes]) is not None:
-            return replace(scorer, loss=known.loss)
+            return replace(scorer, loss=known.loss, power=known.power)
     sides = [[targets.mean(each.clip(min=0)), targets.mean(-each.clip(max=0))] for each in misses]
     costs = _coefficients(scores, sides)
     if costs is None or not 0 < (quantile := round(float(costs[0] / costs.sum()), 6)) < 1:

@@ -4,25 +4,40 @@ Predictions are always (rows, classes) probabilities or (rows, 1) values. A metr
 defined on the given rows is NaN.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
 from automl._core.arrays import SMALLEST_PROBABILITY, Floats
 from automl._core.errors import InputError, unknown_name
+from automl._core.settings import Allowed, is_number
+from automl.metrics.deviance import POWERS, unit_deviances
 from automl.tasks import Task
 from automl.validation.targets import Targets
 
 Needs: TypeAlias = Literal["proba", "label", "value"]
 
 Loss: TypeAlias = Literal[
-    "log_loss", "squared_error", "absolute_error", "logarithmic_error", "relative_error", "pinball"
+    "log_loss",
+    "squared_error",
+    "absolute_error",
+    "logarithmic_error",
+    "relative_error",
+    "pinball",
+    "deviance",
 ]
 
-
 Compute: TypeAlias = Callable[[Targets, Floats], float]
+
+LEVEL = Allowed(
+    "a share between 0 and 1, such as 0.9", lambda value: is_number(value) and 0 < value < 1
+)
+TWEEDIE_POWER = Allowed("a number from 1 to 2", lambda value: is_number(value) and 1 <= value <= 2)
+_WITH_A_NUMBER = re.compile(r"(tweedie|pinball)[(_:=](\d*\.?\d+(?:e-\d+)?)\)?")
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,7 @@ class Scorer:
     requires: str = "a finite result"  # told to the user if the metric is not defined
     loss: Loss = "log_loss"  # what a learner is best trained on
     quantile: float = 0.5  # of the pinball loss
+    power: float = 0.0  # of a deviance, and else 0
     is_opaque: bool = False  # a user's regression metric for which `loss` is only a stand-in
 
     @property
@@ -48,9 +64,15 @@ class Scorer:
         one_sided = ("precision", "recall", "f1", "average_precision")
         return self.name in one_sided if self.is_built_in else self.needs == "proba"
 
-    @property
+    @cached_property
     def is_built_in(self) -> bool:
-        return self.name in SCORERS
+        return built_in_scorer(self.name) is not None
+
+    @property
+    def power_of_the_unit(self) -> float:
+        """In a unit half as large, the loss is 2 to this power times as large."""
+        powers = {"squared_error": 2, "deviance": 2 - self.power, "absolute_error": 1, "pinball": 1}
+        return powers.get(self.loss, 0)
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -65,7 +87,7 @@ class Scorer:
         if targets.n_unseen:
             predictions = np.pad(predictions, [(0, 0), (0, targets.n_unseen)])
         with np.errstate(divide="ignore", invalid="ignore"):
-            return float(self.compute(targets, predictions))
+            return float(self.compute(targets.in_totals(), targets.totals(predictions)))
 
     def score_or_nan(self, targets: Targets, predictions: Floats) -> float:
         """For rows or predictions that are made up, which a user's metric may refuse."""
@@ -103,6 +125,29 @@ class Metric:
             raise InputError(f"Metric needs a function, not {self.fn!r}.")
         if self.needs not in get_args(Needs):
             raise unknown_name("kind of prediction", self.needs, get_args(Needs))
+
+
+def pinball(quantile: float) -> str:
+    """The name of the metric under which a model predicts this quantile, such as 0.9."""
+    LEVEL.check("The quantile of a pinball loss", quantile)
+    return f"pinball({float(quantile)})"
+
+
+def tweedie(power: float) -> str:
+    """The name of the Tweedie deviance of this power: 1 is Poisson's, and 2 the gamma deviance."""
+    TWEEDIE_POWER.check("The power of a Tweedie deviance", power)
+    named = {each: f"{name}_deviance" for name, each in POWERS.items()}
+    return named.get(power, f"tweedie({float(power)})")
+
+
+def built_in_scorer(name: str) -> Scorer | None:
+    if not (match := _WITH_A_NUMBER.fullmatch(name)):
+        return SCORERS.get(name)
+    family, number = match[1], float(match[2])
+    if family == "tweedie":
+        return _deviance_scorer(number)
+    scorer = _of_values(pinball(number), partial(_pinball, quantile=number), "pinball")
+    return replace(scorer, quantile=number)
 
 
 def scorers_for(task: Task) -> list[Scorer]:
@@ -214,6 +259,17 @@ def _mape(targets: Targets, predictions: Floats) -> float:
     return targets.mean(np.abs(predictions[:, 0] / targets.values - 1))
 
 
+def _pinball(targets: Targets, predictions: Floats, quantile: float) -> float:
+    errors = predictions[:, 0] - targets.values
+    return targets.mean(errors * ((errors > 0) - quantile))
+
+
+def _deviance(targets: Targets, predictions: Floats, power: float) -> float:
+    score = targets.mean(unit_deviances(targets.values, predictions[:, 0], power))
+    is_in_range = targets.values.min() >= 0 and predictions.min() > 0
+    return score if is_in_range and np.isfinite(score) else np.nan
+
+
 def _max_error(targets: Targets, predictions: Floats) -> float:
     return float(np.abs(predictions[:, 0] - targets.values).max())
 
@@ -244,6 +300,14 @@ def _of_values(
     return Scorer(name, compute, False, "value", requires, loss)
 
 
+def _deviance_scorer(power: float) -> Scorer:
+    requires = "a target that is never negative"
+    if power == 2:
+        requires = "a target above zero. A Tweedie deviance allows zeros"
+    scorer = _of_values(tweedie(power), partial(_deviance, power=power), "deviance", requires)
+    return replace(scorer, power=power)
+
+
 def _explained(name: str, compute: Compute, requires: str) -> Scorer:
     return Scorer(name, compute, True, "value", requires, "squared_error")
 
@@ -268,6 +332,7 @@ SCORERS = {
         _of_values("mae", _mae, "absolute_error"),
         _of_values("mape", _mape, "relative_error", "a target that is never zero"),
         _of_values("max_error", _max_error),
+        *map(_deviance_scorer, POWERS.values()),
         _explained("r2", _r2, "a target that varies"),
         _explained("adjusted_r2", _adjusted_r2, "more rows than columns"),
         _explained("explained_variance", _explained_variance, "a target that varies"),

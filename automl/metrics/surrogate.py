@@ -1,7 +1,8 @@
 """A surrogate loss on one statistic per row, with which blends are quick to compare.
 
-The number is the probability given to the true class, or the error of a value. Either is linear in
-the predictions, so the statistic of a weighted mean is the weighted mean of the statistics.
+The number is the probability given to the true class, the error of a value or, for a deviance, the
+value. Each is linear in the predictions, so the statistic of a weighted mean is the weighted mean
+of the statistics.
 """
 
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from automl._core.arrays import Floats, Integers
+from automl.metrics.deviance import unit_deviances
 from automl.metrics.scorers import Scorer
 from automl.validation.targets import Targets
 
@@ -30,6 +32,8 @@ class SurrogateLoss:
         if targets.task.is_classification:
             likelihoods = predictions[..., np.arange(len(targets.values)), targets.labels]
             return np.ascontiguousarray(likelihoods.clip(min=_SMALLEST_LIKELIHOOD))
+        if self.scorer.power:
+            return predictions[..., 0].clip(min=targets.bounds[0])
         errors: Floats = predictions[..., 0] - targets.values
         if self.scorer.loss in ("relative_error", "logarithmic_error"):
             errors /= np.abs(targets.values) + (self.scorer.loss == "logarithmic_error")
@@ -38,6 +42,8 @@ class SurrogateLoss:
     def losses(self, row_statistics: Floats) -> Floats:
         if self.targets.task.is_classification:
             return -np.log(row_statistics)
+        if self.scorer.power:
+            return unit_deviances(self.targets.values, row_statistics, self.scorer.power)
         if self.scorer.loss == "pinball":
             return row_statistics * ((row_statistics > 0) - self.scorer.quantile)
         is_squared = self.scorer.loss == "squared_error"
@@ -72,6 +78,9 @@ class SurrogateLoss:
             return -weights / steady, weights / (steady * (steady + 0.02))
         if self.scorer.loss == "squared_error":
             return weights * mean, weights
+        if self.scorer.power:
+            bends = weights / mean**self.scorer.power
+            return bends * (mean - self.targets.values), bends
         bends = weights / (np.abs(mean) + (np.abs(mean).mean() or 1.0) / 4)
         return bends * mean + weights * (1 - 2 * self.scorer.quantile), bends
 

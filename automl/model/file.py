@@ -1,7 +1,9 @@
 """The model file: writing one, and what is checked before a loaded one is used."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,17 +28,18 @@ def write(fitted: FittedModel, path: FilePath) -> None:
     archive.write(replace(fitted, results=_without_external_models(fitted.results)), Path(path))
 
 
-def read(path: FilePath) -> FittedModel:
+def read(path: FilePath, checks: Mapping[type, Callable[[Any], None]]) -> Any:
+    """`checks` has one for each kind of thing that the file may hold."""
     try:
         with Path(path).open("rb"):
             pass
     except OSError as cause:
         raise InputError(f"Cannot read {path}: {cause.strerror or cause}") from None
     try:
-        fitted: FittedModel = archive.read(Path(path))
-        require(type(fitted) is FittedModel, "it holds something else")
+        fitted = archive.read(Path(path))
+        require(type(fitted) in checks, "it holds something else")
         with np.errstate(all="ignore"):
-            _check(fitted)
+            checks[type(fitted)](fitted)
     except InputError:
         raise
     except Exception as cause:  # what a damaged file can raise on the way has no limit
@@ -57,7 +60,7 @@ def _without_external_models(results: Results) -> Results:
     )
 
 
-def _check(fitted: FittedModel) -> None:
+def check(fitted: FittedModel) -> None:
     """Take a made-up row through every model, checking each part before the row reaches it."""
     schema, results = fitted.schema, fitted.results
     require(0 <= schema.sparse_width <= MOST_SPARSE_COLUMNS, "its table is too wide")
@@ -78,9 +81,10 @@ def _check(fitted: FittedModel) -> None:
     for name, member in results.members.items():
         for pipeline in member.pipelines:
             check_pipeline(pipeline, upper if in_second_layer(name) else features)
-    if size := fitted.error_size:
-        check_binner(size.binner, 1)
-        check_predictor(size.models, Bins.join([features.bins(), size.binner.transform(guess)]))
+    if errors := fitted.error_model:
+        check_binner(errors.binner, 1)
+        for each in (errors.models, *errors.shapes):
+            check_predictor(each, Bins.join([features.bins(), errors.binner.transform(guess)]))
 
     for name, predictions in results.predict(features, list(results.combinations)).items():
         is_complete = predictions.shape == guess.shape and name in results.assessments

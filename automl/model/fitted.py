@@ -19,8 +19,9 @@ from automl.features.lineage import Lineage, prepared_lineage, table_lineage
 from automl.features.matrix import numeric_columns
 from automl.features.shared import Features
 from automl.learners.pipeline import Pipeline
-from automl.model.intervals import ErrorSize
+from automl.model.quantiles import ErrorModel, Spread, at_levels
 from automl.model.results import Results
+from automl.validation.targets import Bounds
 
 _CELLS_PER_CHUNK = 400_000
 _ROWS_WORTH_THREADS = 128
@@ -55,7 +56,7 @@ class FittedModel:
     target: TargetCoding
     binner: Binner
     results: Results
-    error_size: ErrorSize | None
+    error_model: ErrorModel | None
     metric: str
     greater_is_better: bool
     metadata: FitMetadata
@@ -100,3 +101,22 @@ class FittedModel:
 
     def predict_selected(self, table: Table) -> Floats:
         return self.predict(table, [self.results.selected])[self.results.selected]
+
+    def predict_quantiles(self, table: Table, levels: Floats, exposure: Floats) -> Floats:
+        """(rows, levels), of the totals over these exposures."""
+        places = at_levels(self.results.assessments[self.results.selected].places, levels)
+        middles, parts = self.predict_selected(table) * exposure[:, None], []
+        for chunk in self.chunks(table):
+            own, middles = np.split(middles, [chunk.n_rows])
+            spread = Spread.of(np.ones(len(own)), [])
+            if self.error_model:
+                spread = self.error_model.spread(self.features(chunk), own)
+            parts.append(own + spread.errors_at(places))
+        quantiles = np.concatenate(parts) * (exposure[:, None] > 0)
+        return quantiles.clip(*self.range_of_values)
+
+    @property
+    def range_of_values(self) -> Bounds:
+        """Only a predicted mean is kept off zero, and within reach of the training rows."""
+        lowest, highest = self.results.combinations[self.results.selected].bounds
+        return min(lowest, 0), (np.inf if lowest > 0 and highest not in (1, 100) else highest)

@@ -12,15 +12,21 @@ _NEW_IN_3: dict[str, dict[str, Any]] = {
     "Schema": {"clock": ""},
     "Column": {"latest": None, "magnitudes": [], "keeps_marks": False, "order": []},
     "Spelling": {"first_year": 1950},
+    "Target": {"exposure": None},
     "Pipeline": {"trend": None},
+    "Linear": {"has_log_link": False},
+    "Assessment": {"are_residuals_signed": False},
+    "ErrorSize": {"growth": None, "shapes": []},
     "Outcome": {"settings_by_fold": []},
     "Member": {"bounds": _UNBOUNDED},
     "Recipe": {"bounds": _UNBOUNDED},
     "Results": {"for_the_other_class": None, "has_swapped_classes": False},
     "Circumstances": {"has_skill": True, "baseline_for_the_other_class": {"float": "nan"}},
 }
+_BUILT_IN_FROM_3 = ("poisson_deviance", "gamma_deviance")
 _RENAMED_IN_3 = {
     ("Contents", "circumstances"): "metadata",
+    ("Contents", "error_size"): "error_model",
     ("Results", "recipes"): "combinations",
     ("Decision", "boosts"): "class_factors",
     ("Column", "gap_share"): "missing_share",
@@ -41,6 +47,8 @@ def _to_format_3(value: Any) -> Any:
         for key, item in body.items()
         if (tag, key) != ("Target", "task")  # it follows from the classes
     }
+    if tag == "Contents" and kept["metric"] in _BUILT_IN_FROM_3:  # it was the user's own
+        kept["metric"] = f"custom_{kept['metric']}"
     return {tag: _NEW_IN_3.get(tag, {}) | kept}
 
 

@@ -41,7 +41,15 @@ class Assessment:
 
     expected_score: Estimate
     score_by_threshold: Floats | None = None  # two rows, for a label metric and two classes
-    residual_quantiles: Floats | None = None  # for regression
+    residual_quantiles: Floats | None = None  # for regression: the errors' places, ascending
+    are_residuals_signed: bool = True
+
+    @property
+    def places(self) -> Floats:
+        """Errors that were stored without their signs are taken to be symmetric."""
+        own = self.residual_quantiles
+        assert own is not None
+        return own if self.are_residuals_signed else np.concatenate([-own[::-1], [0], own])
 
     def at(self, threshold: float, scorer: Scorer | None) -> Assessment:
         if self.score_by_threshold is None:

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from automl._core.arrays import Floats
+
+Kind: TypeAlias = Literal["line", "steps", "dots", "bars"]
 
 _MOST_TICKS = 5
 _MULTIPLES = {1e12: "T", 1e9: "B", 1e6: "M", 1e3: "k"}
@@ -17,7 +19,7 @@ _MULTIPLES = {1e12: "T", 1e9: "B", 1e6: "M", 1e3: "k"}
 class Series(NamedTuple):
     """`style` is a class of the style sheet, such as a colour."""
 
-    kind: Literal["line", "steps", "dots", "bars"]
+    kind: Kind
     x: Any
     y: Any
     style: str = "first"

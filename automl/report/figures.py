@@ -163,6 +163,33 @@ def value_charts(tables: Tables) -> list[Chart]:
     ]
 
 
+def rate_charts(tables: Tables) -> list[Chart]:
+    deciles, lorenz = tables["actual_against_expected"], tables["lorenz_curve"]
+    series = []
+    for name, colour in (("expected", "first"), ("actual", "second")):
+        points = deciles["decile"], deciles[f"{name}_rate"]
+        series += [Series("line", *points, colour, name), Series("dots", *points, colour)]
+    balance = deciles["actual"].sum() / (deciles["expected"].sum() or np.nan)
+    curve = lorenz["share_of_exposure"], lorenz["share_of_actual"]
+    return [
+        Chart(
+            "Actual against expected",
+            f"Each decile has a tenth of the exposure. Actual is {balance:.1%} of expected.",
+            Axis("decile of predicted rate"),
+            Axis("rate"),
+            series,
+        ),
+        Chart(
+            "Lorenz curve",
+            "The further below the diagonal, the better the risks are told apart. "
+            f"The Gini index is {1 - 2 * np.trapezoid(curve[1], curve[0]):.3f}.",
+            _share("share of exposure, lowest predicted rate first"),
+            _share("share of the actual total"),
+            [_DIAGONAL, Series("line", *curve)],
+        ),
+    ]
+
+
 def effect_chart(name: str, effect: pd.DataFrame, name_of: Namer, outcome: str) -> Chart:
     """For a number or a date."""
     is_date, series = isinstance(effect["value"].iloc[0], pd.Timestamp), []

@@ -13,7 +13,7 @@ import pandas as pd
 from automl.diagnostics.learning_curve import verdict_on
 from automl.diagnostics.profile import FEWEST_ROWS_TO_NAME
 from automl.io.writing import write_csv
-from automl.metrics.scorers import SCORERS
+from automl.metrics.scorers import built_in_scorer
 from automl.model.fitted import FittedModel
 from automl.report import figures
 from automl.report.leaderboard import as_markdown, for_export, number_text
@@ -26,6 +26,7 @@ _MOST_CLASSES_IN_MATRIX = 30
 _NAMES = {
     "roc_auc": "ROC AUC",
     "r2": "R²",
+    "poisson_deviance": "Poisson deviance",
     "adjusted_r2": "adjusted R²",
     "f1_macro": "macro F1",
     "hist_booster": "histogram booster",
@@ -37,6 +38,7 @@ _NAMES = {
     "svm": "support vector machine",
     "knn": "nearest neighbours",
     "adaboost": "AdaBoost",
+    "theta": "Theta",
     "tree": "decision tree",
     "weighted": "a weighted mean",
     "stacking": "a stack",
@@ -64,22 +66,24 @@ def render_page(fitted: FittedModel, tables: figures.Tables, *, on_test_rows: bo
     if "metrics" in tables:
         if fitted.target.task.is_regression:
             context["performance_charts"] = figures.value_charts(tables)
+            if "lorenz_curve" in tables:
+                context["rate_charts"] = figures.rate_charts(tables)
         else:
             threshold = results.combinations[results.selected].decision.threshold
             context["performance_charts"] = figures.class_charts(tables, name_of, threshold)
             context["confusion"] = _commonest_classes(tables["confusion"])
-        scorer = SCORERS.get(fitted.metric)
+        scorer = built_in_scorer(fitted.metric)
         is_own = scorer.needs != "label" if scorer else False
         context["importance_metric"] = metric if is_own else "error"
         context["effects"] = _effects(fitted, tables["effects"], name_of)
     if "learning_curve" in tables:
         context["learning_chart"] = figures.learning_chart(tables["learning_curve"])
         context["verdict"] = verdict_on(tables["learning_curve"])
-    return _templates().get_template("report.html").render(context)
+    return templates().get_template("report.html").render(context)
 
 
 def render_card(fitted: FittedModel, board: pd.DataFrame) -> str:
-    return _templates().get_template("card.html").render(_answer(fitted, board))
+    return templates().get_template("card.html").render(_answer(fitted, board))
 
 
 def _answer(fitted: FittedModel, board: pd.DataFrame) -> dict[str, Any]:
@@ -100,7 +104,7 @@ def _answer(fitted: FittedModel, board: pd.DataFrame) -> dict[str, Any]:
     shares = (marks.clip(finite.min(), finite.max()) - finite.min()) / (np.ptp(finite) or 1)
     places = 4 + 92 * shares
     # Skill is shown row by row on a smooth loss. A metric of labels must show its own.
-    sign, scorer = 1 if fitted.greater_is_better else -1, SCORERS.get(fitted.metric)
+    sign, scorer = 1 if fitted.greater_is_better else -1, built_in_scorer(fitted.metric)
     is_smooth = scorer is not None and scorer.needs != "label"
     least = sign * expected.value if is_smooth else min(sign * expected.low, sign * expected.high)
     is_clear = about.has_skill and least > sign * about.baseline
@@ -136,7 +140,8 @@ def _effects(fitted: FittedModel, effects: pd.DataFrame, name_of: figures.Namer)
     categories, found = {column.name for column in fitted.schema.categories}, list[Any]()
     for name, effect in effects.groupby("column", sort=False):
         first = effect["class"].iloc[0]
-        outcome = "mean prediction" if first is None else f"probability of class {name_of(first)}"
+        outcome = "mean rate" if fitted.target.exposure else "mean prediction"
+        outcome = outcome if first is None else f"probability of class {name_of(first)}"
         if name in categories or effect["value"].nunique() <= 2:
             own = effect.drop_duplicates("value").sort_values("prediction", ascending=False)
             bars = list(zip(own["value"], own["prediction"], strict=True))
@@ -152,7 +157,7 @@ def _plain(name: str) -> str:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     import jinja2  # only reports need it, and a prediction should start quickly
 
     environment = jinja2.Environment(

@@ -44,6 +44,16 @@ class Display:
         pass
 
 
+class StatusOnly(Display):
+    """For a search within a larger job, which has its own things to say."""
+
+    def __init__(self, display: Display) -> None:
+        self._display = display
+
+    def update(self, status: str, share_done: float) -> None:
+        self._display.update(status, share_done)
+
+
 class _Log(Display):
     seconds_between_updates = _SECONDS_BETWEEN_LOG_LINES
 

@@ -30,7 +30,9 @@ def describe_problem(dataset: Dataset, scorer: Scorer, plan: SplitPlan) -> Itera
     else:
         task = "regression"
         values = dataset.targets.values[dataset.rows]
-        if values.min() == 0 and not (values % 1).any():
+        if target.exposure:
+            task += f" on the rate per unit of {target.exposure.name or 'exposure'!r}"
+        elif values.min() == 0 and not (values % 1).any():
             task += f" on counts of 0 to {values.max():,.0f}"
     yield f"Predicting {target.name!r} from {len(dataset.rows):,} rows: {task}."
     for kind in _KINDS:

@@ -13,11 +13,14 @@ from automl.features.trend import Trend, fit_trend
 from automl.learners.core import FitResult, Predictor, TrainingData, take
 from automl.learners.encoding import learn_encoders
 from automl.learners.pipeline import Pipeline
+from automl.learners.value_losses import ValueLoss
 from automl.search.problem import Problem
 from automl.search.space.config import Config
+from automl.tasks import Task
 from automl.validation.splits import Split
 
 ALL_ROWS = 10**6  # in place of a fold's number
+_LEAST_OF_A_TREND = 0.2  # that is a factor, over the target's mean
 
 
 class FoldFit(NamedTuple):
@@ -71,7 +74,7 @@ def fit_split(
     table_rows, trend, trend_values = np.concatenate([rows, *others]), None, None
     if detrended := _trend(problem, config, split, table.target_transform, fold_seed):
         trend, trend_values = detrended[0], detrended[1][table_rows]
-        table = table._replace(target=table.target - trend_values[:, 0])
+        trend, table = _without_trend(table, trend, trend_values[:, 0], len(rows), config)
     training = TrainingData(
         table.inputs,
         table.target,
@@ -107,8 +110,7 @@ def _trend(
     """Of all rows before those that validate, as the trend that ships is of all rows."""
     targets, features = problem.targets, problem.features
     order = targets.structure.times
-    needs_counts = getattr(config.learner_settings, "loss", "") == "poisson"
-    if order is None or len(targets.classes) or needs_counts or not config.feature_settings.detrend:
+    if order is None or len(targets.classes) or not config.feature_settings.detrend:
         return None
 
     def fit() -> tuple[Trend, Floats] | None:
@@ -119,6 +121,17 @@ def _trend(
         return fit_trend(features.columns, target, targets.weights, order, rows)
 
     return features.once(("trend", seed, transform), fit)
+
+
+def _without_trend(
+    table: Prepared, trend: Trend, values: Floats, n_training: int, config: Config
+) -> tuple[Trend, Prepared]:
+    """Under a log link the trend is an offset, as an exposure is."""
+    if power := ValueLoss.of(config.learner_settings, Task()).power:
+        floor = _LEAST_OF_A_TREND * float(table.target[:n_training].mean())
+        trend, weights = replace(trend, floor=floor), values.clip(min=floor) ** (2 - power)
+        table = table._replace(weights=table.weights * weights / weights[:n_training].mean())
+    return trend, table._replace(target=trend.remove(table.target, values))
 
 
 def oof_predictions(fit: FoldFit, split: Split, guess: Floats) -> tuple[Rows, Floats]:

@@ -58,6 +58,7 @@ class Problem:
             "task": self.task.family,
             "metric_loss": self.scorer.loss,
             "metric_quantile": self.scorer.quantile,
+            "metric_power": self.scorer.power,
             "has_many_classes": self.targets.task.is_multiclass,
             "is_imbalanced": bool(counts.max() >= _IMBALANCE * counts[counts > 0].min()),
             "is_skewed": is_skewed,

@@ -5,19 +5,20 @@ from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from optuna.samplers import BaseSampler
 
 from automl._core.errors import InputError
 from automl._core.settings import POSITIVE, SWITCH, Allowed, whole
-from automl.data.dataset import Roles
-from automl.data.target import TargetCoding
+from automl.data.dataset import Dataset, Roles
 from automl.io.files import FilePath
 from automl.metrics.custom import find_scorer
-from automl.metrics.scorers import SCORERS, Metric, Scorer
+from automl.metrics.scorers import SCORERS, Metric, Scorer, tweedie
 from automl.search.space.config import Config
 from automl.search.space.search_space import Space
 
 DEFAULT_TIME_BUDGET = 60.0
+_POWER_FOR_AMOUNTS = 1.5
 _ALLOWED = {
     "time_budget": POSITIVE,
     "max_trials": whole(1),
@@ -84,8 +85,11 @@ def implied_task(metric: str | Metric | None) -> str | None:
     return "regression" if find_scorer(metric).needs == "value" else "classification"
 
 
-def choose_scorer(metric: str | Metric | Scorer | None, target: TargetCoding) -> Scorer:
-    task = target.task
+def choose_scorer(metric: str | Metric | Scorer | None, data: Dataset) -> Scorer:
+    task, totals = data.target.task, data.targets.in_totals().values
+    if metric is None and data.target.exposure and totals.min() >= 0:
+        are_counts = np.allclose(totals, np.rint(totals), rtol=1e-12)
+        return find_scorer(tweedie(1 if are_counts else _POWER_FOR_AMOUNTS))
     if metric is None:
         return SCORERS[task.default_metric]
     if isinstance(metric, Scorer):

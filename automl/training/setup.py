@@ -23,12 +23,15 @@ from automl.search.problem import Problem, check_scorer
 from automl.training.options import DEFAULT_TIME_BUDGET, Options
 from automl.validation.splits import HOLDOUT_SHARE, SplitPlan, plan_splits, read_folds
 from automl.validation.structure import PLAIN, Fold
+from automl.validation.targets import Bounds, Targets
 
 _ROWS_TO_VALIDATE_A_LAYER = 5000
 _FEWEST_ROWS_FOR_A_LAYER = 50_000
 _FITS_IN_A_LAYER, _LEAST_FOR_A_LAYER, _MOST_FOR_A_LAYER = 16, 0.03, 0.2
 _MOST_FOLDS_IN_TIME = 4
 _ROWS_TO_PROBE = 2000
+# Of the smallest target above zero, and of the largest.
+_FLOOR_WITH_ZEROS, _FLOOR_WITHOUT_ZEROS, _ROOM_ABOVE = 0.001, 0.1, 5.0
 
 
 class Scale(NamedTuple):
@@ -98,9 +101,27 @@ def with_folds(data: Dataset, options: Options) -> tuple[Dataset, Options]:
 
 
 def examine_metric(data: Dataset, scorer: Scorer) -> tuple[Dataset, Scorer]:
-    """Finds out what a user's own metric asks for, and what it cannot score."""
-    if scorer.is_built_in:
-        return data, scorer
+    """What the metric asks for, and the bounds and weights that follow from that."""
+    if not scorer.is_built_in:
+        data, scorer = _examine_custom_metric(data, scorer)
+    targets = data.targets.weighted_by_exposure(scorer.power_of_the_unit)
+    if scorer.power:
+        counted = targets.take(data.rows)
+        check_scorer(scorer, counted)
+        targets = replace(targets, bounds=_bounds_for_a_deviance(counted))
+    return replace(data, targets=targets), scorer
+
+
+def _bounds_for_a_deviance(targets: Targets) -> Bounds:
+    """A mean of zero has no deviance, and a log link turns a wild row into a vast prediction."""
+    values, may_grow = targets.values, targets.structure.times is not None
+    smallest = min(values[values > 0].min(), targets.mean(values))
+    highest = np.inf if may_grow else _ROOM_ABOVE * values.max()
+    lowest = smallest * (_FLOOR_WITHOUT_ZEROS if values.all() else _FLOOR_WITH_ZEROS)
+    return float(lowest), float(min(highest, targets.bounds[1]))
+
+
+def _examine_custom_metric(data: Dataset, scorer: Scorer) -> tuple[Dataset, Scorer]:
     rows = PLAIN.sample(data.rows, data.targets.strata, _ROWS_TO_PROBE, np.random.default_rng(0))
     probe = data.targets.take(rows)
     check_scorer(scorer, probe)
@@ -108,7 +129,7 @@ def examine_metric(data: Dataset, scorer: Scorer) -> tuple[Dataset, Scorer]:
     if probe.task.is_classification:
         return data, scorer
     bounds = lowest_prediction(scorer, probe), probe.bounds[1]
-    scorer = with_its_loss(scorer, replace(probe, bounds=bounds))
+    scorer = with_its_loss(scorer, replace(probe.in_totals(), bounds=bounds))
     return replace(data, targets=replace(data.targets, bounds=bounds)), scorer
 
 

@@ -21,7 +21,7 @@ from automl.features.shared import Features
 from automl.learners.warmup import warm_up
 from automl.metrics.scorers import Scorer
 from automl.model.fitted import FitMetadata, FittedModel
-from automl.model.intervals import ErrorSize, fit_error_size, residual_quantiles
+from automl.model.quantiles import ErrorModel, fit_error_model, ranked
 from automl.model.results import Results
 from automl.report.progress import Display, search_status
 from automl.report.summary import COMPILING, describe_choice, describe_problem, describe_validation
@@ -55,8 +55,10 @@ def run(
 ) -> tuple[FittedModel, Run]:
     """`warnings` is the list that `warn` is filling."""
     given = options.given
+    if (exposure := data.target.exposure) and exposure.was_in_the_table:
+        given["exposure"] = exposure.name
     data, options = with_folds(data, options)
-    data, scorer = examine_metric(data, choose_scorer(options.metric, data.target))
+    data, scorer = examine_metric(data, choose_scorer(options.metric, data))
     n_rows = data.table.n_rows - data.n_validation
     kinds = kinds_to_build(options.ensemble, scorer, data.targets)
     n_slots = count_slots(options.n_jobs)
@@ -73,13 +75,13 @@ def run(
         stages.check_data(data, problem)
         search = stages.first_layer(problem, scale, folder)
         upper = stages.second_layer(problem, search) if scale.has_second_layer else None
-        final, error_size = stages.build_ensembles(data, problem, search, upper, kinds)
+        final, error_model = stages.build_ensembles(data, problem, search, upper, kinds)
         results = stages.retrain(problem, search, final.results)
     metadata = stages.make_metadata(data, problem, final, search, given, warnings)
 
     columns, binner = problem.features.columns, problem.features.binner
     assert binner is not None
-    parts = data.schema, data.target, binner, results, error_size
+    parts = data.schema, data.target, binner, results, error_model
     fitted = FittedModel(*parts, scorer.name, scorer.greater_is_better, metadata)
     configs = search.history.configs | (upper.history.configs if upper else {})
     # Without its caches, which would stay in memory for as long as the model.
@@ -156,7 +158,7 @@ class _Stages:
         search: Search,
         upper: SecondLayerSearch | None,
         kinds: list[str],
-    ) -> tuple[FinalModels, ErrorSize | None]:
+    ) -> tuple[FinalModels, ErrorModel | None]:
         left, history = self.deadline.seconds_left, search.history
         deadline = Deadline(max(left - search.limits.seconds_for_retraining, left / 3))
         if self.was_interrupted:
@@ -167,7 +169,7 @@ class _Stages:
             final = build_final_models(problem, history, upper, kinds, deadline.share(0.9), latency)
             if data.targets.task.is_classification:
                 return final, None
-            return _with_intervals(final, problem, deadline)
+            return _with_quantiles(final, problem, deadline)
         except KeyboardInterrupt:
             if self.was_interrupted:
                 raise
@@ -269,16 +271,17 @@ def _strategy(problem: Problem, options: Options, *, may_end_early: bool) -> Str
     return Strategy(space, initial_trials, options.sampler, options.max_trials, may_end_early)
 
 
-def _with_intervals(
+def _with_quantiles(
     final: FinalModels, problem: Problem, deadline: Deadline
-) -> tuple[FinalModels, ErrorSize | None]:
-    results, predictions = final.results, final.oof_predictions[final.results.selected]
-    error_size, rows, sizes = fit_error_size(
-        problem.features, problem.targets, problem.plan.evaluated, predictions, deadline
+) -> tuple[FinalModels, ErrorModel | None]:
+    """Of totals, whose spread is not in proportion to the exposure as their mean is."""
+    results, targets = final.results, problem.targets.in_totals()
+    totals = {name: problem.targets.totals(each) for name, each in final.oof_predictions.items()}
+    error_model, rows, spread = fit_error_model(
+        problem.features, targets, problem.plan.evaluated, totals[results.selected], deadline
     )
-    targets = problem.targets.take(rows)
     assessments = {}
     for name, each in results.assessments.items():
-        quantiles = residual_quantiles(final.oof_predictions[name][rows], targets, sizes)
-        assessments[name] = replace(each, residual_quantiles=quantiles)
-    return final._replace(results=replace(results, assessments=assessments)), error_size
+        places = spread.places_of(targets.values[rows] - totals[name][rows, 0])
+        assessments[name] = replace(each, residual_quantiles=ranked(places, targets.weights[rows]))
+    return final._replace(results=replace(results, assessments=assessments)), error_model

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,17 @@ from automl.validation.structure import PLAIN, Structure
 
 Bounds: TypeAlias = tuple[float, float]  # the lowest and the highest
 UNBOUNDED: Bounds = (-np.inf, np.inf)
+
+
+class Exposure(NamedTuple):
+    """With an exposure, all that learns works on rates, and only a metric sees the totals.
+
+    A loss of a total is that of its rate times a power of the exposure. With those powers in the
+    weights, the exposure is an exact offset for every learner.
+    """
+
+    amounts: Floats
+    sample_weights: Floats  # without those powers
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +38,7 @@ class Targets:
     structure: Structure = PLAIN
     bounds: Bounds = UNBOUNDED  # on what may be predicted
     n_unseen: int = 0  # the last classes, which the model never saw and so never predicts
+    exposure: Exposure | None = None
 
     @property
     def task(self) -> Task:
@@ -54,10 +66,29 @@ class Targets:
         return len(self.values) - int(self.class_counts.max())
 
     def take(self, rows: Integers) -> Targets:
-        structure = self.structure.take(rows)
         return replace(
-            self, values=self.values[rows], weights=self.weights[rows], structure=structure
+            self,
+            values=self.values[rows],
+            weights=self.weights[rows],
+            structure=self.structure.take(rows),
+            exposure=self.exposure and Exposure(*(each[rows] for each in self.exposure)),
         )
+
+    def in_totals(self) -> Targets:
+        if not self.exposure:
+            return self
+        amounts, weights = self.exposure
+        return replace(self, values=self.values * amounts, weights=weights, exposure=None)
+
+    def totals(self, rates: Floats) -> Floats:
+        """For predictions of these rows."""
+        return rates * self.exposure.amounts[:, None] if self.exposure else rates
+
+    def weighted_by_exposure(self, power: float) -> Targets:
+        if not self.exposure:
+            return self
+        weights = self.exposure.sample_weights * self.exposure.amounts**power
+        return replace(self, weights=weights * (np.count_nonzero(weights) / weights.sum()))
 
     def best_guess(self) -> Floats:
         return self.task.baseline(self.values, self.weights)

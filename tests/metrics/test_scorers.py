@@ -15,6 +15,11 @@ VALUE_PEERS = {
     "rmsle": peer.root_mean_squared_log_error,
     "mae": peer.mean_absolute_error,
     "mape": peer.mean_absolute_percentage_error,
+    "poisson_deviance": peer.mean_poisson_deviance,
+    "gamma_deviance": peer.mean_gamma_deviance,
+    automl.tweedie(1.3): partial(peer.mean_tweedie_deviance, power=1.3),
+    automl.pinball(0.9): partial(peer.mean_pinball_loss, alpha=0.9),
+    "pinball_.25": partial(peer.mean_pinball_loss, alpha=0.25),
     "r2": peer.r2_score,
     "explained_variance": peer.explained_variance_score,
     "max_error": lambda y, predicted, sample_weight: peer.max_error(y, predicted),
@@ -47,14 +52,14 @@ def class_peers(n_classes, positive):
 
 
 def test_every_metric_has_a_peer():
-    assert set(SCORERS) == set(VALUE_PEERS) | set(class_peers(2, 1))
+    assert set(SCORERS) <= set(VALUE_PEERS) | set(class_peers(2, 1))
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_regression_metrics_agree_with_scikit_learn(seed):
     y, predicted, weights = np.random.default_rng(seed).uniform(0.1, 9, (3, 60))
     for name, expected in VALUE_PEERS.items():
-        score = SCORERS[name].score(targets_of(y, weights=weights), predicted[:, None])
+        score = find_scorer(name).score(targets_of(y, weights=weights), predicted[:, None])
         assert score == pytest.approx(expected(y, predicted, sample_weight=weights)), name
 
 
@@ -69,7 +74,16 @@ def test_class_metrics_agree_with_scikit_learn_despite_ties(n_classes, positive)
         assert score == pytest.approx(expected(y, probabilities, sample_weight=weights)), name
 
 
-@pytest.mark.parametrize(("name", "y"), [("mape", [0, 1]), ("rmsle", [-1, 1]), ("r2", [1, 1])])
+@pytest.mark.parametrize(
+    ("name", "y"),
+    [
+        ("mape", [0, 1]),
+        ("rmsle", [-1, 1]),
+        ("r2", [1, 1]),
+        ("poisson_deviance", [-1, 1]),
+        ("gamma_deviance", [0, 1]),
+    ],
+)
 def test_an_undefined_metric_is_nan_and_the_worst_error(name, y):
     assert np.isnan(SCORERS[name].score(targets_of(y), np.ones((2, 1))))
     assert SCORERS[name].error(targets_of(y), np.ones((2, 1))) == np.inf

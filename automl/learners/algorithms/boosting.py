@@ -42,6 +42,7 @@ from automl.learners.trees.rounds import RoundSettings, Scratch, boost
 from automl.learners.trees.sampling import random_state
 from automl.learners.trees.symmetric import MAX_SYMMETRIC_DEPTH
 from automl.learners.trees.thread_pool import helping
+from automl.learners.value_losses import LOSSES, LossSettings, ValueLoss
 from automl.validation.early_stopping import EarlyStopping
 
 # Histogram updates between two looks at the stop signal: about 10 ms.
@@ -49,21 +50,13 @@ _WORK_PER_STEP = 1e7
 # Smaller fits have too few nodes that are worth sharing.
 CELLS_WORTH_A_HELPER = 40_000
 _GROWTHS = {"leafwise": LEAFWISE, "depthwise": DEPTHWISE, "symmetric": SYMMETRIC}
-_VALUE_LOSSES = {
-    "squared_error": losses.SQUARED,
-    "absolute_error": losses.QUANTILE,
-    "quantile": losses.QUANTILE,
-    "huber": losses.HUBER,
-    "poisson": losses.POISSON,
-}
-_MAX_STEPS = {losses.POISSON: 2.0, losses.LOGISTIC: 10.0, losses.SOFTMAX: 10.0}
+_VALUE_LOSSES = (*LOSSES, "huber")
+_MAX_STEPS = {losses.TWEEDIE: 2.0, losses.LOGISTIC: 10.0, losses.SOFTMAX: 10.0}
 
 
 @parameters
-class GBDTSettings:
-    # Classes always use the log loss.
+class GBDTSettings(LossSettings):
     loss: Annotated[str, one_of("log_loss", *_VALUE_LOSSES)] = "squared_error"
-    quantile: Share = 0.9  # the one to predict or, for Huber's loss, where it turns linear
     n_estimators: Count = 100
     learning_rate: Positive = 0.1
     max_depth: OptionalCount = 3
@@ -138,7 +131,7 @@ def fit_hist_booster(
         trees, gains, counts = _run_rounds(training, settings, objective, grower, round_settings)
 
     table.restore(trees.nodes, training.inputs.n_codes)
-    link = "exp" if objective.loss == losses.POISSON else training.task.link
+    link = ValueLoss.of(settings, training.task).link
     best, *others = (TreeSum(trees.head(count), base, 1 / unit, link) for count in counts)
     features = best.trees.nodes["feature"]
     importances = np.bincount(features, gains[: len(features)], training.inputs.n_features)
@@ -152,7 +145,7 @@ def _objective(
 ) -> tuple[Objective, Floats, float]:
     """The objective before any tree, the best constant scores, and the unit that trees work in."""
     known, known_weights = target[: len(training.rows)], weights[: len(training.rows)]
-    quantile = 0.5 if settings.loss == "absolute_error" else float(settings.quantile)
+    value_loss = ValueLoss.of(settings, training.task)
     if training.task.is_classification:
         loss = losses.LOGISTIC if training.task.is_binary else losses.SOFTMAX
         shares = np.bincount(known.astype(np.intp), known_weights, training.n_classes)
@@ -161,28 +154,29 @@ def _objective(
         start = base = base[1:] - base[0] if loss == losses.LOGISTIC else base
         unit = 1.0
     else:
-        loss, start = _VALUE_LOSSES.get(settings.loss, losses.SQUARED), np.zeros(1)
-        centre, unit = training.target_scale()
-        if loss == losses.POISSON:
-            if known.min() < 0 or centre <= 0:
-                raise InputError(
-                    "The Poisson loss needs a target that is never negative and not all zero."
-                )
-            target, base, unit = target / centre, np.log([centre]), 1.0
-        else:
-            if loss != losses.SQUARED:
-                share = quantile if loss == losses.QUANTILE else 0.5
-                centre = float(
-                    np.quantile(known, share, weights=known_weights, method="inverted_cdf")
-                )
-            target, base = (target - centre) / unit, np.array([centre])
+        loss, start = losses.TWEEDIE if value_loss.power else losses.SQUARED, np.zeros(1)
+        standard, centre, unit = value_loss.standardise(training, target)
+        if value_loss.quantile or settings.loss == "huber":
+            loss, share = (
+                losses.QUANTILE if value_loss.quantile else losses.HUBER,
+                value_loss.quantile or 0.5,
+            )
+            centre = float(np.quantile(known, share, weights=known_weights, method="inverted_cdf"))
+            standard = (target - centre) / unit
+        target, base = standard, np.array([centre])
 
     def for_every_row(values: Floats) -> Floats:
         return np.repeat(values[:, None], len(target), axis=1)
 
     probabilities = for_every_row(softmax(start) if loss == losses.SOFTMAX else start[:0])
     objective = Objective(
-        loss, quantile, target, weights, for_every_row(start), probabilities.astype(np.float32)
+        loss,
+        value_loss.quantile or float(settings.quantile),
+        target,
+        weights,
+        for_every_row(start),
+        probabilities.astype(np.float32),
+        value_loss.power or 1.0,
     )
     return objective, base, unit
 
@@ -283,7 +277,7 @@ def _run_rounds(
 
 
 _COST = Cost(booster_nanoseconds, booster_bytes, typical=1.0, useful_share=0.5, stride=stride)
-_BOOSTER: dict[str, Any] = {"cost": _COST, "losses": tuple(_VALUE_LOSSES), "stops_early": True}
+_BOOSTER: dict[str, Any] = {"cost": _COST, "losses": _VALUE_LOSSES, "stops_early": True}
 _BOOSTER["effort"] = {"learning_rate": -1.0}
 SPECS = [
     LearnerSpec(

@@ -23,11 +23,14 @@ from automl.learners.gaussian.covariance import (
     inverse_root,
 )
 from automl.learners.gaussian.evidence import Evidence, Learned, Prior
-from automl.learners.linear.objectives import Loss, minimise
+from automl.learners.linear.objectives import Loss, deviance, minimise
 from automl.learners.neural.embeddings import N_KNOTS, find_knots, softly_clipped
 from automl.learners.spec import Cost, LearnerSpec, Workload
+from automl.learners.value_losses import ValueLoss
+from automl.metrics.scorers import TWEEDIE_POWER
 from automl.tasks import Link, apply_link
 
+_LOSSES = ("squared_error", "poisson", "gamma", "tweedie")
 _ROWS_PER_POINT = 3
 _JITTER, _ROUNDING = 1e-4, 1e-6
 _MOST_ITERATIONS = 30
@@ -37,6 +40,8 @@ _ROWS_PER_PRODUCT = 1024
 
 @parameters
 class GaussianProcessSettings:
+    loss: Annotated[str, one_of(*_LOSSES)] = "squared_error"
+    power: Annotated[float, TWEEDIE_POWER] = 1.5
     kernel: Annotated[Kernel, one_of(*get_args(Kernel))] = "matern"
     n_inducing: Count = 600  # at most half the rows
     scale_spread: Positive = 1.0  # of the logarithms of the features' scales, under the prior
@@ -85,10 +90,15 @@ def fit_gaussian_process(training: TrainingData, settings: GaussianProcessSettin
     learned = evidence.maximise(prior, settings.n_steps, settings.batch_size, rng, stop)
 
     points = _inducing_points(learned.covariance.points(basis), settings.n_inducing, rng)
-    loss = plain_loss(target, task, weights)
+    loss, value_loss = plain_loss(target, task, weights), ValueLoss.of(settings, task)
+    if value_loss.power:
+        # Near the mean, a logarithm is a line and a deviance a square. So the learned scales hold.
+        ratios, centre, _ = value_loss.standardise(training, training.target[training.rows])
+        unit /= np.exp(centre)
+        loss = deviance(ratios, weights, value_loss.power).over(unit**2, unit)
     mode = _posterior_mode(learned, points, basis, loss, weights, evidence.offsets, training.stop)
     line = mode * unit, evidence.offsets * unit + centre
-    return FitResult(KernelMachine(learned.covariance, knots, points, *line, task.link))
+    return FitResult(KernelMachine(learned.covariance, knots, points, *line, value_loss.link))
 
 
 def _inducing_points(points: Singles, most: int, rng: np.random.Generator) -> Singles:
@@ -187,6 +197,7 @@ SPECS = [
         cost=Cost(_nanoseconds, _n_bytes, useful_share=1.0),
         effort={"n_inducing": 0.6},
         n_useful_copies=3,
+        losses=_LOSSES,
         rank=12,
     )
 ]

@@ -1,10 +1,11 @@
-"""Logistic regression and least squares, with an L1 penalty, an L2 penalty or both."""
+"""Logistic, least-squares, quantile and log-link regression, with L1 and L2 penalties."""
 
 from typing import Annotated
 
 import numpy as np
 
 from automl._core.arrays import Floats, Integers, Matrix
+from automl._core.errors import InputError
 from automl._core.settings import (
     Count,
     NotNegative,
@@ -19,8 +20,9 @@ from automl._core.stored import require, stored
 from automl.learners.core import FitResult, TrainingData, take
 from automl.learners.linear import solvers
 from automl.learners.linear.lasso_path import RELAXATIONS, lasso_path
-from automl.learners.linear.objectives import Loss, log_loss, squared_error
+from automl.learners.linear.objectives import Loss, deviance, log_loss, pinball, squared_error
 from automl.learners.spec import Cost, LearnerSpec, Workload
+from automl.learners.value_losses import LOSSES, LossSettings, ValueLoss
 from automl.tasks import Link, Task, apply_link
 from automl.validation.early_stopping import EarlyStopping
 
@@ -29,7 +31,7 @@ _FEATURES_SELECTED, _FITS_PER_PATH = 100, 4  # typically, and in fits of the siz
 
 
 @parameters
-class LinearSettings:
+class LinearSettings(LossSettings):
     alpha: NotNegative = 1e-4  # the penalty, against the mean loss
     l1_ratio: Proportion = 0.0
     select_features: Switch = False  # along the lasso's path, as far as validation rows show a gain
@@ -73,18 +75,26 @@ def plain_loss(target: Floats, task: Task, weights: Floats) -> Loss:
 
 def fit_linear(training: TrainingData, settings: LinearSettings) -> FitResult:
     matrix, weights = take(training.inputs, training.rows), training.weights[training.rows]
-    target, centre, unit = standard_target(training)
+    value_loss = ValueLoss.of(settings, training.task)
+    target, centre, unit = value_loss.standardise(training, training.target[training.rows])
+    is_plain = not (value_loss.power or value_loss.quantile)
     l1 = settings.alpha * settings.l1_ratio
     limits = solvers.Settings(
         l1, settings.alpha - l1, settings.max_iter, settings.tol, training.stop
     )
 
     def loss_of(rows: Integers | slice) -> Loss:
+        if value_loss.power:
+            return deviance(target[rows], weights[rows], value_loss.power)
+        if value_loss.quantile:
+            return pinball(target[rows], weights[rows], value_loss.quantile)
         return plain_loss(target[rows], training.task, weights[rows])
 
     if settings.select_features:
         return _fit_selected(training, settings, matrix, loss_of(slice(None)), limits)
     if settings.solver == "gradient_descent":
+        if not is_plain:
+            raise InputError(f"gradient_descent has no safe step for the {settings.loss} loss.")
         solution = solvers.gradient_descent(
             matrix,
             loss_of,
@@ -94,11 +104,11 @@ def fit_linear(training: TrainingData, settings: LinearSettings) -> FitResult:
             batch_size=settings.batch_size,
             rng=np.random.default_rng(training.seed),
         )
-    elif training.task.is_classification:
+    elif training.task.is_classification or not is_plain:
         solution = solvers.quasi_newton(matrix, loss_of(slice(None)), limits)
     else:
         solution = solvers.least_squares(matrix, target, weights, limits)
-    return FitResult(as_model(solution, training, centre, unit), n_iter=solution.n_iter)
+    return FitResult(as_model(solution, value_loss.link, centre, unit), n_iter=solution.n_iter)
 
 
 def _fit_selected(
@@ -108,9 +118,9 @@ def _fit_selected(
     loss: Loss,
     limits: solvers.Settings,
 ) -> FitResult:
-    _, centre, unit = standard_target(training)
-    held = training.validation_rows
+    held, value_loss = training.validation_rows, ValueLoss.of(settings, training.task)
     weights, target = training.weights[held], training.target[held]
+    _, centre, unit = value_loss.standardise(training, target)
     stopper = EarlyStopping[tuple[LinearModel, int, float]](weights, training.part_starts)
     inputs = training.inputs[held]
     for step, (chosen, lasso, refit) in enumerate(lasso_path(matrix, loss, limits), start=1):
@@ -118,9 +128,11 @@ def _fit_selected(
             coefficients = np.zeros((loss.n_outputs, matrix.shape[1]))
             coefficients[:, chosen] = (1 - share) * lasso.coefficients + share * refit.coefficients
             intercepts = (1 - share) * lasso.intercepts + share * refit.intercepts
-            model = as_model(solvers.Solution(coefficients, intercepts, 1), training, centre, unit)
+            model = as_model(
+                solvers.Solution(coefficients, intercepts, 1), value_loss.link, centre, unit
+            )
             if len(held):
-                losses = training.task.row_losses(model.predict(inputs), target)
+                losses = value_loss.row_losses(model.predict(inputs), target)
                 stopper.consider((model, step, share), losses)
         if step >= (stopper.best[1] + _STEPS_OF_PATIENCE if stopper.best else settings.path_steps):
             break
@@ -130,12 +142,10 @@ def _fit_selected(
     return FitResult(model, n_iter=step, cross_fitted=others, best_settings=best_settings)
 
 
-def as_model(
-    solution: solvers.Solution, training: TrainingData, centre: float, unit: float
-) -> LinearModel:
+def as_model(solution: solvers.Solution, link: Link, centre: float, unit: float) -> LinearModel:
     """The solution for a `standard_target`, in the target's own units."""
     coefficients, intercepts = solution.coefficients * unit, solution.intercepts * unit + centre
-    return LinearModel(coefficients, intercepts, training.task.link)
+    return LinearModel(coefficients, intercepts, link)
 
 
 def linear_nanoseconds(work: Workload) -> float:
@@ -166,6 +176,7 @@ SPECS = [
         fit_linear,
         reads_bins=False,
         cost=_COST,
+        losses=LOSSES,
         n_useful_copies=1,
         rank=5,
     )

@@ -21,7 +21,6 @@ from automl._core.settings import (
     whole,
 )
 from automl._core.stored import stored
-from automl.learners.algorithms.linear import standard_target
 from automl.learners.checks import check_array, check_within
 from automl.learners.core import FitResult, TrainingData
 from automl.learners.neural import network
@@ -36,6 +35,7 @@ from automl.learners.neural.embeddings import (
 from automl.learners.neural.layers import ACTIVATIONS, TILE_ROWS, apply_layer, padded
 from automl.learners.neural.network import Examples, Network
 from automl.learners.spec import Cost, LearnerSpec, Workload
+from automl.learners.value_losses import LOSSES, LossSettings, ValueLoss
 from automl.tasks import Link, apply_link
 from automl.validation.early_stopping import EarlyStopping
 
@@ -44,13 +44,12 @@ _WARM_UP, _COOL_DOWN, _AVERAGED, _PATIENCE = 0.04, 0.7, 0.04, 0.3
 _N_LOOKS = 30  # at the validation rows
 _WORK_PER_CALL = 1e8  # weights times rows: about 10 ms
 _FEWEST_STEPS_BETWEEN_LOOKS = 6
-_LOSS_BY_LINK = {"logistic": network.LOGISTIC, "softmax": network.SOFTMAX}
+_LOSS_BY_LINK = {"logistic": network.LOGISTIC, "softmax": network.SOFTMAX, "exp": network.TWEEDIE}
 _BELOW_ONE = Allowed("a share from 0 to below 1", lambda value: is_number(value) and 0 <= value < 1)
 
 
 @parameters
-class MLPSettings:
-    loss: Annotated[str, one_of("squared_error", "absolute_error")] = "squared_error"  # for values
+class MLPSettings(LossSettings):
     n_layers: Count = 3  # hidden ones
     width: Count = 128
     # "auto" is SELU for classes and Mish for values.
@@ -119,13 +118,20 @@ def fit_mlp(training: TrainingData, settings: MLPSettings) -> FitResult:
     inputs = np.empty((len(training.rows), training.inputs.shape[1]), np.float32)
     for some in blocks(*inputs.shape):
         inputs[some] = softly_clipped(training.inputs[training.rows[some]])
-    target, centre, unit = standard_target(training)
+    loss = ValueLoss.of(settings, training.task)
+    target, centre, unit = loss.standardise(training, training.target[training.rows])
     weights = training.weights[training.rows] / training.weights[training.rows].mean()
     embedded, knots = find_knots(inputs, settings.n_knots)
-    for_values = network.ABSOLUTE if settings.loss == "absolute_error" else network.SQUARED
-    loss = _LOSS_BY_LINK.get(training.task.link, for_values)
+    code = _LOSS_BY_LINK.get(loss.link, network.QUANTILE if loss.quantile else network.SQUARED)
     places = places_among(knots, embedded, inputs)
-    examples = Examples(inputs, places, target.astype(np.float32), weights.astype(np.float32), loss)
+    examples = Examples(
+        inputs,
+        places,
+        target.astype(np.float32),
+        weights.astype(np.float32),
+        code,
+        loss.power or loss.quantile or 0.0,
+    )
     activation = settings.activation
     if activation == "auto":
         activation = "selu" if n_classes else "mish"
@@ -143,7 +149,7 @@ def fit_mlp(training: TrainingData, settings: MLPSettings) -> FitResult:
 
     def as_it_stands() -> Perceptron:
         layers = net.export()
-        return Perceptron(embedded, knots, *layers, activation, centre, unit, training.task.link)
+        return Perceptron(embedded, knots, *layers, activation, centre, unit, loss.link)
 
     held = training.validation_rows
     stopper = EarlyStopping[tuple[Perceptron, float]](training.weights[held], training.part_starts)
@@ -151,9 +157,7 @@ def fit_mlp(training: TrainingData, settings: MLPSettings) -> FitResult:
         n_steps = round(n_done / progress)  # fewer than asked for, if time is short
         if len(held):
             model = as_it_stands()
-            power = 1 if loss == network.ABSOLUTE else 2
-            predictions = model.predict(training.inputs[held])
-            losses = training.task.row_losses(predictions, training.target[held], power)
+            losses = loss.row_losses(model.predict(training.inputs[held]), training.target[held])
             stopper.consider((model, progress), losses)
         if stopper.best and progress > stopper.best[1] + _PATIENCE:
             break
@@ -223,7 +227,7 @@ SPECS = [
         fit_mlp,
         reads_bins=False,
         cost=Cost(_nanoseconds, typical=3.0, useful_share=0.15),
-        losses=("squared_error", "absolute_error"),
+        losses=LOSSES,
         effort={"n_epochs": 1.0, "max_steps": 1.0},
         rank=1,
         warm_up={"n_epochs": 1, "width": 1},

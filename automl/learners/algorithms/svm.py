@@ -122,7 +122,7 @@ def _fit_margins(training: TrainingData, settings: SVMSettings) -> tuple[LinearM
     l2 = 1 / (2 * settings.C * weights.sum())  # |w|² / 2 + C x the summed loss, rescaled
     limits = solvers.Settings(0.0, l2, settings.max_iter, settings.tol, training.stop)
     solution = solvers.quasi_newton(take(training.inputs, training.rows), loss, limits)
-    return as_model(solution, training, centre, unit), solution.n_iter
+    return as_model(solution, training.task.link, centre, unit), solution.n_iter
 
 
 _COST = Cost(linear_nanoseconds, linear_bytes)

@@ -8,6 +8,10 @@ from scipy.optimize import Bounds, minimize
 
 from automl._core.arrays import Floats
 from automl._core.deadline import StopSignal
+from automl.metrics.deviance import unit_deviances
+
+_TYPICAL_CURVATURE = 4.0  # for the losses that have no greatest one
+_CORNER = 0.005  # in standard deviations of the target
 
 
 class Loss(NamedTuple):
@@ -15,6 +19,15 @@ class Loss(NamedTuple):
     evaluate: Callable[[Floats], tuple[float, Floats]]
     n_outputs: int
     curvature: float  # the most that the loss of one row bends
+
+    def over(self, unit: float, unit_of_scores: float = 1.0) -> "Loss":
+        """In this unit of loss, and for scores in `unit_of_scores`."""
+
+        def evaluate(scores: Floats) -> tuple[float, Floats]:
+            value, slopes = self.evaluate(scores * unit_of_scores)
+            return value / unit, slopes * (unit_of_scores / unit)
+
+        return Loss(evaluate, self.n_outputs, self.curvature * unit_of_scores**2 / unit)
 
 
 def log_loss(labels: Floats, n_outputs: int, weights: Floats) -> Loss:
@@ -48,6 +61,31 @@ def squared_error(values: Floats, weights: Floats, epsilon: float = 0.0) -> Loss
         return float(excess[0] ** 2 @ shares) / 2, excess * shares
 
     return Loss(evaluate, 1, 1.0)
+
+
+def deviance(values: Floats, weights: Floats, power: float) -> Loss:
+    """Half of Tweedie's, where a score is the logarithm of the mean."""
+    shares = weights / weights.sum()
+
+    def evaluate(scores: Floats) -> tuple[float, Floats]:
+        means = np.exp(scores.clip(-50, 50))
+        slopes = (means - values) * means ** (1 - power)
+        return float(unit_deviances(values, means[0], power) @ shares) / 2, slopes * shares
+
+    return Loss(evaluate, 1, _TYPICAL_CURVATURE)
+
+
+def pinball(values: Floats, weights: Floats, quantile: float) -> Loss:
+    """With its corner rounded, which the optimiser needs."""
+    shares = weights / weights.sum()
+
+    def evaluate(scores: Floats) -> tuple[float, Floats]:
+        errors = scores - values
+        sizes = np.hypot(errors, _CORNER)
+        losses, slopes = sizes / 2 + (0.5 - quantile) * errors, errors / sizes / 2 + 0.5 - quantile
+        return float(losses[0] @ shares), slopes * shares
+
+    return Loss(evaluate, 1, _TYPICAL_CURVATURE)
 
 
 def squared_hinge(labels: Floats, n_outputs: int, weights: Floats) -> Loss:

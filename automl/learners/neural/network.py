@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +16,11 @@ from automl._core.jit import inlined, kernel, multiply, routine, vectorised
 from automl.learners.neural import embeddings
 from automl.learners.neural.embeddings import N_KNOTS, WIDTH
 from automl.learners.neural.layers import ACTIVATIONS, activate
-from automl.learners.trees.losses import exp
+from automl.learners.trees.losses import exp, tweedie_pulls
 from automl.learners.trees.sampling import RandomState, random_below, random_state
 
-SQUARED, ABSOLUTE, LOGISTIC, SOFTMAX = range(4)
+SQUARED, QUANTILE, LOGISTIC, SOFTMAX, TWEEDIE = range(5)
+_MOST_LOG_RATIO = 12.0  # of a mean to the target's, beyond which the slope would overflow Adam
 _MOMENTUM, _SQUARES_MOMENTUM, _EPSILON = 0.9, 0.95, 1e-8
 _SCALE_RATE, _BIAS_RATE = 6.0, 0.1
 _N_MASKS = 4096
@@ -31,6 +32,7 @@ class Examples(NamedTuple):
     target: Singles
     weights: Singles
     loss: int
+    loss_parameter: float = 0.5  # the quantile, or the Tweedie power
 
 
 class Network(NamedTuple):
@@ -162,9 +164,20 @@ def _differentiate_loss(network: Network, examples: Examples, batch: Rows) -> No
                 slopes[k] *= weight / total
             slopes[int(targets)] -= weight
         else:
-            score = scores[0] + biases[0]
-            error = (1 / (1 + exp(-score)) if examples.loss == LOGISTIC else score) - targets
-            slopes[0] = weight * (np.sign(error) if examples.loss == ABSOLUTE else error)
+            slopes[0] = weight * _slope(examples, scores[0] + biases[0], targets)
+
+
+@inlined
+def _slope(examples: Examples, score: np.float32, target: np.float32) -> Any:
+    if examples.loss == LOGISTIC:
+        return 1 / (1 + exp(-score)) - target
+    if examples.loss == QUANTILE:
+        return 2 * ((score > target) - examples.loss_parameter)
+    if examples.loss == TWEEDIE:
+        bounded = min(max(float(score), -_MOST_LOG_RATIO), _MOST_LOG_RATIO)
+        pull_down, pull_up = tweedie_pulls(bounded, float(target), examples.loss_parameter)
+        return pull_down - pull_up
+    return score - target
 
 
 @routine

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from automl._core.arrays import Floats, Rows, Singles
-from automl._core.jit import routine, vectorised
+from automl._core.jit import inlined, routine, vectorised
 
-SQUARED, QUANTILE, HUBER, POISSON, LOGISTIC, SOFTMAX = range(6)
+SQUARED, QUANTILE, HUBER, TWEEDIE, LOGISTIC, SOFTMAX = range(6)
 
 _ONE = np.float32(1)
 _LOG_2 = np.float32(math.log(2))
@@ -27,6 +27,7 @@ class Objective(NamedTuple):
     weights: Floats
     scores: Floats
     probabilities: Singles  # kept only under the softmax, whose outputs need each other
+    power: float = 1.0  # of the Tweedie loss
 
 
 @vectorised
@@ -40,6 +41,12 @@ def exp(x: np.float32) -> np.float32:
         series = series * rest + coefficient
     power_of_two: Any = np.int32((np.int32(doublings) + 127) << 23).view(np.float32)
     return np.float32(series * power_of_two)
+
+
+@inlined
+def tweedie_pulls(score: float, target: float, power: float) -> tuple[float, float]:
+    """The slope of the loss at the logarithm of a mean is the first of these less the second."""
+    return exp(np.float32((2 - power) * score)), target * exp(np.float32((1 - power) * score))  # type: ignore[return-value]
 
 
 @vectorised
@@ -80,10 +87,12 @@ def differentiate(
             probability, weight = probabilities[row], np.float32(weights[row])
             gradients[row] = weight * (probability - np.float32(target[row] == label))
             hessians[row] = weight * correction * probability * (_ONE - probability)
-    elif loss == POISSON:
+    elif loss == TWEEDIE:
+        power = objective.power
         for row in range(len(gradients)):
-            mean = exp(np.float32(scores[row]))
-            gradients[row], hessians[row] = weights[row] * (mean - target[row]), weights[row] * mean
+            pull_down, pull_up = tweedie_pulls(scores[row], target[row], power)
+            gradients[row] = weights[row] * (pull_down - pull_up)
+            hessians[row] = weights[row] * ((2 - power) * pull_down + (power - 1) * pull_up)
     else:
         for row in range(len(gradients)):
             error = scores[row] - target[row]
@@ -127,8 +136,11 @@ def total_loss(objective: Objective, first_row: int, last_row: int) -> float:
             row_loss = -math.log(
                 max(objective.probabilities[int(targets), row], _SMALLEST_PROBABILITY)
             )
-        elif loss == POISSON:
-            row_loss = exp(np.float32(score)) - targets * score
+        elif loss == TWEEDIE:
+            power = objective.power
+            pull_down, pull_up = tweedie_pulls(score, targets, power)
+            row_loss = score if power == 2 else pull_down / (2 - power)
+            row_loss += -targets * score if power == 1 else pull_up / (power - 1)
         else:  # Huber's own loss changes with every round, so the absolute error stands in
             quantile = objective.quantile if loss == QUANTILE else 0.5
             row_loss = (score - targets) * ((score >= targets) - quantile)

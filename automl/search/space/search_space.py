@@ -17,6 +17,7 @@ from automl._core.settings import allowed_values
 from automl.features.preparation import FeatureSettings
 from automl.learners.registry import ALGORITHMS
 from automl.learners.spec import LearnerSpec
+from automl.metrics.deviance import POWERS
 from automl.search.space.config import Config
 from automl.search.space.dimensions import FACTS, Choices, Dimension, Range, read_dimension
 
@@ -118,7 +119,10 @@ def _check_losses(algorithm: str, losses: Dimension | None, facts: Mapping[str, 
 
 
 def _suited_to_metric(algorithm: str, facts: Mapping[str, object]) -> dict[str, Any]:
-    """Unless the space says otherwise: a quantile by its loss, and ratios on the logarithm."""
+    """Unless the space says otherwise: the metric's own loss, or ratios on the logarithm."""
+    if (power := facts.get("metric_power")) and "tweedie" in ALGORITHMS[algorithm].losses:
+        named = [{"loss": name} for name, each in POWERS.items() if each == power]
+        return named[0] if named else {"loss": "tweedie", "power": power}
     if facts.get("metric_loss") == "pinball" and "quantile" in ALGORITHMS[algorithm].losses:
         return {"loss": "quantile", "quantile": facts["metric_quantile"]}
     transform = _TRANSFORMS.get(facts.get("metric_loss"))

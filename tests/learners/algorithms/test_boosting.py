@@ -345,3 +345,16 @@ def test_the_unit_of_the_weights_does_not_forbid_splits():
 def test_what_cannot_work_is_refused(model, weight, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*numeric("regression", 20_000), np.full(20_000, weight))
+
+
+@pytest.mark.parametrize("power", [1.4, 2])
+def test_a_tweedie_leaf_takes_newtons_step(power):
+    X, y = np.arange(40.0)[:, None] // 20, np.random.default_rng(0).gamma(2, np.repeat([1, 3], 20))
+    booster = learners.HistBoosterRegressor(
+        loss="tweedie", power=power, n_estimators=1, learning_rate=1
+    )
+    ratios = y.reshape(2, -1).mean(axis=1) / y.mean()
+    steps = (ratios - 1) / (2 - power + (power - 1) * ratios)
+    np.testing.assert_allclose(
+        booster.fit(X, y).predict(X[::20]), y.mean() * np.exp(steps), rtol=1e-5
+    )

@@ -54,3 +54,16 @@ def test_collinear_columns_share_their_weight(scaling):
     np.testing.assert_allclose([*model.coef_, model.intercept_], [2, 2, 3e7, 0, 5], atol=1e-6)
     classifier = LinearClassifier(scaling=scaling).fit(X, y > 5)
     assert classifier.coef_[0, 0] == pytest.approx(classifier.coef_[0, 1], rel=1e-3)
+
+
+@pytest.mark.parametrize("power", [1, 1.5, 2])
+def test_a_log_link_finds_scikit_learns_glm(power):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(300, 3)), rng.uniform(0.5, 1.5, 300)
+    y = 1000 * rng.gamma(2, np.exp(X @ [0.5, -0.3, 0]))
+    glm = peer.TweedieRegressor(
+        power=power, link="log", alpha=0, solver="newton-cholesky", tol=1e-9
+    )
+    ours = LinearRegressor(loss="tweedie", power=power, alpha=0, tol=1e-6).fit(X, y, weights)
+    np.testing.assert_allclose(ours.coef_, glm.fit(X, y, weights).coef_, atol=1e-4)
+    np.testing.assert_allclose(ours.predict(X), glm.predict(X), rtol=1e-3)

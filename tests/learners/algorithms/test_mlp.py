@@ -16,7 +16,12 @@ TEXTBOOK = {
 }
 LOSSES = {
     network.SQUARED: lambda scores, y: (scores[:, 0] - y) ** 2 / 2,
-    network.ABSOLUTE: lambda scores, y: abs(scores[:, 0] - y),
+    network.QUANTILE: lambda scores, y: np.maximum(
+        1.4 * (y - scores[:, 0]), 0.6 * (scores[:, 0] - y)
+    ),
+    network.TWEEDIE: lambda scores, y: (
+        np.exp(0.3 * scores[:, 0]) / 0.3 + y * np.exp(-0.7 * scores[:, 0]) / 0.7
+    ),
     network.LOGISTIC: lambda scores, y: np.logaddexp(0, scores[:, 0]) - y * scores[:, 0],
     network.SOFTMAX: lambda scores, y: (
         logsumexp(scores, axis=1) - scores[np.arange(len(y)), y.astype(int)]
@@ -42,14 +47,15 @@ def take_step(net, examples, rate, n_done):
 
 
 @pytest.mark.parametrize(
-    ("activation", "loss"), list(zip([*ACTIVATIONS, "mish"], LOSSES, strict=True))
+    ("activation", "loss"), list(zip([*ACTIVATIONS, "mish", "mish"], LOSSES, strict=True))
 )
 def test_gradients_match_finite_differences(activation, loss):
     rng = np.random.default_rng(0)
     inputs = np.column_stack([rng.normal(size=7), np.arange(7) % 2]).astype(np.float32)
     embedded, knots = find_knots(inputs, 4)
     target, weights = np.arange(7, dtype=np.float32) % 2, rng.random(7, np.float32)
-    examples = Examples(inputs, places_among(knots, embedded, inputs), target, weights, loss)
+    places, parameter = places_among(knots, embedded, inputs), 0.7 + (loss == network.TWEEDIE)
+    examples = Examples(inputs, places, target, weights, loss, parameter)
     widths = [5, 4, 3 if loss == network.SOFTMAX else 1]
     net = Network.start(examples, widths, rng, activation=activation, batch_size=7)
     net.parameters[:] = rng.normal(size=len(net.parameters)) / 2

@@ -24,7 +24,7 @@ def test_the_weighted_quantile_matches_numpy():
         assert losses.weighted_quantile(values, weights, share) == expected
 
 
-@pytest.mark.parametrize("loss", ["SQUARED", "QUANTILE", "HUBER", "POISSON", "LOGISTIC", "SOFTMAX"])
+@pytest.mark.parametrize("loss", ["SQUARED", "QUANTILE", "HUBER", "TWEEDIE", "LOGISTIC", "SOFTMAX"])
 def test_the_loss_that_stops_boosting_is_the_textbooks(loss):
     rng = np.random.default_rng(0)
     scores, weights, y = rng.normal(size=(2, 50)), rng.random(50), rng.integers(2, size=50)
@@ -33,7 +33,7 @@ def test_the_loss_that_stops_boosting_is_the_textbooks(loss):
         "SQUARED": error**2,
         "QUANTILE": np.maximum(0.8 * error, -0.2 * error),
         "HUBER": np.abs(error) / 2,
-        "POISSON": np.exp(scores[0]) - y * scores[0],
+        "TWEEDIE": np.exp(scores[0]) - y * scores[0],
         "LOGISTIC": np.logaddexp(0, scores[0]) - y * scores[0],
         "SOFTMAX": -np.log(chances[y, np.arange(50)]),
     }[loss]

@@ -1,0 +1,1 @@
+"""Series in a long table to a table that the search can learn, and back to forecasts."""

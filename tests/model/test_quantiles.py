@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+import automl
+from automl.model.quantiles import Spread, at_levels, ranked
+from tables import numeric, quick_fit
+
+LEVELS = np.array([0.02, 0.1, 0.5, 0.9, 0.98])
+pytestmark = pytest.mark.usefixtures("few_bootstrap_draws")
+
+
+def skewed(n_rows, seed):
+    """The second column sets the noise, and the third which way it leans."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (n_rows, 3))
+    noise = np.exp(X[:, 1]) * np.sign(X[:, 2]) * (rng.exponential(size=n_rows) - 1)
+    return X, 5 * X[:, 0] + noise
+
+
+def test_quantiles_follow_the_size_and_the_lean_of_each_rows_noise():
+    model, (X, y) = quick_fit(*skewed(4000, 0), algorithms="linear", max_trials=1), skewed(8000, 1)
+    quantiles = model.predict_quantiles(X, LEVELS)
+    assert (np.diff(quantiles) > 0).all()
+    is_below = y[:, None] < quantiles
+    np.testing.assert_allclose(is_below.mean(axis=0), LEVELS, atol=0.02)
+    for half in (X[:, 1] > 0, X[:, 1] < 0, X[:, 2] > 0, X[:, 2] < 0):
+        np.testing.assert_allclose(is_below[half].mean(axis=0), LEVELS, atol=0.04)
+    np.testing.assert_allclose(model.predict_interval(X, 0.8), quantiles[:, [1, 3]])
+    np.testing.assert_array_equal(model.predict_quantiles(X, LEVELS[::-1]), quantiles[:, ::-1])
+    for wrong in ([], [0], [90], ["median"]):
+        with pytest.raises(automl.InputError, match="quantile"):
+            model.predict_quantiles(X, wrong)
+
+
+def test_the_spread_of_a_total_grows_more_slowly_than_its_exposure():
+    rng = np.random.default_rng(0)
+    X, years = rng.normal(size=(3000, 1)), np.exp(rng.uniform(0, 6, 3000))
+    y = rng.poisson(years * np.exp(X[:, 0] / 5))
+    model = quick_fit(X, y, exposure=years, algorithms="linear", max_trials=1)
+    limits = model.predict_interval(np.zeros((3, 1)), exposure=[0, 16, 256])
+    assert not limits[0].any()
+    np.testing.assert_allclose(np.diff(limits[1:])[:, 0], 3.29 * np.array([4, 16]), rtol=0.2)
+    assert model.predict_quantiles(X, [0.001], exposure=0.1).min() == 0
+
+
+@pytest.mark.parametrize("algorithm", ["hist_booster", "linear", "mlp"])
+def test_a_pinball_metric_trains_on_its_loss(algorithm):
+    X, y = numeric("regression", 800)
+    y += np.random.default_rng(1).normal(size=len(y))
+    model = quick_fit(X, y, metric=automl.pinball(0.8), algorithms=algorithm, max_trials=1)
+    assert model.leaderboard().set_index("model")["params"][f"{algorithm}_0"]["quantile"] == 0.8
+    assert np.mean(y < model.oof_predictions()) == pytest.approx(0.8, abs=0.05)
+
+
+def test_a_place_gives_its_error_back():
+    rng = np.random.default_rng(0)
+    for shapes in ([], list(rng.normal(size=(5, 40))), [np.zeros(40)] * 5):
+        spread, errors = Spread.of(rng.uniform(0.1, 3, 40), shapes), rng.normal(0, 3, 40)
+        np.testing.assert_allclose(spread.errors_at(spread.places_of(errors)).diagonal(), errors)
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 19, 5000])
+def test_levels_take_the_conformal_rank_and_keep_their_order(n_rows):
+    places = ranked(np.random.default_rng(0).permutation(n_rows) + 1.0, np.ones(n_rows))
+    assert (np.diff(at_levels(places, np.linspace(1e-6, 1 - 1e-6, 999))) >= 0).all()
+    if n_rows >= 19:
+        expected = [0.1 * (n_rows + 1), 0.9 * (n_rows + 1)]
+        np.testing.assert_allclose(at_levels(places, np.array([0.1, 0.9])), expected, rtol=0.01)
