@@ -21,7 +21,7 @@ USUAL = {"YS": (1, 6), "QS": (4, 8), "MS": (12, 18), "W": (52, 13), "D": (7, 28)
 USUAL["B"] = 5, 20
 SINGLES = {
     "MS": "fpp2/a10 fpp2/h02 fpp2/usmelec fpp2/elecequip fpp2/debitcards forecast/wineind "
-    "forecast/gas datasets/co2 datasets/UKDriverDeaths datasets/sunspot.month",
+    "forecast/gas datasets/UKDriverDeaths datasets/sunspot.month",
     "QS": "fpp2/ausbeer fpp2/qcement",
     "D": "fpp2/hyndsight",
     "h": "forecast/taylor",

@@ -86,8 +86,8 @@ def shown_series(panel: Panel) -> Integers:
     """From the largest to the smallest, of those that are not far shorter than most."""
     lengths = np.diff(panel.starts)
     sizes = np.bincount(panel.series, np.abs(np.nan_to_num(panel.values))) / lengths
-    ranked: Integers = np.argsort(-sizes, kind="stable")
-    ranked = ranked[lengths[ranked] >= np.median(lengths) / 2]
+    by_size = np.argsort(-sizes, kind="stable")
+    ranked: Integers = by_size[lengths[by_size] >= np.median(lengths) / 2]
     if len(ranked) <= N_SERIES_SHOWN:
         return ranked
     shares = np.linspace(0, 0.9, N_SERIES_SHOWN) ** 2

@@ -227,7 +227,7 @@ def _read_times(
     guess = reader.guess(cells) if not calendar or calendar.is_dated else None
     is_dated = calendar.is_dated if calendar else guess is None or guess.kind == "date"
     if guess and guess.kind == "number" and (dates := _as_dates(guess.values)) is not None:
-        cells, is_dated = dates.set_axis(cells.index).rename(cells.name), True
+        cells, is_dated = pd.Series(dates.array, cells.index, name=cells.name), True
     reading = reader.require(cells, "date" if is_dated else "number", spelling)
     if not (is_known := np.isfinite(reading.values)).all():
         row = reader.row_number(cells, int(is_known.argmin()))

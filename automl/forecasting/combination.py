@@ -17,7 +17,7 @@ from automl.validation.targets import Targets
 
 _MOST_CASES, _GREEDY_STEPS = 20_000, 20
 _SHARPNESS = 12  # a candidate with 6% more error starts with half the weight
-_WINDOWS_FOR_HALF_TRUST = 20
+_WINDOWS_FOR_HALF_TRUST = 50
 _NEGLIGIBLE = 0.02
 _FEWEST_BLOCKS, _MOST_BLOCKS = 4, 30
 _LEAST_GROWTH = 0.03  # the power of the step that every interval widens by

@@ -16,9 +16,10 @@ from automl._core.arrays import Floats
 from automl._core.jit import inlined, routine
 
 FEWEST_CYCLES = 1.25
-_MEMORIES = (0.85, 1.0, 0.7, 0.5)  # the weight of a cycle, over that of the next
+_MEMORIES = (0.8, 0.93, 0.7, 0.6)  # the weight of a cycle, over that of the next
 _BANDWIDTHS = (0.015, 0.05)  # of a long cycle: neighbouring places share their effect
 _LONG_CYCLE = 30
+_OUTLIER, _FEWEST_FOR_OUTLIERS = 2.5, 10  # in standard deviations; in values
 
 
 class Scratch(NamedTuple):
@@ -149,6 +150,9 @@ def _backtest(
                 persistence + guess * last_guess,
             )
             last_guess, count = guess, count + 1
+            if count > _FEWEST_FOR_OUTLIERS:  # a holiday would else mark its weekday for long
+                limit = _OUTLIER * (max(observed - 2 * agreement + foretold, 0.0) / count) ** 0.5
+                deviation = guess + min(max(deviation - guess, -limit), limit)
         if reach:
             deviation = _mean(max(at - reach, 0), min(at + reach + 1, n_values), scratch)
         if not math.isnan(deviation * basis):

@@ -15,7 +15,7 @@ from automl._core.stored import require, stored
 from automl.data.frames import find_name
 from automl.ensemble.expected_score import Estimate
 from automl.forecasting.combination import ErrorDistribution
-from automl.forecasting.lags import lag_table
+from automl.forecasting.lags import LagTable, lag_table
 from automl.forecasting.panel import Cases, Observations, Panel
 from automl.forecasting.problem import LONGEST_HORIZON, ForecastProblem
 from automl.forecasting.statistical import METHODS, Statistics, classical_forecasts
@@ -26,7 +26,7 @@ from automl.model.results import Entry
 
 LEARNERS = "learners"
 CANDIDATES = (*METHODS, LEARNERS)
-_CASES_PER_CHUNK = 100_000
+_CASES_PER_CHUNK = 50_000
 
 
 @stored("BacktestSummary")
@@ -54,7 +54,7 @@ class ForecastModel:
         if self.learners and self.weights[-1]:
             frame = lag_table(problem, panel, cases, statistics, self.known).frame
             rates = self.learners.predict_selected(self.learners.schema.read(frame))
-            learned = learned + statistics.units * rates[:, 0]
+            learned = learned + statistics.units * LagTable.unmirrored(rates)
         forecasts = np.column_stack([statistics.forecasts, learned]).clip(*panel.bounds)
         return np.asarray((forecasts * self.weights).sum(axis=1))
 

@@ -33,9 +33,9 @@ from automl.search.backends.workers import count_slots
 from automl.training.options import DEFAULT_TIME_BUDGET, Options
 
 # What the candidates are worth before any backtest, by `CANDIDATES`.
-_PRIOR = np.array([0.1, 0.3, 0.1, 1.0, 1.0, 1.5])
-_CASES_PER_CORE_SECOND, _FEWEST_CASES, _MOST_CASES = 1000, 5000, 400_000
-_SHARE_FOR_CLASSICAL, _SECONDS_PER_VALUE = 0.08, 1.5e-7
+_PRIOR = np.array([0.1, 0.6, 0.1, 1.0, 1.0, 1.5])
+_CASES_PER_CORE_SECOND, _FEWEST_CASES, _MOST_CASES = 500, 3000, 200_000
+_SHARE_FOR_CLASSICAL, _SECONDS_PER_VALUE = 0.08, 8e-8
 _MANY_MISSING = 0.1
 
 
@@ -239,7 +239,11 @@ class _Trial:
         ]
         if learned:
             entries[-1] = replace(entries[-1], params=learned.shares)
-            entries += learned.entries
+            for entry, rates in learned.trials:
+                own = (self.statistics.base + self.statistics.units * rates).clip(*history.bounds)
+                entries.append(
+                    replace(entry, score=score(((own - self.actual) / self.scales)[tested]))
+                )
         by_step = [
             [score(own[cases.steps == step]) for step in range(1, self.problem.horizon + 1)]
             for own in (combined, errors[:, CANDIDATES.index("seasonal_naive")])

@@ -5,7 +5,8 @@ or from the level, in the series' own unit, so that series of any size look alik
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import chain
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,14 +18,32 @@ from automl.forecasting.problem import ForecastProblem
 from automl.forecasting.statistical import METHODS, SUMMARIES, Statistics
 
 _N_LAGS, _N_CYCLES = 4, 5
+_LONG_CYCLE = 24
 _MOST_SERIES_TO_NAME = 1000
 _LONGEST_ROLL = 64  # a longer window is sampled at even steps
 _FARTHEST = 50.0  # in units
 
 
 class LagTable(NamedTuple):
+    """A row for each case, and then for each case in the mirror image of its series.
+
+    The errors of neighbouring origins are alike, so a history holds few independent ones, and their
+    signs are soon learned by chance. What also holds upside down is more likely to last.
+    """
+
     frame: pd.DataFrame
     column_types: dict[str, str]
+
+    @staticmethod
+    def unmirrored(predictions: Floats) -> Floats:
+        upright, mirrored = predictions.reshape(2, -1)
+        return np.asarray((upright - mirrored) / 2)
+
+
+class _Feature(NamedTuple):
+    name: str
+    values: Floats
+    kind: Literal["signed", "number", "category"] = "signed"  # the first turns in the mirror
 
 
 def lag_table(
@@ -36,73 +55,75 @@ def lag_table(
 ) -> LagTable:
     """Only the covariates that are `known` in advance are read after an origin."""
     units = np.where(statistics.units > 0, statistics.units, np.inf)
-    relative = dict(_of_statistics(statistics)) | dict(_of_lags(problem, panel, cases, statistics))
-    numbers = {name: (each / units).clip(-_FARTHEST, _FARTHEST) for name, each in relative.items()}
-    numbers |= {
-        "step": cases.steps * 1.0,
-        "gain": statistics.summaries[:, SUMMARIES.index("gain")],
-        "steadiness": np.arcsinh(statistics.base / units),
-    }
-    categories = {}
-    if 1 < problem.n_series <= _MOST_SERIES_TO_NAME:
-        categories["series"] = panel.series[cases.origins] * 1.0
-    for name, values, is_category in [
+    of_values = chain(_of_statistics(statistics), _of_lags(problem, panel, cases, statistics))
+    features = [
+        *(
+            each._replace(values=(each.values / units).clip(-_FARTHEST, _FARTHEST))
+            for each in of_values
+        ),
+        _Feature("upright", np.ones(len(units))),
+        _Feature("step", cases.steps.astype(float), "number"),
+        _Feature("gain", statistics.summaries[:, SUMMARIES.index("gain")], "number"),
+        _Feature("steadiness", np.arcsinh(statistics.base / units), "number"),
         *_of_the_calendar(problem, panel.periods[cases.targets]),
         *_of_covariates(problem, panel, cases, known),
-    ]:
-        (categories if is_category else numbers)[name] = values
-    frame = pd.DataFrame(
-        {name: each.astype(np.float32) for name, each in (numbers | categories).items()}
-    )
-    return LagTable(frame, dict.fromkeys(numbers, "number") | dict.fromkeys(categories, "category"))
+    ]
+    if 1 < problem.n_series <= _MOST_SERIES_TO_NAME:
+        features.append(_Feature("series", panel.series[cases.origins].astype(float), "category"))
+    matrix = np.empty((len(features), 2, len(units)), np.float32)
+    for own, (_, values, kind) in zip(matrix, features, strict=True):
+        own[:] = values, -values if kind == "signed" else values
+    types = {name: "category" if kind == "category" else "number" for name, _, kind in features}
+    frame = pd.DataFrame(matrix.reshape(len(features), -1).T, columns=list(types), copy=False)
+    return LagTable(frame, types)
 
 
-def _of_statistics(statistics: Statistics) -> Iterator[tuple[str, Floats]]:
+def _of_statistics(statistics: Statistics) -> Iterator[_Feature]:
     for name, forecast in zip(METHODS[:-1], statistics.forecasts.T, strict=False):
-        yield name, forecast - statistics.base
+        yield _Feature(name, forecast - statistics.base)
     summary = dict(zip(SUMMARIES, statistics.summaries.T, strict=True))
     adjusted = statistics.base - statistics.seasonal_effects.sum(axis=1)
     for name in ("level", "latest", "recent", "usual"):
-        yield name, summary[name] - adjusted
-    yield "noise", summary["noise"]
-    yield "slope", 10 * summary["slope"]
+        yield _Feature(name, summary[name] - adjusted)
+    yield _Feature("noise", summary["noise"], "number")
+    yield _Feature("slope", 10 * summary["slope"])
     for number, effect in enumerate(statistics.seasonal_effects.T):
-        yield f"season {number}", effect
+        yield _Feature(f"season {number}", effect)
 
 
 def _of_lags(
     problem: ForecastProblem, panel: Panel, cases: Cases, statistics: Statistics
-) -> Iterator[tuple[str, Floats]]:
+) -> Iterator[_Feature]:
     origins, of_case = np.unique(cases.origins, return_inverse=True)
     level, season = statistics.summaries[:, SUMMARIES.index("level")], problem.season
     lags = np.arange(_N_LAGS)
-    latest = panel.past(panel.values, origins, lags)
-    if season > 1:  # against a cycle earlier
-        latest = latest - panel.past(panel.values, origins, lags + season)
+    latest = panel.past(panel.values, origins, lags)[of_case]
+    # Against a cycle earlier, if there is a season.
+    latest -= (
+        panel.past(panel.values, origins, lags + season)[of_case] if season > 1 else level[:, None]
+    )
     for lag in lags:
-        yield f"lag {lag}", latest[of_case, lag] - (0 if season > 1 else level)
+        yield _Feature(f"lag {lag}", latest[:, lag])
     for width in _widths(problem):
         window = panel.past(panel.values, origins, _spanning(width))
-        yield f"mean of {width}", _mean(window)[of_case] - level
-    yield "median", _median(window)[of_case] - level
-    yield (
-        "zeros",
-        _mean(np.where(np.isnan(window), np.nan, window == 0))[of_case] * statistics.units,
-    )
+        yield _Feature(f"mean of {width}", _mean(window)[of_case] - level)
+    yield _Feature("median", _median(window)[of_case] - level)
+    zeros = _mean(np.where(np.isnan(window), np.nan, window == 0))[of_case]
+    yield _Feature("zeros", zeros * statistics.units, "number")
 
     for number, length in enumerate(problem.seasons):
         # A year of days is taken as whole weeks, so that the weekday is the same.
-        stride = season if number else 1
-        cycles = np.ceil(cases.steps / (length // stride * stride))[:, None] + np.arange(_N_CYCLES)
-        lags = (np.rint(cycles * length / stride) * stride).astype(np.int64) - cases.steps[:, None]
+        stride, name, steps = season if number else 1, f"cycle {number}", cases.steps[:, None]
+        cycles = np.ceil(steps / max(length // stride * stride, 1)) + np.arange(_N_CYCLES)
+        lags = (np.rint(cycles * length / stride) * stride).astype(np.int64) - steps
         same = panel.past(panel.values, cases.origins, lags)
-        yield f"cycle {number} ago", same[:, 0] - statistics.base
-        yield f"cycle {number} median", _median(same) - statistics.base
-        if length > 4 * stride * 6:  # a holiday stands out from the periods around it
-            yield f"cycle {number} peak", _peak(panel, cases, lags[:, :3], stride)
+        yield _Feature(f"{name} ago", same[:, 0] - statistics.base)
+        yield _Feature(f"{name} median", _median(same) - statistics.base)
+        if length > _LONG_CYCLE * stride:  # a holiday stands out from the periods around it
+            yield _Feature(f"{name} peak", _peak(panel, cases, lags[:, :3], stride))
             if stride > 1:
-                exact = np.rint(cycles[:, :3] * length).astype(np.int64) - cases.steps[:, None]
-                yield f"cycle {number} peak by date", _peak(panel, cases, exact, stride)
+                exact = np.rint(cycles[:, :3] * length).astype(np.int64) - steps
+                yield _Feature(f"{name} peak by date", _peak(panel, cases, exact, stride))
 
 
 def _peak(panel: Panel, cases: Cases, lags: Integers, stride: int) -> Floats:
@@ -116,71 +137,69 @@ def _peak(panel: Panel, cases: Cases, lags: Integers, stride: int) -> Floats:
     return _median(np.column_stack(peaks))
 
 
-def _of_the_calendar(
-    problem: ForecastProblem, periods: Integers
-) -> Iterator[tuple[str, Floats, bool]]:
+def _of_the_calendar(problem: ForecastProblem, periods: Integers) -> Iterator[_Feature]:
     calendar = problem.columns.calendar
     for number, length in enumerate(problem.seasons):
         if length not in calendar.seasons or calendar.unit == "month":
-            yield f"place in cycle {number}", np.asarray(periods % length), length <= 12
-    if calendar.unit in ("second", "day"):
-        distinct, of_case = np.unique(periods, return_inverse=True)
-        times = pd.to_datetime(calendar.local_times(distinct), unit="s")[of_case]
-        if calendar.unit == "second":
-            yield "time of day", calendar.local_times(distinct)[of_case] % DAY, False
-        if calendar.unit == "second" or calendar.step < 7:
-            yield "weekday", times.day_of_week.to_numpy(float), True
-        if problem.n_days > 90:
-            yield "day of month", times.day.to_numpy(float), False
-        if problem.n_days > 550:  # with less, it would only tell the time
-            yield "day of year", (31 * times.month + times.day).to_numpy(float), False
+            places = np.asarray(periods % length, np.float64)
+            yield _Feature(
+                f"place in cycle {number}", places, "category" if length <= 12 else "number"
+            )
+    if calendar.unit not in ("second", "day"):
+        return
+    distinct, of_case = np.unique(periods, return_inverse=True)
+    seconds = calendar.local_times(distinct)
+    times = pd.to_datetime(seconds, unit="s")
+    if calendar.unit == "second":
+        yield _Feature("time of day", seconds[of_case] % DAY, "number")
+    if calendar.unit == "second" or calendar.step < 7:
+        yield _Feature("weekday", times.day_of_week.to_numpy(float)[of_case], "category")
+    if problem.n_days > 90:
+        yield _Feature("day of month", times.day.to_numpy(float)[of_case], "number")
+    if problem.n_days > 550:  # with less, it would only tell the time
+        dates = (31 * times.month + times.day).to_numpy(float)
+        yield _Feature("day of year", dates[of_case], "number")
 
 
 def _of_covariates(
     problem: ForecastProblem, panel: Panel, cases: Cases, known: tuple[str, ...]
-) -> Iterator[tuple[str, Floats, bool]]:
+) -> Iterator[_Feature]:
     origins, of_case = np.unique(cases.origins, return_inverse=True)
-    short, *_, long = _widths(problem)
+    (short, *_, long), steps = _widths(problem), cases.steps[:, None]
     for number, column in enumerate(problem.columns.covariates):
         values, name = panel.covariates[number], f"covariate {number}"
+        latest, recent, usual = (
+            _mean(panel.past(values, origins, _spanning(width)))[of_case]
+            for width in (1, short, long)
+        )
         is_category = column.kind == "category" and len(column.levels) > 2
-        latest = panel.past(values, origins, np.zeros(1, np.int64))[of_case, 0]
-        if column.name in problem.static:
-            yield name, _mean(panel.past(values, origins, _spanning(long)))[of_case], is_category
-            continue
         ahead = values[cases.targets] if column.name in known else None
+        if column.name in problem.static or ahead is not None:
+            yield _Feature(
+                name, usual if ahead is None else ahead, "category" if is_category else "number"
+            )
+        if column.name in problem.static:
+            continue
         if is_category:
-            yield f"{name} latest", latest, True
-            if ahead is not None:
-                yield name, ahead, True
+            yield _Feature(f"{name} latest", latest, "category")
             continue
         # The classical forecast already holds the effect of its usual value.
-        usual = _mean(panel.past(values, origins, _spanning(long)))[of_case]
-        yield f"{name} latest", latest - usual, False
-        yield (
-            f"{name} recent",
-            _mean(panel.past(values, origins, _spanning(short)))[of_case] - usual,
-            False,
-        )
+        yield _Feature(f"{name} latest", latest - usual)
+        yield _Feature(f"{name} recent", recent - usual)
         if ahead is None:
-            aligned = (-cases.steps[:, None]) % problem.horizon
-            yield (
-                f"{name} a horizon before",
-                panel.past(values, cases.origins, aligned)[:, 0] - usual,
-                False,
-            )
+            earlier = panel.past(values, cases.origins, problem.horizon - steps)[:, 0]
+            yield _Feature(f"{name} a horizon before", earlier - usual)
             continue
-        yield name, ahead, False
-        yield f"{name} change", ahead - usual, False
-        yield (
-            f"{name} ratio",
-            np.arcsinh((ahead - usual) / np.where(usual, np.abs(usual), np.nan)),
-            False,
+        yield _Feature(f"{name} change", ahead - usual)
+        yield _Feature(
+            f"{name} ratio", np.arcsinh((ahead - usual) / np.where(usual, np.abs(usual), np.nan))
         )
-        yield f"{name} before", values[cases.targets - 1] - usual, False
+        yield _Feature(f"{name} before", values[cases.targets - 1] - usual)
         if problem.season > 1:
-            lags = (-cases.steps[:, None]) % problem.season + problem.season * np.arange(_N_CYCLES)
-            yield f"{name} by cycle", ahead - _mean(panel.past(values, cases.origins, lags)), False
+            lags = -steps % problem.season + problem.season * np.arange(_N_CYCLES)
+            yield _Feature(
+                f"{name} by cycle", ahead - _mean(panel.past(values, cases.origins, lags))
+            )
 
 
 def _widths(problem: ForecastProblem) -> list[int]:

@@ -28,7 +28,7 @@ _FEWEST_TRIALS, _VALUES_PER_TRIAL = 12, 40
 class Learned(NamedTuple):
     model: FittedModel
     rates: Floats  # for each case that a fold tested, in the unit of its series; else NaN
-    entries: list[Entry]  # of the trials
+    trials: list[tuple[Entry, Floats]]  # those that were kept, with their own rates
 
     @property
     def shares(self) -> dict[str, float]:
@@ -58,8 +58,9 @@ def search_learners(
     The misses are in the metric's scale, and the exposure is a series' unit in that scale. So the
     learners work in units, and their scores are the forecast's.
     """
+    misses, exposure = np.append(misses, -misses), np.tile(exposure, 2)
     rows = rows_where(exposure > 0)
-    backtests = backtests.take(rows)
+    backtests = backtests.take(rows % len(backtests.is_tested))
     cells = backtests.cases.targets
     folds = [
         fold
@@ -93,8 +94,15 @@ def search_learners(
         model, state = run(data, options, Deadline(seconds), StatusOnly(display), [])
     if model.metadata.stop_reason == "interrupted":
         warn("The search was interrupted. This is the best forecast so far.")
-    rates, results = np.where(exposure > 0, np.nan, 0.0), model.results
-    scored = state.problem.plan.scored
-    rates[rows[state.rows[scored]]] = state.oof_predictions[results.selected][scored, 0]
+    results, scored = model.results, state.problem.plan.scored
+
+    def rates_of(name: str) -> Floats:
+        rates = np.where(exposure > 0, np.nan, 0.0)
+        rates[rows[state.rows[scored]]] = state.oof_predictions[name][scored, 0]
+        return LagTable.unmirrored(rates)
+
+    trials = [
+        (each, rates_of(each.model)) for each in results.entries if each.model in results.members
+    ]
     model = replace(model, results=results.keeping([results.selected]), error_model=None)
-    return Learned(model, rates, [each for each in results.entries if each.model != each.algorithm])
+    return Learned(model, rates_of(results.selected), trials)

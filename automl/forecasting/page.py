@@ -27,7 +27,6 @@ def leaderboard(model: ForecastModel) -> pd.DataFrame:
     )
     board["weight"] = [weights.get(name, 0.0) for name in board.index]
     board["selected"] = board.index == "ensemble"
-    board["failure"] = board["failure"].astype("str").mask(board["failure"] == "")
     shown = [
         "algorithm",
         "score",
@@ -35,7 +34,6 @@ def leaderboard(model: ForecastModel) -> pd.DataFrame:
         "weight",
         "selected",
         "params",
-        "failure",
     ]
     return board[shown].sort_values("score", kind="stable").reset_index()
 

@@ -28,7 +28,7 @@ _TRENDS = (
     (-0.028, 0.97, 2.0),
 )
 N_WITHOUT_TREND = len(_GAINS)  # the first filters
-_MOST_EVIDENCE = 100  # values' worth, since no filter is the true model
+_MOST_EVIDENCE = 200  # values' worth, since no filter is the true model
 
 
 class Filters(NamedTuple):
@@ -76,11 +76,11 @@ def smooth(values: Floats, slope: float, filters: Filters) -> None:
 
 @routine
 def _weigh(filters: Filters, count: int) -> None:
-    """By Akaike's criterion, with Laplace errors."""
+    """By the likelihood of Laplace errors, less half of Akaike's price for parameters."""
     least, total = math.inf, 0.0
     for error in filters.errors:
         least = min(least, error + 1e-300)
-    evidence, price = min(count - 1, _MOST_EVIDENCE), count / max(count - 4, 1)
+    evidence, price = min(count - 1, _MOST_EVIDENCE), count / max(count - 4, 1) / 2
     for each in range(len(filters.weights)):
         misfit = evidence * math.log((filters.errors[each] + 1e-300) / least)
         filters.weights[each] = math.exp(-min(misfit, 600) - price * filters.n_parameters[each])

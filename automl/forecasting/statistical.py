@@ -18,7 +18,7 @@ from automl.learners import warmup
 
 METHODS = ("naive", "seasonal_naive", "drift", "exponential_smoothing", "theta")
 SUMMARIES = ("unit", "level", "gain", "slope", "noise", "latest", "recent", "usual")
-_CYCLES_TO_REMEMBER, _SHORTEST_WINDOW, _LONGEST_WINDOW = 10, 240, 2400
+_CYCLES_TO_REMEMBER, _SHORTEST_WINDOW, _LONGEST_WINDOW = 10, 400, 2400
 _CASES_PER_CALL = 4096
 
 

@@ -100,7 +100,7 @@ def test_changing_the_future_changes_no_feature(forecaster):
         cases = Cases.whole(panel.starts[:-1] + age, HORIZON)
         statistics = classical_forecasts(panel, cases, problem.seasons, HORIZON)
         table = lag_table(problem, panel, cases, statistics, ("promo",)).frame
-        return np.column_stack([table, *statistics])
+        return np.concatenate([np.ravel(each) for each in (table, *statistics)])
 
     for age in (0, 3, 40, 160):
         columns = np.vstack([panel.covariates, panel.values])
