@@ -26,7 +26,7 @@ from automl.validation.targets import Targets
 _MOST_ROWS, _MOST_CELLS = 20_000, 600_000
 _N_FOLDS = 3
 _N_PLACES = 1000
-_KNOT_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+_KNOT_LEVELS = (0.1, 0.5, 0.9)
 _FEWEST_ROWS_FOR_A_SHAPE = 600
 _LEAST_GAP = 0.01  # between knots, in units of the error's size
 _LEAST_SIZE = 0.05  # over the mean
