@@ -186,7 +186,10 @@ class _Trial:
             warn("The series are too short or constant to backtest. The intervals are a guess.")
         misses, units = -combined * self.scales[tested], statistics.units[tested]
         distribution = combination.ErrorDistribution.of(
-            misses[units > 0] / units[units > 0], steps[units > 0], problem.horizon, self._n_windows
+            misses[units > 0] / units[units > 0],
+            steps[units > 0],
+            problem.horizon,
+            self._n_horizons,
         )
         summary = self._summary(tested, errors, combined, weights, expected, learned)
         self._announce(known, summary)
@@ -196,11 +199,15 @@ class _Trial:
         )
 
     @cached_property
-    def _n_windows(self) -> float:
-        """How many independent horizons the tests are worth. Series tend to move together."""
+    def _n_horizons(self) -> float:
+        """How many fit in the tested time. A surprise that hits all series counts only once."""
         times = self.backtests.origin_times[self.backtests.is_tested]
-        span = np.ptp(times) if len(times) else 0
-        return float((1 + span / self.problem.horizon) * self.problem.n_series**0.5)
+        return float(1 + np.ptp(times) / self.problem.horizon) if len(times) else 1.0
+
+    @property
+    def _n_windows(self) -> float:
+        """How many independent horizons the tests are worth. Series partly move together."""
+        return float(self._n_horizons * self.problem.n_series**0.5)
 
     def _learned(self, known: tuple[str, ...], deadline: Deadline) -> Learned | None:
         if not self.backtests.is_tested.any():
