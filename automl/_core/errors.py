@@ -59,6 +59,8 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one if any is near."""
     known = list(known)
     by_lower_case = {candidate.lower(): candidate for candidate in known}
-    nearest = get_close_matches(str(name).lower(), by_lower_case, n=1)
+    typed = str(name).lower()
+    longer = [each for each in by_lower_case if each.startswith((f"{typed}_", f"{typed}("))]
+    nearest = longer or get_close_matches(typed, by_lower_case, n=1)
     hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from {listed(known)}.")

@@ -29,6 +29,10 @@ class ExposureColumn:
     ) -> tuple[Source, Floats, ExposureColumn]:
         """The table without it, and its amounts. `given` is a column's name or a value per row."""
         without, cells = take_column(source, given, "exposure")
+        if cells.dtype.kind == "m":
+            raise InputError(
+                f"Give the exposure {cells.name!r} as a number, such as days or years."
+            )
         reading = reader.require(cells, "number", spelling)
         if len(wrong := np.flatnonzero(~(np.isfinite(reading.values) & (reading.values >= 0)))):
             raise InputError(

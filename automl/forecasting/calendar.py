@@ -22,6 +22,8 @@ HOUR, DAY, _DAYS_PER_YEAR = 3600, 86_400, 365.25
 _MOST_JITTER = 0.3  # of a time around its place on the grid, in steps
 _LEAST_FILLED = 0.1  # of the periods
 _LONGEST_SEASON = 2100
+_MOST_DAYS_OFF = 4  # of the day that stands for a month
+_NEAR_MIDNIGHT = 4 * HOUR
 _WEEKEND = [2, 3]  # in days after a Thursday, as the first of January 1970 was
 
 
@@ -75,6 +77,9 @@ class Calendar:
         places = (self._ticks(times) - self.origin) / self.step
         steps = np.rint(places).astype(np.int64)
         is_on_grid = np.abs(places - steps) <= _MOST_JITTER
+        if self.unit == "month":
+            misses = self._days(times) - self._days_of_months(self._ticks(times))
+            is_on_grid &= np.abs(misses) <= _MOST_DAYS_OFF
         if self.open_slots is None:
             return steps, is_on_grid
         weeks, slots = np.divmod(steps, round(self._steps_per_week))
@@ -108,14 +113,17 @@ class Calendar:
 
     def _ticks(self, times: Floats) -> Floats:
         """In the unit."""
-        local = _on_the_clock(times, self.zone) if self.is_local else times
         if self.unit in ("number", "second"):
-            return local
-        # Under a fixed offset, half a year's midnights are at 23:00 of the day before.
-        days = (local + HOUR) // DAY
+            return _on_the_clock(times, self.zone) if self.is_local else times
+        days = self._days(times)
         if self.unit == "day":
             return days
         return days.astype(np.int64).astype("M8[D]").astype("M8[M]").astype(np.float64)
+
+    def _days(self, times: Floats) -> Floats:
+        """Another zone's midnights fall on either side of ours as its clocks change."""
+        is_midnight = abs(self.time_of_day) <= _NEAR_MIDNIGHT
+        return (_on_the_clock(times, self.zone) + _NEAR_MIDNIGHT * is_midnight) // DAY
 
     def _ticks_of(self, periods: Integers) -> Floats:
         if self.open_slots is not None:
@@ -149,9 +157,10 @@ def infer_calendar(
         if not zone or (local and (local.open_slots is not None or local.step > HOUR)):
             return local
         return _on_a_grid(Calendar("second", zone=zone, is_local=False), times, series)
-    daily = Calendar("day", zone=zone)
-    days = daily._ticks(times)
-    daily = replace(daily, time_of_day=float(_on_the_clock(times[-1:], zone)[0] - days[-1] * DAY))
+    hours = (_on_the_clock(times, zone) + _NEAR_MIDNIGHT) % DAY - _NEAR_MIDNIGHT
+    is_midnight = hours.max() <= _NEAR_MIDNIGHT
+    daily = Calendar("day", zone=zone, time_of_day=float(hours[-1] if is_midnight else hours.max()))
+    days = daily._days(times)
     monthly = _monthly(daily, times, days) if _gaps(days, series).min(initial=99) > 26 else None
     return _on_a_grid(monthly or daily, times, series)
 
@@ -164,7 +173,7 @@ def _monthly(daily: Calendar, times: Floats, days: Floats) -> Calendar | None:
     options = [replace(monthly, anchor=anchor) for anchor in get_args(Anchor)]
     misses = [np.abs(each._days_of_months(months) - days) for each in options]
     best = int(np.argmin(np.sum(misses, axis=1)))
-    return options[best] if misses[best].max() <= 4 else None
+    return options[best] if misses[best].max() <= _MOST_DAYS_OFF else None
 
 
 def _on_a_grid(calendar: Calendar, times: Floats, series: Integers) -> Calendar | None:

@@ -51,15 +51,18 @@ class SeriesColumns:
             raise InputError(
                 f"The target, time and series need a column each, not {listed(names)}."
             )
-        spelling = reader.require(frame[target], "number").spelling
-        others = frame.drop(columns=names)
+        values = reader.require(frame[target], "number")
+        if np.isnan(values.values).all():
+            raise InputError(f"The target {target!r} has no values.")
+        check_sentinels(values.values[~np.isnan(values.values)], target)
+        others = frame.drop(columns=names)[~np.isnan(values.values)]
         declared = {_find(others, name, "typed"): kind for name, kind in column_types.items()}
         covariates = (
             _as_covariate(others[name], declared.get(str(name)), reader) for name in others
         )
         times = _read_times(frame[time], reader, UNKNOWN)
         columns = SeriesColumns(
-            TargetCoding(target, np.empty(0), spelling=spelling),
+            TargetCoding(target, np.empty(0), spelling=values.spelling),
             time,
             times.spelling,
             Calendar("second" if times.kind == "date" else "number", zone=times.spelling.zone),
@@ -199,12 +202,6 @@ def long_table(table: Any) -> pd.DataFrame:
     return as_frame(table)
 
 
-def check_values(rows: Observations, name: str) -> None:
-    if np.isnan(rows.values).all():
-        raise InputError(f"The target {name!r} has no values.")
-    check_sentinels(rows.values[~np.isnan(rows.values)], name)
-
-
 def _find(frame: pd.DataFrame, name: object, role: str) -> str:
     if (found := find_name(str(name), frame.columns.tolist())) is None:
         raise unknown_name(f"{role} column", name, frame.columns)
@@ -241,14 +238,16 @@ def _as_moments(cells: Cells) -> Cells:
 
 
 def _as_dates(numbers: Floats) -> Cells | None:
-    """20240131, 202401 and the week 202453 are dates. As numbers they would jump at each year."""
+    """20240131, 202401, the week 202453 and the quarter 20241. As numbers they would jump."""
     ends = numbers % 100
-    if not ((ends >= 1) & (ends <= 53) & (numbers % 1 == 0) & (numbers > 1e5)).all():
+    if not ((numbers % 1 == 0) & (numbers > 19_000) & (numbers < 21e6)).all():
         return None
     text = pd.Series(numbers.astype(np.int64)).astype(str)
+    if text.str.fullmatch(r"(19|20)\d\d[1-4]").all():
+        return text.str[:4] + "Q" + text.str[4:]
     if text.str.fullmatch(r"(19|20)\d\d(0[1-9]|1[012])[0-3]\d").all():
         return text
-    if text.str.fullmatch(r"(19|20)\d{4}").all():
+    if text.str.fullmatch(r"(19|20)\d\d(0[1-9]|[1-4]\d|5[0-3])").all():
         return text.str[:4] + ("-" if ends.max() <= 12 else "-W") + text.str[4:]
     return None
 
@@ -263,13 +262,22 @@ def _as_keys(known: AnyArray, new: Cells) -> AnyArray:
 def _as_covariate(cells: Cells, kind: Any, reader: Reader) -> Column | None:
     if kind not in (None, "number", "category", "ignore"):
         raise unknown_name("column type for a forecast", kind, ["number", "category", "ignore"])
-    column = infer_column(cells, kind, reader)
+    is_a_mark = kind is None and cells.nunique() == 1  # as a 1 on some days and else nothing
+    column = infer_column(cells, "category" if is_a_mark else kind, reader)
     return column if column.kind in ("number", "category") else None
 
 
+def is_quantity(column: Column) -> bool:
+    """A number, or a switch between two values."""
+    return column.kind == "number" or len(column.levels) + (column.missing_share > 0) == 2
+
+
 def _covariate_values(column: Column, cells: Cells, reader: Reader) -> Floats:
+    """For a category that has had empty cells, those are one of its values."""
     if column.kind == "number":
         values = column.values(cells, reader)
         return np.where(np.isfinite(values), values, np.nan)
     codes = column.category_codes(*factorise(cells))
-    return np.where(codes > 0, codes, np.nan)
+    if is_quantity(column):  # another label, such as a new holiday's name, counts as the rarer
+        codes = codes.clip(max=len(column.levels))
+    return np.where((codes > 0) | (column.missing_share > 0), codes, np.nan)

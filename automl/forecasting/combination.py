@@ -75,7 +75,7 @@ def expected_score(errors: Floats, blocks: Integers, scorer: Scorer) -> Estimate
 class ErrorDistribution:
     """Of the backtests' misses, each in the unit of its series and origin."""
 
-    widths: Floats  # the typical miss at each step
+    widths: Floats  # at each step, the typical miss over the one that was foreseen
     ranked: Floats  # the misses over those widths, ascending
 
     @staticmethod

@@ -27,6 +27,7 @@ from automl.model.results import Entry
 LEARNERS = "learners"
 CANDIDATES = (*METHODS, LEARNERS)
 _CASES_PER_CHUNK = 50_000
+_FEWEST_VALUES_FOR_A_WIDTH = 8
 
 
 @stored("BacktestSummary")
@@ -83,24 +84,33 @@ class FittedForecaster:
         for first in range(0, len(cases.steps), step):
             some = cases.take(slice(first, first + step))
             statistics = classical_forecasts(
-                panel, some, problem.seasons, problem.horizon, count_cores()
+                panel,
+                some,
+                problem.seasons,
+                problem.horizon,
+                problem.regressors(model.known),
+                count_cores(),
             )
             forecasts.append(model.predict(problem, panel, some, statistics))
-            units.append(statistics.units)
-        middles = np.concatenate(forecasts)[:, None]
-        widths = _for_short_series(np.concatenate(units), middles[:, 0], panel.ages[cases.origins])
-        limits = middles + widths[:, None] * model.errors.interval(cases.steps, coverage)
+            units.append(statistics.typical_misses)
+        middles, widths = (
+            np.concatenate(each).reshape(-1, problem.horizon) for each in (forecasts, units)
+        )
+        widths = _for_short_series(widths, np.abs(middles).mean(axis=1), np.diff(history.starts))
+        middles, widths = middles.reshape(-1, 1), widths.reshape(-1, 1)
+        limits = middles + widths * model.errors.interval(cases.steps, coverage)
         frame = problem.columns.as_frame(panel.series[cases.targets], panel.periods[cases.targets])
         frame[["prediction", "low", "high"]] = np.hstack([middles, limits]).clip(*panel.bounds)
         return frame
 
     def updated(self, frame: pd.DataFrame) -> FittedForecaster:
         problem = self.problem
-        is_learned = any(model.weights[-1] for model in self.models)
+        is_learned = any(model.weights[-1] or model.known for model in self.models)
         columns = problem.columns.with_series_of(frame)
         newer = columns.read(frame, problem.changing if is_learned else ())
         rows = self.history.observations.followed_by(newer.take(~np.isnan(newer.values)))
         history = Panel.of(rows, problem.horizon)
+        history.check_gaps()
         ahead = history.after(self.future.followed_by(newer) if self.future else newer)
         is_enough = ahead and not len(history.uncovered(ahead, problem.horizon)[0])
         future = ahead if is_enough and self.models[-1].known else None
@@ -133,10 +143,13 @@ class FittedForecaster:
         return self.problem.columns.read(frame, known, has_target=False)
 
 
-def _for_short_series(units: Floats, forecasts: Floats, ages: Integers) -> Floats:
-    """A few values do not show how much a series moves. It then borrows from the others."""
-    sizes = np.abs(forecasts)
-    is_telling = (ages >= 3) & (sizes > 0)
-    share = np.median(units[is_telling] / sizes[is_telling]) if is_telling.any() else 0.2
-    borrowed = (units * ages + share * sizes) / (ages + 1) * (1 + 1 / (ages + 1))
-    return np.where(ages < 8, np.maximum(units, borrowed), units)
+def _for_short_series(widths: Floats, sizes: Floats, lengths: Integers) -> Floats:
+    """A few values do not show how much a series moves. It then borrows from the others.
+
+    `widths` are (series, steps).
+    """
+    is_telling = (lengths > 3) & (sizes > 0)
+    shares = np.median(widths[is_telling] / sizes[is_telling, None], 0) if is_telling.any() else 0.2
+    n_values = lengths[:, None]
+    borrowed = (widths * (n_values - 1) + shares * sizes[:, None]) / n_values * (1 + 1 / n_values)
+    return np.where(n_values < _FEWEST_VALUES_FOR_A_WIDTH, np.maximum(widths, borrowed), widths)

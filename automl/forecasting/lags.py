@@ -13,6 +13,7 @@ import pandas as pd
 
 from automl._core.arrays import Floats, Integers
 from automl.forecasting.calendar import DAY
+from automl.forecasting.columns import is_quantity
 from automl.forecasting.panel import Cases, Panel
 from automl.forecasting.problem import ForecastProblem
 from automl.forecasting.statistical import METHODS, SUMMARIES, Statistics
@@ -82,13 +83,13 @@ def _of_statistics(statistics: Statistics) -> Iterator[_Feature]:
     for name, forecast in zip(METHODS[:-1], statistics.forecasts.T, strict=False):
         yield _Feature(name, forecast - statistics.base)
     summary = dict(zip(SUMMARIES, statistics.summaries.T, strict=True))
-    adjusted = statistics.base - statistics.seasonal_effects.sum(axis=1)
+    adjusted = statistics.base - statistics.effects.sum(axis=1)
     for name in ("level", "latest", "recent", "usual"):
         yield _Feature(name, summary[name] - adjusted)
     yield _Feature("noise", summary["noise"], "number")
     yield _Feature("slope", 10 * summary["slope"])
-    for number, effect in enumerate(statistics.seasonal_effects.T):
-        yield _Feature(f"season {number}", effect)
+    for number, effect in enumerate(statistics.effects.T):
+        yield _Feature(f"effect {number}", effect)
 
 
 def _of_lags(
@@ -172,7 +173,7 @@ def _of_covariates(
             _mean(panel.past(values, origins, _spanning(width)))[of_case]
             for width in (1, short, long)
         )
-        is_category = column.kind == "category" and len(column.levels) > 2
+        is_category = not is_quantity(column)
         ahead = values[cases.targets] if column.name in known else None
         if column.name in problem.static or ahead is not None:
             yield _Feature(

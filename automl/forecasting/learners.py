@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl._core.arrays import Floats, rows_where
+from automl._core.arrays import Floats, Integers, rows_where
 from automl._core.deadline import Deadline
 from automl._core.errors import collecting_warnings, warn
 from automl.data.dataset import Roles, read_training_data
@@ -21,6 +21,7 @@ from automl.training.options import Options
 from automl.training.stages import run
 
 _FEWEST_VALUES_TO_LEARN = 24
+_FARTHEST = 20.0  # in units; a first sale after a long calm would else set the learners' scale
 _LEAST_SECONDS, _SECONDS_TO_COMBINE, _SHARE_FOR_THE_SEARCH = 0.3, 0.6, 0.98
 _FEWEST_TRIALS, _VALUES_PER_TRIAL = 12, 40
 
@@ -29,6 +30,11 @@ class Learned(NamedTuple):
     model: FittedModel
     rates: Floats  # for each case that a fold tested, in the unit of its series; else NaN
     trials: list[tuple[Entry, Floats]]  # those that were kept, with their own rates
+
+    def take(self, rows: Integers) -> Learned:
+        return Learned(
+            self.model, self.rates[rows], [(entry, own[rows]) for entry, own in self.trials]
+        )
 
     @property
     def shares(self) -> dict[str, float]:
@@ -58,6 +64,7 @@ def search_learners(
     The misses are in the metric's scale, and the exposure is a series' unit in that scale. So the
     learners work in units, and their scores are the forecast's.
     """
+    misses = misses.clip(-_FARTHEST * exposure, _FARTHEST * exposure)
     misses, exposure = np.append(misses, -misses), np.tile(exposure, 2)
     rows = rows_where(exposure > 0)
     backtests = backtests.take(rows % len(backtests.is_tested))

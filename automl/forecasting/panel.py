@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 
 from automl._core.arrays import Flags, Floats, Integers
+from automl._core.errors import InputError, warn
 from automl._core.stored import stored, tagged
 from automl.validation.targets import UNBOUNDED, Bounds
+
+_MANY_MISSING, _MOST_CELLS_PER_ROW = 0.1, 50
 
 
 class Observations(NamedTuple):
@@ -67,6 +70,8 @@ class Panel:
         known = pd.Series(rows.periods[(has_value := ~np.isnan(rows.values))])
         by_series = known.groupby(rows.series[has_value])
         firsts, lasts = by_series.min().to_numpy(), by_series.max().to_numpy()
+        if (lasts - firsts).sum() > _MOST_CELLS_PER_ROW * len(rows.values):
+            raise InputError("Nearly all periods are missing. Look for a mistyped year.")
         panel = Panel._empty(firsts, lasts, len(rows.covariates))._with(rows)
         longest_gap = np.diff(np.flatnonzero(~np.isnan(panel.values))).max(initial=1) - 1
         is_late = (lasts < lasts.max()) & (lasts.max() - lasts <= min(longest_gap, horizon))
@@ -105,6 +110,16 @@ class Panel:
     def bounds(self) -> Bounds:
         """A target that was never negative is not forecast to be."""
         return (0.0, np.inf) if np.nanmin(self.values) >= 0 else UNBOUNDED
+
+    def check_gaps(self) -> None:
+        if (missing := np.isnan(self.values).mean()) > _MANY_MISSING:
+            warn(
+                f"{missing:.0%} of the periods have no value, and are taken as unknown. If they "
+                "mean that nothing happened, add rows with 0."
+            )
+        lasts = self.periods[self.last_cells]
+        if n_early := np.count_nonzero(lasts < lasts.max()):
+            warn(f"{n_early:,} series end before the others. Each is forecast from its own end.")
 
     def after(self, rows: Observations) -> Observations | None:
         """Those that come after the end of their series, if there are any."""

@@ -11,7 +11,7 @@ from automl._core.arrays import Floats
 from automl._core.errors import InputError
 from automl._core.stored import stored
 from automl.forecasting.calendar import DAY
-from automl.forecasting.columns import SeriesColumns
+from automl.forecasting.columns import SeriesColumns, is_quantity
 from automl.forecasting.panel import Observations, Panel
 from automl.forecasting.seasons import find_seasons
 from automl.metrics.scorers import SCORERS, Scorer
@@ -19,6 +19,7 @@ from automl.metrics.scorers import SCORERS, Scorer
 ForecastMetric: TypeAlias = Literal["mase", "rmsse"]
 
 LONGEST_HORIZON = 10_000
+_MOST_REGRESSORS = 12
 _MOSTLY_ZEROS = 0.5
 _LEAST_SCALE = 0.25  # at an origin, over that of the whole series
 
@@ -65,6 +66,13 @@ class ForecastProblem:
     def changing(self) -> tuple[str, ...]:
         """The covariates that could be known in advance."""
         return tuple(each.name for each in self.columns.covariates if each.name not in self.static)
+
+    def regressors(self, known: tuple[str, ...]) -> list[int]:
+        """The positions of those that can have a linear effect."""
+        covariates = enumerate(self.columns.covariates)
+        return [at for at, each in covariates if each.name in known and is_quantity(each)][
+            :_MOST_REGRESSORS
+        ]
 
     @property
     def scorer(self) -> Scorer:

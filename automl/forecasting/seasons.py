@@ -40,5 +40,6 @@ def _distances_by_lag(panel: Panel) -> tuple[Floats, int]:
     distances = []
     for lag in range(1, min(length // _FEWEST_CYCLES, _LONGEST_LAG) + 1):
         differences = values[:, lag:] - values[:, :-lag]
-        distances.append(np.abs(differences - differences.mean(axis=1, keepdims=True)).mean())
-    return np.ma.array(distances, float).filled(0.0), max(int(values.count()), 1)
+        sizes = np.abs(differences - differences.mean(axis=1, keepdims=True))
+        distances.append(sizes.mean() if sizes.count() else 0.0)
+    return np.array(distances, float), max(int(values.count()), 1)

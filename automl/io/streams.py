@@ -75,6 +75,8 @@ def detect_encoding(path: Path) -> str:
             samples.append(b" ".join(word for word in words if _shows_a_language(word)))
             if len(samples) == _MOST_SAMPLES:
                 break
+    if not samples:  # only its byte order mark was no ASCII
+        return "utf-8"
     return _likeliest(path, b" ".join(samples) + b" ") if any(samples) else _WESTERN
 
 

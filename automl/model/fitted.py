@@ -19,7 +19,7 @@ from automl.features.lineage import Lineage, prepared_lineage, table_lineage
 from automl.features.matrix import numeric_columns
 from automl.features.shared import Features
 from automl.learners.pipeline import Pipeline
-from automl.model.quantiles import ErrorModel, Spread, at_levels
+from automl.model.quantiles import ErrorModel, Spread, at_levels, widening_of_a_sum
 from automl.model.results import Results
 from automl.validation.targets import Bounds
 
@@ -104,14 +104,19 @@ class FittedModel:
 
     def predict_quantiles(self, table: Table, levels: Floats, exposure: Floats) -> Floats:
         """(rows, levels), of the totals over these exposures."""
-        places = at_levels(self.results.assessments[self.results.selected].places, levels)
-        middles, parts = self.predict_selected(table) * exposure[:, None], []
+        ranked, errors = self.results.assessments[self.results.selected].places, self.error_model
+        # An exposure beyond those of the fit is taken as several of the largest.
+        n_parts = (
+            (exposure / errors.most_exposure).clip(min=1) if errors else np.ones(len(exposure))
+        )
+        middles, parts, first = self.predict_selected(table) * exposure[:, None], [], 0
         for chunk in self.chunks(table):
-            own, middles = np.split(middles, [chunk.n_rows])
-            spread = Spread.of(np.ones(len(own)), [])
-            if self.error_model:
-                spread = self.error_model.spread(self.features(chunk), own)
-            parts.append(own + spread.errors_at(places))
+            rows = slice(first, first := first + chunk.n_rows)
+            spread = Spread.of(np.ones(chunk.n_rows), [])
+            if errors:
+                spread = errors.spread(self.features(chunk), middles[rows] / n_parts[rows, None])
+            widening = widening_of_a_sum(spread, ranked, levels, n_parts[rows])
+            parts.append(middles[rows] + spread.errors_at(at_levels(ranked, levels)) + widening)
         quantiles = np.concatenate(parts) * (exposure[:, None] > 0)
         return quantiles.clip(*self.range_of_values)
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from automl._core.arrays import Floats, Rows, all_rows
 from automl._core.deadline import Deadline
@@ -79,6 +80,7 @@ class ErrorModel:
     # An offset and a power: errors grow with a prediction, beyond where trees could follow.
     growth: Floats | None = None
     shapes: tuple[Bag, ...] = ()  # of some quantiles of an error, over its size
+    most_exposure: float = 1.0  # that it has seen in more than a few rows
 
     def spread(self, features: Features, predictions: Floats) -> Spread:
         inputs = Bins.join([features.bins(), self.binner.transform(predictions)])
@@ -181,3 +183,14 @@ def at_levels(ranked: Floats, levels: Floats) -> Floats:
 def is_enough(ranked: Floats, coverage: float) -> bool:
     """With too few rows, no finite interval is sure to cover this much."""
     return len(ranked) == _N_PLACES or coverage * (len(ranked) + 1) <= len(ranked) + 1e-9
+
+
+def widening_of_a_sum(spread: Spread, ranked: Floats, levels: Floats, n_parts: Floats) -> Floats:
+    """What to add to one part's errors for those of a sum of independent parts.
+
+    A sum's deviation grows by the root of their count, and its skew fades as fast (Cornish-Fisher).
+    """
+    if (n_parts <= 1).all():
+        return np.zeros((1, 1))
+    deviations = spread.errors_at(ranked[2::5] if len(ranked) > 50 else ranked).std(axis=1)
+    return np.asarray(((np.sqrt(n_parts) - 1) * deviations)[:, None] * ndtri(levels))

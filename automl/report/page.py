@@ -153,6 +153,7 @@ def _effects(fitted: FittedModel, effects: pd.DataFrame, name_of: figures.Namer)
 
 
 def _plain(name: str) -> str:
+    name = name.replace("tweedie(", "Tweedie deviance (").replace("pinball(", "pinball loss (")
     return _NAMES.get(name, name.replace("_", " "))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from optuna.samplers import BaseSampler
 
-from automl._core.errors import InputError
+from automl._core.errors import InputError, warn
 from automl._core.settings import POSITIVE, SWITCH, Allowed, whole
 from automl.data.dataset import Dataset, Roles
 from automl.io.files import FilePath
@@ -18,7 +18,7 @@ from automl.search.space.config import Config
 from automl.search.space.search_space import Space
 
 DEFAULT_TIME_BUDGET = 60.0
-_POWER_FOR_AMOUNTS = 1.5
+_POWER_FOR_AMOUNTS, _LARGE_FOR_A_COUNT = 1.5, 100
 _ALLOWED = {
     "time_budget": POSITIVE,
     "max_trials": whole(1),
@@ -87,9 +87,12 @@ def implied_task(metric: str | Metric | None) -> str | None:
 
 def choose_scorer(metric: str | Metric | Scorer | None, data: Dataset) -> Scorer:
     task, totals = data.target.task, data.targets.in_totals().values
-    if metric is None and data.target.exposure and totals.min() >= 0:
-        are_counts = np.allclose(totals, np.rint(totals), rtol=1e-12)
-        return find_scorer(tweedie(1 if are_counts else _POWER_FOR_AMOUNTS))
+    if metric is None and data.target.exposure:
+        if totals.min() >= 0:
+            are_whole = np.allclose(totals, np.rint(totals), rtol=1e-12)
+            are_counts = are_whole and np.median(totals[totals > 0]) < _LARGE_FOR_A_COUNT
+            return find_scorer(tweedie(1 if are_counts else _POWER_FOR_AMOUNTS))
+        warn("The target has negative values, so the metric is RMSE and no deviance.")
     if metric is None:
         return SCORERS[task.default_metric]
     if isinstance(metric, Scorer):

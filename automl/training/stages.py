@@ -280,6 +280,10 @@ def _with_quantiles(
     error_model, rows, spread = fit_error_model(
         problem.features, targets, problem.plan.evaluated, totals[results.selected], deadline
     )
+    if error_model and (exposure := problem.targets.exposure):
+        error_model = replace(
+            error_model, most_exposure=float(np.quantile(exposure.amounts[rows], 0.995))
+        )
     assessments = {}
     for name, each in results.assessments.items():
         places = spread.places_of(targets.values[rows] - totals[name][rows, 0])

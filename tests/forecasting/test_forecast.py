@@ -98,7 +98,7 @@ def test_changing_the_future_changes_no_feature(forecaster):
 
     def features(panel, age):
         cases = Cases.whole(panel.starts[:-1] + age, HORIZON)
-        statistics = classical_forecasts(panel, cases, problem.seasons, HORIZON)
+        statistics = classical_forecasts(panel, cases, problem.seasons, HORIZON, [promo])
         table = lag_table(problem, panel, cases, statistics, ("promo",)).frame
         return np.concatenate([np.ravel(each) for each in (table, *statistics)])
 
@@ -178,3 +178,31 @@ def test_mostly_zeros_are_forecast_by_their_mean():
     assert forecaster.metric == "rmsse"
     assert predictions["low"].min() == predictions["prediction"][0].max() == 0
     assert predictions["prediction"].drop(0).mean() == pytest.approx(0.3, abs=0.1)
+
+
+@pytest.mark.parametrize(("on", "off"), [(True, False), ("Sale", None), (1, np.nan), (7.5, 9.0)])
+def test_three_years_of_months_show_the_effect_of_a_mark(on, off):
+    rng, months = np.random.default_rng(0), pd.date_range("2021", periods=38, freq="MS")
+    is_on = np.append(rng.random(36) < 0.25, [True, False])
+    table = pd.DataFrame({"day": months, "mark": [on if each else off for each in is_on]})
+    table["sales"] = 1000 + 500 * is_on + rng.normal(0, 9, 38)
+    forecaster = forecast(table[:36], series=None, horizon=2, future="mark")
+    np.testing.assert_allclose(forecaster.predict(table[36:])["prediction"], [1500, 1000], atol=40)
+    with pytest.raises(automl.InputError, match="every month, and 2023-12-20"):
+        forecaster.update(table[:1].assign(day=pd.Timestamp("2023-12-20")))
+
+
+def test_a_wandering_series_widens_faster_than_a_noisy_one():
+    noise = np.random.default_rng(0).normal(size=(6, 200))
+    values = np.vstack([noise[:3], noise[3:].cumsum(axis=1)])
+    table = pd.DataFrame(values).stack().rename_axis(["shop", "day"]).rename("sales")
+    predictions = forecast(table, horizon=16, time_budget=0.01).predict()
+    widths = (predictions["high"] - predictions["low"]).to_numpy().reshape(2, 3, -1).mean(axis=1)
+    assert widths[0, -1] < 1.8 * widths[0, 0]
+    assert widths[1, -1] > 2.5 * widths[1, 0]
+
+
+def test_a_constant_series_stays_so():
+    with pytest.warns(automl.DataWarning, match="too short or constant"):
+        forecaster = forecast(TRAIN[["shop", "day"]].assign(sales=3.0))
+    np.testing.assert_allclose(forecaster.predict()["prediction"], 3)

@@ -67,6 +67,11 @@ def read(tmp_path, content, name="table.csv", **options):
     return automl.read_table(tmp_path / name, **options)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_mark_before_plain_ascii_is_no_part_of_the_first_name(tmp_path, encoding):
+    assert read(tmp_path, "a,b\n1,2\n".encode(encoding)).to_dict("list") == {"a": [1], "b": [2]}
+
+
 def assert_clean(table):
     pd.testing.assert_frame_equal(table, CLEAN, check_exact=True)
 

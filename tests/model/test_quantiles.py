@@ -40,6 +40,8 @@ def test_the_spread_of_a_total_grows_more_slowly_than_its_exposure():
     limits = model.predict_interval(np.zeros((3, 1)), exposure=[0, 16, 256])
     assert not limits[0].any()
     np.testing.assert_allclose(np.diff(limits[1:])[:, 0], 3.29 * np.array([4, 16]), rtol=0.2)
+    beyond = model.predict_quantiles(np.zeros((1, 1)), [0.05, 0.5, 0.95], exposure=10_000)[0]
+    np.testing.assert_allclose(np.diff(beyond), 164, rtol=0.25)
     assert model.predict_quantiles(X, [0.001], exposure=0.1).min() == 0
 
 
