@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 from automl import ensemble, features, learners
 from automl._core import lazy
 from automl._core.errors import DataWarning, InputError
+from automl._core.version import VERSION
 from automl.api.fit import fit
 from automl.api.forecast import Forecaster, forecast
 from automl.api.loading import load
 from automl.api.model import Model
 from automl.api.old_pickles import convert_pickle
 from automl.api.registration import register
+from automl.diagnostics.explanation import Explanation
 from automl.diagnostics.profile import profile
 from automl.io.typed_table import read_table
 from automl.metrics.scorers import Metric, pinball, tweedie
@@ -18,11 +20,12 @@ from automl.metrics.scorers import Metric, pinball, tweedie
 if TYPE_CHECKING:
     from automl.estimators.search import AutoMLClassifier, AutoMLRegressor
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "AutoMLClassifier",
     "AutoMLRegressor",
     "DataWarning",
+    "Explanation",
     "Forecaster",
     "InputError",
     "Metric",

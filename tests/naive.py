@@ -1,6 +1,8 @@
 """Slow, obvious versions of the kernels."""
 
 import numpy as np
+import pandas as pd
+from scipy.special import comb
 
 
 def leaf_of(nodes, row_codes, is_symmetric=False):
@@ -80,3 +82,24 @@ def awkward_table(rng, n_rows):
     )
     signal = X[:, 0] + np.isnan(X[:, 1]) + (X[:, 1] > 6) + (X[:, 2] == 2) + rng.normal(size=n_rows)
     return X, signal, np.arange(X.shape[1]) == 2
+
+
+def shapley_by_enumeration(predict, row, background):
+    """For a frame of one row. `predict` gives one number for each row of a frame."""
+    n_columns, n_rows = row.shape[1], len(background)
+    subsets = np.arange(2**n_columns)
+    is_in = (subsets[:, None] >> np.arange(n_columns)) & 1 == 1
+    both = pd.concat([background, row], ignore_index=True)
+    sources = np.where(
+        np.repeat(is_in, n_rows, axis=0), n_rows, np.tile(np.arange(n_rows), len(subsets))[:, None]
+    )
+    mixed = pd.DataFrame(
+        {name: both[name].array.take(sources[:, at]) for at, name in enumerate(both)}
+    )
+    worth = predict(mixed).reshape(len(subsets), n_rows).mean(axis=1)
+    values = []
+    for at in range(n_columns):
+        without = subsets[~is_in[:, at]]
+        weights = 1 / (n_columns * comb(n_columns - 1, is_in[without].sum(axis=1)))
+        values.append(weights @ (worth[without + 2**at] - worth[without]))
+    return np.array(values)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-LEARNERS = ("adaboost", "boosting", "forest", "knn", "mlp", "tree")
+LEARNERS = ("adaboost", "additive", "boosting", "forest", "knn", "mlp", "tree")
 PATHS = [
     "features/test_binning.py",
     "features/test_cross_screening.py",

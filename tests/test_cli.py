@@ -91,7 +91,7 @@ def test_nothing_is_overwritten_unasked(run):
         ("fit nowhere.csv", "Cannot read nowhere.csv"),
         ("fit train.csv --out train.csv/run", "not a writable folder"),
         ("fit train.csv --column-types shop", "NAME=TYPE"),
-        ("predict run train.csv --out p.xlsx", "written as CSV"),
+        ("predict run train.csv --out p.parquet", "written as CSV"),
         ("predict train.csv train.csv", "not a model file"),
     ],
 )
@@ -108,13 +108,13 @@ def test_warmup_says_where_the_kernels_are(run):
 def test_every_option_that_can_be_typed_has_a_flag():
     options = set(inspect.signature(automl.fit).parameters) - {"X", "y", "sampler", "run_dir"}
     options |= set(inspect.signature(automl.read_table).parameters) - {"path"}
-    assert options <= set(inspect.signature(cli.fit).parameters)
+    assert options <= set(inspect.signature(cli.fitting.fit).parameters)
 
 
 def test_a_big_file_is_predicted_in_chunks_and_a_bad_cell_leaves_no_half_output(run, monkeypatch):
     run(FIT)
     whole = run("predict run train.csv --keep id")[1]
-    monkeypatch.setattr(cli, "_CELLS_PER_CHUNK", 1)
+    monkeypatch.setattr(cli.predicting, "_CELLS_PER_CHUNK", 1)
     lines = Path("train.csv").read_text().splitlines(keepends=True)
     Path("big.csv").write_text("".join(lines + lines[1:]))
     assert run("predict run big.csv --keep id")[1] == whole + whole.partition("\n")[2]
@@ -171,3 +171,21 @@ def test_forecast_writes_its_results_once(run):
     np.testing.assert_allclose(written["prediction"], [5.5, 6.5] * 2, atol=0.01)
     assert "--overwrite" in run(command)[2]
     assert "is a forecaster" in run("predict forecast sales.csv")[2]
+
+
+def test_reasons_go_to_a_workbook_and_drift_sets_the_exit_status(run):
+    assert not run(f"{FIT.replace('tree,', '')} --monotone amount=decreasing")[0]
+    table = pd.read_csv("train.csv", dtype={"id": str})
+    table[:5].assign(id=["=1+1", "007", "", "x", "y"]).to_csv("new.csv", index=False)
+    assert not run("predict run new.csv --reasons 1 --keep id --out out.xlsx")[0]
+    written = pd.read_excel("out.xlsx", engine="openpyxl", dtype={"id": str})
+    expected = automl.load("run/model.automl").explain(table[:5]).reasons(1)
+    assert written["id"][:2].tolist() == ["=1+1", "007"]
+    assert written["reason_1"].tolist() == expected["reason_1"].tolist()
+    np.testing.assert_allclose(written["effect_1"], expected["effect_1"])
+
+    assert not run("drift run train.csv")[0]
+    table.assign(amount=table["amount"] + 1).to_csv("new.csv", index=False)
+    status, out, _ = run("drift run new.csv --out drift.csv")
+    assert (status, out.splitlines()[1].split()[:2]) == (1, ["*", "amount"])
+    assert pd.read_csv("drift.csv")["drifted"].sum() == 1

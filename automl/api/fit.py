@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from automl._core.deadline import Deadline, sigterm_as_interrupt
 from automl._core.errors import InputError, collecting_warnings
 from automl.api.model import Model
+from automl.data.constraints import with_constraints
 from automl.data.dataset import Roles, read_training_data
 from automl.io.files import FilePath
 from automl.metrics.custom import takes_values
@@ -28,6 +29,7 @@ def fit(
     groups: Any = None,
     time_order: Any = None,
     exposure: Any = None,
+    monotone: Mapping[str, str] | None = None,
     cv: Any = None,
     validation: tuple[Any, Any] | None = None,
     time_budget: float | None = None,
@@ -59,6 +61,8 @@ def fit(
         groups: Likewise, a group per row. No group has rows on both sides of any split.
         time_order: Likewise, a date or number per row. Models are validated only on later rows.
         exposure: Likewise, how much of something, such as years, the target is the total of.
+        monotone: "increasing" or "decreasing" for the columns named. The value, or the positive
+            class's probability, then never moves the other way as one of them rises.
         cv: A fold count, a scikit-learn splitter, or (train, test) pairs of row positions.
         validation: (X_val, y_val): rows that validate the candidates and never train them.
         time_budget: Seconds for the whole call; 60 unless `max_trials` is given.
@@ -89,7 +93,7 @@ def fit(
         raise InputError('column_types must be a dict such as {"zip": "category"}.')
     options = Options(
         roles=Roles(y, sample_weight, groups, time_order, exposure),
-        space=load_space(algorithms, search_space),
+        space=(space := load_space(algorithms, search_space)),
         metric=metric,
         column_types=dict(column_types or {}),
         cv=cv,
@@ -97,7 +101,8 @@ def fit(
         max_trials=max_trials,
         sampler=sampler,
         portfolio=portfolio,
-        ensemble=ensemble,
+        # It is asked for to be read, which a mean of several is not.
+        ensemble="none" if (ensemble, space.named) == ("auto", ("additive",)) else ensemble,
         max_latency_ms=max_latency_ms,
         run_dir=run_dir,
         overwrite=overwrite,
@@ -120,4 +125,5 @@ def fit(
             validation=validation,
             may_count=not isinstance(metric, Metric) or takes_values(metric),
         )
+        data = with_constraints(data, monotone)
         return Model(*run(data, options, deadline, display, warnings))

@@ -12,15 +12,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from automl._core.arrays import AnyArray, Floats
+from automl._core.arrays import AnyArray, Floats, all_rows
 from automl._core.errors import InputError, unknown_name
-from automl._core.settings import PROPORTION
+from automl._core.settings import POSITIVE, PROPORTION
 from automl.data.dataset import Dataset, Roles, read_test_data
 from automl.data.drift_checks import check_drift, check_units
 from automl.data.exposure import ExposureColumn
-from automl.data.frames import as_source
+from automl.data.frames import Source, as_source
 from automl.data.schema import Table
+from automl.diagnostics.description import describe
+from automl.diagnostics.drift import drift
+from automl.diagnostics.explanation import Explanation, example_explanations, explain
 from automl.diagnostics.hyperparameters import hyperparameter_importance
+from automl.diagnostics.shapley import Rows
 from automl.ensemble.decision import Decision
 from automl.ensemble.expected_score import Estimate
 from automl.io.files import FilePath
@@ -29,6 +33,8 @@ from automl.metrics.scorers import LEVEL, Metric, Scorer, built_in_scorer, score
 from automl.model import archive, file
 from automl.model.fitted import FittedModel
 from automl.model.quantiles import is_enough
+from automl.model.summary import TableSummary
+from automl.parsing.spelling import Origin
 from automl.report.leaderboard import leaderboard
 from automl.report.progress import open_display
 from automl.report.summary import describe_choice
@@ -182,6 +188,42 @@ class Model:
         """How much worse the score gets when a column is shuffled, on rows that did not train."""
         return self._inspect(X, y).importance()
 
+    def explain(
+        self, X: Any, background: Any = None, *, label: object = None, exposure: Any = None
+    ) -> Explanation:
+        """Each column's share in each prediction, as interventional Shapley values.
+
+        They are against `background`, or else against typical rows of the fit. With classes they
+        are about the probability of `label`: by default the positive class, or the predicted one.
+        """
+        source = as_source(X, keep_empty=True)
+        rows, others = Rows(*self._read(source, exposure)), None
+        if background is not None:
+            others = Rows(*self._read(background, exposure if np.ndim(exposure) == 0 else None))
+        return explain(self._fitted, rows, self._cells(source), others, label)
+
+    def describe(self) -> pd.DataFrame:
+        """A linear model's coefficients, a tree's rules, additive curves, or else the members."""
+        return describe(self._fitted)
+
+    def drift(self, X: Any, reference: Any = None) -> pd.DataFrame:
+        """By column, worst first: how far X is from the rows of the fit, or from `reference`."""
+        fitted, summary = self._fitted, self._fitted.summary
+        if reference is not None:
+            table = fitted.schema.read(self._without_exposure(as_source(reference)))
+            if not table.n_rows:
+                raise InputError("reference has no rows.")
+            summary = TableSummary.of(
+                fitted.schema, table, all_rows(table.n_rows), np.ones(table.n_rows)
+            )
+        if summary is None:
+            raise InputError(
+                "This model was stored without a summary of its table. Pass its training rows as "
+                "reference, or call refit."
+            )
+        source = self._without_exposure(as_source(X))
+        return drift(fitted, summary, fitted.schema.read(source), fitted.schema.as_frame(source))
+
     def report_tables(
         self, X: Any = None, y: Any = None, *, verbose: bool = False
     ) -> dict[str, pd.DataFrame]:
@@ -189,6 +231,9 @@ class Model:
         inspection = self._inspect(X, y)
         board = self._leaderboard(inspection.given)
         tables = {"leaderboard": board, "hyperparameters": hyperparameter_importance(board)}
+        tables["trade_offs"] = inspection.trade_offs(board)
+        if len(examples := example_explanations(self._fitted)):
+            tables["examples"] = examples
         if inspection.given or self._run:
             with open_display(verbose=verbose) as display:
                 tables |= inspection.tables(display.update)
@@ -220,6 +265,12 @@ class Model:
         PROPORTION.check("threshold", threshold)
         results = self._fitted.results.with_threshold(float(threshold), self._scorer)
         return Model(replace(self._fitted, results=results), self._run)
+
+    def with_costs(self, *, miss: float, false_alarm: float) -> Model:
+        """A model with the threshold that costs least, if its two kinds of mistake cost so much."""
+        POSITIVE.check("miss", miss)
+        POSITIVE.check("false_alarm", false_alarm)
+        return self.with_threshold(false_alarm / (false_alarm + miss))
 
     def with_positive_class(self, label: object) -> Model:
         """A model whose threshold and scores are about this class. It predicts the same labels."""
@@ -321,6 +372,15 @@ class Model:
         table = self._fitted.schema.read(source)
         check_drift(self._fitted.schema, table)
         return table, amounts
+
+    def _without_exposure(self, source: Source) -> Source:
+        column = self._fitted.target.exposure
+        return column.removed_from(source) if column else source
+
+    def _cells(self, source: Source) -> pd.DataFrame:
+        """Under the model's names."""
+        frame = self._fitted.schema.as_frame(self._without_exposure(source))
+        return frame.reset_index(drop=True) if Origin.of(frame).is_untyped else frame
 
     def _exposure_column(self, given: Any) -> ExposureColumn | None:
         if given is not None and not self._fitted.target.exposure:

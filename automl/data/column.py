@@ -73,6 +73,7 @@ class Column:
     magnitudes: tuple[float, ...] = ()  # of a number: the range of its usual sizes, other than zero
     keeps_marks: bool = False  # a text's words hold their vowel signs, and emoji are words
     order: tuple[str, ...] = ()  # of an ordered category, whose number is its place in this
+    direction: int = 0  # 1 if the value, or the last class, must rise with it; -1 if fall
 
     @cached_property
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:

@@ -232,8 +232,7 @@ def _separate(X: Any, roles: Roles, spelling_of_exposure: Spelling = UNKNOWN) ->
         _, exposure, exposure_column = ExposureColumn.take(
             table, roles.exposure, reader, spelling_of_exposure
         )
-        if exposure_column.was_in_the_table and isinstance(source, pd.DataFrame):
-            source = source.drop(columns=exposure_column.name, errors="ignore")
+        source = exposure_column.removed_from(source)
         checked *= exposure > 0
     has_weights = weights is not None
     return _Parts(

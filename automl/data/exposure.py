@@ -77,6 +77,9 @@ class ExposureColumn:
             warn("These are rates, for one unit of exposure. Pass exposure= to get totals.")
             found = np.ones(source.shape[0])
         without, amounts, _ = ExposureColumn.take(source, found, reader, self.spelling)
-        if self.was_in_the_table and isinstance(without, pd.DataFrame):
-            without = without.drop(columns=self.name, errors="ignore")
-        return without, amounts
+        return self.removed_from(without), amounts
+
+    def removed_from(self, source: Source) -> Source:
+        if self.was_in_the_table and isinstance(source, pd.DataFrame):
+            return source.drop(columns=self.name, errors="ignore")
+        return source

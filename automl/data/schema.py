@@ -17,7 +17,7 @@ from automl._core.stored import stored
 from automl.data.column import Column, Kind, infer_column
 from automl.data.frames import Source, as_frame, find_name
 from automl.data.sparse import as_sparse, as_terms, dense_columns, densest_columns
-from automl.data.text import read_text
+from automl.data.text import N_TERMS, read_text
 from automl.parsing.cells import factorise, holds_numbers
 from automl.parsing.reader import Reader
 
@@ -74,7 +74,8 @@ class Schema:
         reader, columns = Reader(frame), []
         for column in self.columns:
             if column.kind != "ignore":
-                column = infer_column(frame[column.name], column.kind, reader, column)
+                again = infer_column(frame[column.name], column.kind, reader, column)
+                column = replace(again, direction=column.direction)
             columns.append(column)
         if time_column and all(column.name != time_column for column in columns):
             columns.append(infer_column(source[time_column], None, reader))
@@ -111,6 +112,17 @@ class Schema:
             for each in self.numbers
         ]
         return np.array(ranges, np.float64).reshape(-1, 2).T[..., None]
+
+    @cached_property
+    def constrained(self) -> list[Column]:
+        return [column for column in self.used if column.direction]
+
+    def blank_table(self, n_rows: int) -> Table:
+        """Zeros, with no category and no word."""
+        n_terms = self.sparse_width + N_TERMS * len(self.of_kind("text"))
+        numbers, dates = (np.zeros((len(each), n_rows)) for each in (self.numbers, self.dates))
+        terms = sparse.csr_array((n_rows, n_terms), dtype=np.float32) if n_terms else None
+        return Table(numbers, dates, np.zeros((len(self.categories), n_rows), np.int32), terms)
 
     def of_kind(self, kind: Kind) -> list[Column]:
         return [column for column in self.columns if column.kind == kind]

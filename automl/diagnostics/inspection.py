@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from automl._core.arrays import Floats
+from automl._core.arrays import Floats, Rows
 from automl._core.deadline import Deadline
 from automl._core.errors import InputError
 from automl.data.dataset import Dataset
-from automl.diagnostics import feature_importance
+from automl.diagnostics import feature_importance, trade_offs
 from automl.diagnostics.held_out import HeldOut, Predict
 from automl.diagnostics.learning_curve import learning_curve
 from automl.diagnostics.performance import performance_tables
 from automl.diagnostics.profile import is_private, profile_of
+from automl.diagnostics.segments import segments
 from automl.ensemble.member import Member
 from automl.ensemble.second_layer import in_second_layer
 from automl.metrics.scorers import SCORERS, Scorer
@@ -27,10 +28,10 @@ from automl.search.run_state import Run
 from automl.search.space.config import Config
 from automl.validation.splits import plan_splits
 from automl.validation.structure import PLAIN
-from automl.validation.targets import Targets
 
 _SECONDS = {"stand-ins": 2.0, "importance": 3.5, "effects": 1.0, "interactions": 1.5, "curve": 3.0}
-_N_TOP_COLUMNS, _N_PAIRED_COLUMNS = 6, 7
+_SECONDS["constraints"] = 3.0
+_N_TOP_COLUMNS, _N_PAIRED_COLUMNS, _N_SEGMENTED_COLUMNS = 6, 7, 12
 _SLIGHT_IMPORTANCE = 0.02  # of the greatest
 _ENOUGH_ROWS, _MOST_ROWS_FOR_A_CURVE, _FEWEST_ROWS_FOR_A_CURVE = 2000, 50_000, 40
 _MOST_CELLS_TO_PROFILE = 5_000_000
@@ -61,7 +62,8 @@ class Inspection:
 
     def tables(self, announce: Callable[[str, float], None]) -> dict[str, pd.DataFrame]:
         """`announce` hears what is next, and the share that is done."""
-        predictions, targets = self._oof_predictions()
+        rows, predictions = self._oof_predictions()
+        targets = self.data.targets.take(rows)
         results = self.fitted.results
         decision = results.combinations[results.selected].decision
         tables = performance_tables(predictions, targets, decision, self.scorer)
@@ -77,6 +79,16 @@ class Inspection:
             by_name[name] for name in importance["column"][matters & importance["measured_alone"]]
         ]
         paired = top[:_N_PAIRED_COLUMNS] if self.fitted.metadata.has_skill else []
+        named = [by_name[name] for name in importance["column"] if not is_private(by_name[name])]
+        tables["segments"] = segments(
+            self.fitted.schema,
+            self.data.table.take(rows),
+            named[:_N_SEGMENTED_COLUMNS],
+            predictions,
+            targets,
+            self.scorer or self.importance_scorer,
+            decision,
+        )
         announce("Tracing the effects", 0.5)
         shown = [column for column in top if not is_private(column)][:_N_TOP_COLUMNS]
         tables["effects"] = feature_importance.effects(self._held_out, shown, _SECONDS["effects"])
@@ -88,18 +100,28 @@ class Inspection:
             tables["learning_curve"] = self._learning_curve()
         return tables
 
+    def trade_offs(self, board: pd.DataFrame) -> pd.DataFrame:
+        found = trade_offs.of_readable_models(board)
+        if not self.run or not self.fitted.schema.constrained:
+            return found
+        shares = self.fitted.results.combinations[self.fitted.results.selected].shares
+        name = max(shares, key=shares.__getitem__)
+        own = trade_offs.of_constraints(
+            self.run.problem, name, self.configs[name], _SECONDS["constraints"]
+        )
+        return pd.concat([own, found], ignore_index=True) if len(found) else own
+
     def importance(self) -> pd.DataFrame:
         return feature_importance.permutation_importance(
             self._held_out, self.importance_scorer, _SECONDS["importance"]
         )
 
-    def _oof_predictions(self) -> tuple[Floats, Targets]:
+    def _oof_predictions(self) -> tuple[Rows, Floats]:
         data = self.data
         if self.given or self.run is None:
-            predictions = self.fitted.predict_selected(data.table.take(data.rows))
-            return predictions, data.targets.take(data.rows)
+            return data.rows, self.fitted.predict_selected(data.table.take(data.rows))
         rows, name = self.run.problem.plan.evaluated, self.fitted.results.selected
-        return self.run.oof_predictions[name][rows], data.targets.take(rows)
+        return rows, self.run.oof_predictions[name][rows]
 
     def _profile(self) -> pd.DataFrame:
         source, schema = self.data.source, self.fitted.schema

@@ -11,6 +11,7 @@ from automl.validation.targets import Targets
 _POINTS_PER_CURVE = 120
 _N_CALIBRATION_BINS = 10
 _N_CELLS = 36
+_COSTS = ((1, 3), (1, 1), (3, 1), (10, 1), (30, 1))  # of a miss and of a false alarm
 
 
 def performance_tables(
@@ -31,6 +32,10 @@ def performance_tables(
     tables["calibration"] = _calibration(predictions, targets)
     if targets.task.is_binary:
         tables["thresholds"] = _thresholds(predictions, targets, decision)
+        tables["gains"], tables["costs"] = (
+            _gains(predictions, targets),
+            _costs(predictions, targets),
+        )
     return tables
 
 
@@ -76,6 +81,57 @@ def _thresholds(probabilities: Floats, targets: Targets, decision: Decision) -> 
         rates = (hits / (base or np.nan) for base in (called, actual, (called + actual) / 2))
         found.append((threshold, *rates, called))
     return pd.DataFrame(found, columns=["threshold", "precision", "recall", "f1", "share_called"])
+
+
+def _gains(probabilities: Floats, targets: Targets) -> pd.DataFrame:
+    """From the highest probability down. The greatest `separation` is the KS statistic."""
+    hits, misses = (
+        np.append(0, each)
+        for each in positives_by_threshold(targets, probabilities)[targets.positive]
+    )
+    shares = (hits + misses) / (hits[-1] + misses[-1])
+    found, alarms = hits / (hits[-1] or np.nan), misses / (misses[-1] or np.nan)
+    steps = np.union1d(np.arange(1, 51) / 50, shares[np.nan_to_num(found - alarms).argmax()] or 1)
+    found, alarms = (np.interp(steps, shares, each) for each in (found, alarms))
+    return pd.DataFrame(
+        {"share_of_rows": steps, "gain": found, "lift": found / steps, "separation": found - alarms}
+    )
+
+
+def _costs(probabilities: Floats, targets: Targets) -> pd.DataFrame:
+    """A call pays where a miss is expected to cost more than a false alarm."""
+    is_positive, found = targets.values == targets.positive, []
+    positives = targets.mean(is_positive)
+    for miss, alarm in _COSTS:
+        is_called = probabilities[:, targets.positive] >= (threshold := alarm / (alarm + miss))
+        hits, called = targets.mean(is_called & is_positive), targets.mean(is_called)
+        cost, blind = (
+            miss * (positives - hits) + alarm * (called - hits),
+            min(miss * positives, alarm * (1 - positives)),
+        )
+        found.append(
+            (
+                miss,
+                alarm,
+                threshold,
+                called,
+                hits / (positives or np.nan),
+                cost,
+                1 - cost / (blind or np.nan),
+            )
+        )
+    return pd.DataFrame(
+        found,
+        columns=[
+            "miss",
+            "false_alarm",
+            "threshold",
+            "share_called",
+            "recall",
+            "cost_per_row",
+            "saving",
+        ],
+    )
 
 
 def _of_values(predicted: Floats, targets: Targets) -> dict[str, pd.DataFrame]:

@@ -25,6 +25,7 @@ from automl.estimators.learner_base import Classifier, Learner, Regressor
 from automl.features.binning import MAX_BINS, MISSING, edges_by_feature
 from automl.features.preparation import BinCount, FeatureSettings, OptionalScaling
 from automl.learners.algorithms.adaboost import AdaBoostSettings
+from automl.learners.algorithms.additive import AdditiveSettings
 from automl.learners.algorithms.bagging import bag
 from automl.learners.algorithms.boosting import GBDTSettings, HistBoosterSettings
 from automl.learners.algorithms.forest import ExtraTreesSettings, ForestSettings
@@ -303,6 +304,20 @@ class HistBoosterClassifier(_LogLoss, _HistBooster, Classifier):
 @parameters
 class HistBoosterRegressor(_HistBooster, Regressor):
     """Second-order gradient boosting of the squared error, a robust loss or a deviance."""
+
+
+@parameters
+class AdditiveClassifier(AdditiveSettings, _Binned, Classifier):
+    """A sum of one curve per column and a few pairs, in log odds."""
+
+    _algorithm = "additive"
+
+
+@parameters
+class AdditiveRegressor(AdditiveSettings, _Binned, Regressor):
+    """A sum of one curve per column and a few pairs."""
+
+    _algorithm = "additive"
 
 
 @parameters

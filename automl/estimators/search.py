@@ -18,6 +18,7 @@ class _AutoML(Estimator):
     _task: ClassVar[str]
     metric: str | Metric | None = None
     column_types: Mapping[str, str] | None = None
+    monotone: Mapping[str, str] | None = None
     cv: Any = None
     time_budget: float | None = None
     max_trials: int | None = None

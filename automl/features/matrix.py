@@ -7,12 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from automl._core.arrays import Floats, Integers
+from automl._core.arrays import Flags, Floats, Integers
 from automl.data.column import Column
 from automl.data.schema import Schema, Table
 
 # Up to here, splits on one category at a time are enough to tell a column's levels apart.
 FEW_LEVELS = 8
+DATE_PARTS = (
+    "",
+    "days into the year",
+    "days into the month",
+    "days since Monday",
+    "seconds into the day",
+)
 _CELLS_TO_PROBE = 1_000_000
 _DAY = 86_400
 _A_THURSDAY = 3  # the first of January 1970, where Monday is 0
@@ -27,6 +34,13 @@ class Columns(NamedTuple):
     terms: csr_array | None = None
     date_parts: range = range(0)  # the features that come from dates
     clock: int | None = None  # the feature that holds each row's time, if a trend may follow it
+    directions: Integers | None = None  # per feature, if any is constrained
+
+    @property
+    def is_constrained(self) -> Flags:
+        return (
+            np.zeros(len(self.n_levels), bool) if self.directions is None else self.directions != 0
+        )
 
     def take(self, rows: Integers) -> Columns:
         terms = None if self.terms is None else self.terms[rows]
@@ -37,7 +51,7 @@ class Columns(NamedTuple):
         step = min(self.matrix.size // _CELLS_TO_PROBE, len(self.matrix) // 2000) + 1
         sample = np.sort(self.matrix[::step].T, axis=1)
         counts = 1 + (sample[:, 1:] > sample[:, :-1]).sum(axis=1)
-        is_code = ~(sample > np.floor(sample)).any(axis=1) & (counts > 2)
+        is_code = ~(sample > np.floor(sample)).any(axis=1) & (counts > 2) & ~self.is_constrained
         is_code[: self.first_number] = False
         return np.where(is_code & (counts < sample.shape[1] / 2), counts, 0)
 
@@ -48,7 +62,7 @@ def numeric_columns(schema: Schema, table: Table) -> Columns:
     # Splitting on it also tells missing from rare values where no level is common.
     codes = [table.categories[counts > 0], table.categories[(counts > FEW_LEVELS) | (counts == 0)]]
     pairs = zip(schema.dates, table.dates, strict=True)
-    dates = [_date_parts(seconds)[int(column.orders_rows) :] for column, seconds in pairs]
+    dates = [_date_parts(seconds)[date_parts_of(column)] for column, seconds in pairs]
     if len(table.categories) or len(table.dates):
         matrix = np.concatenate([*codes, table.numbers, *dates], dtype=np.float64).T
     else:  # often a view of the user's own array, which may be huge
@@ -60,15 +74,23 @@ def numeric_columns(schema: Schema, table: Table) -> Columns:
     if schema.clock:
         clock = [column.name for column in feature_owners(schema)].index(schema.clock, n_codes)
     date_parts = range(first_date, matrix.shape[1])
-    return Columns(matrix, n_levels, n_codes + n_also, table.terms, date_parts, clock)
+    directions = None
+    if schema.constrained:
+        directions = np.array([column.direction for column in feature_owners(schema)], np.int64)
+        directions[:n_codes] = 0  # an ordered category's code only tells whether it is missing
+    return Columns(matrix, n_levels, n_codes + n_also, table.terms, date_parts, clock, directions)
+
+
+def date_parts_of(column: Column) -> slice:
+    """Of `DATE_PARTS`. The calendar comes round again, so a monotone date has none."""
+    return slice(int(column.orders_rows), 1 if column.direction else None)
 
 
 def feature_owners(schema: Schema) -> list[Column]:
     """For each feature of `numeric_columns`, the column that it comes from."""
     coded = [each for each in schema.categories if each.levels]
     ranked = [each for each in schema.categories if not 0 < len(each.levels) <= FEW_LEVELS]
-    n_parts = len(_date_parts(np.zeros(1)))
-    dated = [each for each in schema.dates for _ in range(int(each.orders_rows), n_parts)]
+    dated = [each for each in schema.dates for _ in DATE_PARTS[date_parts_of(each)]]
     return [*coded, *ranked, *schema.numbers, *dated]
 
 

@@ -55,6 +55,18 @@ class Preparation:
             inputs = step.transform(inputs)
         return inputs
 
+    def directions(self, columns: Columns) -> Integers | None:
+        """Those of the learner's features. Nothing is derived from a constrained column."""
+        if columns.directions is None:
+            return None
+        n_encoded = sum(len(each.binner.n_codes) for each in self.encoders)
+        directions = np.pad(columns.directions, (0, n_encoded))
+        for step in self.steps:
+            assert not isinstance(step, Selection | Projection)
+            if isinstance(step, Filler):
+                directions = np.pad(directions[step.numbers], (0, len(step.indicated)))
+        return directions
+
 
 class Prepared(NamedTuple):
     """A table for one fit. Rows that were made up follow the real ones."""

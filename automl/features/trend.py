@@ -105,7 +105,7 @@ def _choose_columns(
     eras = (places * (_N_ERAS - 1e-9)).astype(np.intp)
     powers = np.vander(places, 3)
     detrended = values - powers @ np.linalg.lstsq(powers, values)[0]
-    drifting, coded = {}, []
+    drifting, coded, is_constrained = {}, [], columns.is_constrained
     for at, cells in enumerate(columns.matrix.T):
         if columns.n_levels[at]:
             codes, penalty = cells.astype(np.intp), _CATEGORY_PENALTY
@@ -118,6 +118,8 @@ def _choose_columns(
             ):  # with under two cycles, a season is no different from time
                 if codes.std() and abs(np.corrcoef(codes, places)[0, 1]) > 0.8:
                     continue
+            elif is_constrained[at]:
+                pass
             elif len(np.unique(codes)) > 4 and _share_explained(codes - codes.mean(), eras) > 0.5:
                 drifting[at] = _share_explained(values, codes)
                 continue

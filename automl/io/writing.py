@@ -6,6 +6,8 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date
+from numbers import Real
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -15,6 +17,7 @@ import pandas as pd
 from automl._core.errors import InputError
 from automl.parsing.cells import distinct, holds_numbers
 
+_CELL = str | Real | date | None
 _SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"  # with their full-width forms
 _NUMBER = r"[+-]?(?:\d[\d.,]*|\.\d+)(?:[eE][+-]?\d+)?"
 # Where the list separator is a semicolon or a tab, each of those starts a cell, and so does a line.
@@ -90,6 +93,39 @@ def write_csv(pieces: Iterable[pd.DataFrame], destination: Path | TextIO) -> Non
     with replacing(destination) as file:
         file.write("".encode("utf-8-sig"))  # Excel takes a file for UTF-8 only by this mark
         file.writelines(text.encode() for text in texts)
+
+
+def write_table(pieces: Iterable[pd.DataFrame], destination: Path | TextIO) -> None:
+    """A workbook if the file is named so, and else CSV."""
+    if isinstance(destination, Path) and destination.suffix.lower() == ".xlsx":
+        _write_workbook(pieces, destination)
+    else:
+        write_csv(pieces, destination)
+
+
+def _write_workbook(pieces: Iterable[pd.DataFrame], path: Path) -> None:
+    """Each cell has a type, so text needs no guard against being run."""
+    import xlsxwriter
+
+    options = dict.fromkeys(["constant_memory", "remove_timezone", "nan_inf_to_errors"], True)
+    settings = {"default_date_format": "yyyy-mm-dd hh:mm:ss", **options}
+    with replacing(path) as file, xlsxwriter.Workbook(file, settings) as book:
+        sheet, n_rows = book.add_worksheet(), 0
+        sheet.add_write_handler(
+            str, lambda sheet, *place_and_text: sheet.write_string(*place_and_text)
+        )
+        sheet.freeze_panes(1, 0)
+        for piece in pieces:
+            cells = piece.astype(object).where(piece.notna(), None).to_numpy().tolist()
+            for row in cells if n_rows else [piece.columns.tolist(), *cells]:
+                if sheet.write_row(
+                    n_rows, 0, [each if isinstance(each, _CELL) else str(each) for each in row]
+                ):
+                    raise InputError(
+                        f"Cannot write {path}: a sheet holds 1,048,576 rows and 32,767 characters "
+                        "in a cell. Write a .csv file."
+                    )
+                n_rows += 1
 
 
 def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:

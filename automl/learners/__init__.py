@@ -7,7 +7,7 @@ from automl._core import lazy
 if TYPE_CHECKING:
     from automl.estimators.learners import *  # noqa: F403
 
-_NAMES = ["AdaBoost", "Bagging", "DecisionTree", "ExtraTrees", "GBDT", "GBDTLinear"]
+_NAMES = ["AdaBoost", "Additive", "Bagging", "DecisionTree", "ExtraTrees", "GBDT", "GBDTLinear"]
 _NAMES += ["GaussianProcess", "HistBooster", "KNeighbors", "Linear", "MLP", "RandomForest", "SVM"]
 __all__ = [name + kind for name in _NAMES for kind in ("Classifier", "Regressor")]
 __getattr__ = lazy.from_module("automl.estimators.learners", __all__)

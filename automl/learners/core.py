@@ -34,6 +34,7 @@ class TrainingData:
     n_threads: int = 1
     wants_out_of_bag: bool = False
     structure: Structure = PLAIN  # which a learner obeys if it splits its rows again
+    directions: Integers | None = None  # per feature: 1 if the score must rise with it, -1 fall
 
     @property
     def task(self) -> Task:

@@ -54,7 +54,7 @@ def _choose_crosses(
     rng, columns = np.random.default_rng(seed), features.columns
     rows = rng.permutation(targets.structure.sample(rows, targets.strata, _ROWS_TO_CHOOSE_ON, rng))
     bins, targets = features.bins(rows=rows), targets.take(rows)
-    is_number = bins.n_codes >= _FEWEST_CODES_TO_CROSS
+    is_number = (bins.n_codes >= _FEWEST_CODES_TO_CROSS) & ~columns.is_constrained
     is_number[: columns.first_number] = False
     if is_number.sum() < 2 or len(rows) < _FEWEST_ROWS_TO_CROSS:
         return None

@@ -68,6 +68,8 @@ class LearnerSpec:
     is_forest: bool = False  # so that fewer `n_estimators` save memory at little loss
     n_useful_copies: int = 5  # beyond these, fits that differ only in their seed add nothing
     only_when_named: bool = False
+    # What it must be set to for obeying `TrainingData.directions`; None if it cannot.
+    monotone_settings: Mapping[str, Any] | None = None
     rank: int = 100  # its place in the search space, which seeded runs depend on
     warm_up: Mapping[str, Any] | None = None  # settings of a tiny fit that compiles its kernels
     families: tuple[str, ...] = ("classification", "regression")

@@ -1,4 +1,4 @@
-"""The `loss` setting of a regression, as the booster, the linear model and the network share it."""
+"""The `loss` setting of a regression, which several learners share."""
 
 from __future__ import annotations
 
@@ -14,14 +14,20 @@ from automl.metrics.deviance import POWERS, unit_deviances
 from automl.metrics.scorers import TWEEDIE_POWER
 from automl.tasks import Link, Task
 
-LOSSES = ("squared_error", "absolute_error", "quantile", "poisson", "gamma", "tweedie")
+MEAN_LOSSES = ("squared_error", "poisson", "gamma", "tweedie")
+LOSSES = (*MEAN_LOSSES, "absolute_error", "quantile")
 
 
 @parameters
-class LossSettings:
-    loss: Annotated[str, one_of(*LOSSES)] = "squared_error"  # classes always use the log loss
-    quantile: Share = 0.9  # the one to predict or, for Huber's loss, where it turns linear
+class MeanLossSettings:
+    loss: Annotated[str, one_of(*MEAN_LOSSES)] = "squared_error"  # classes always use the log loss
     power: Annotated[float, TWEEDIE_POWER] = 1.5  # of the Tweedie loss
+
+
+@parameters
+class LossSettings(MeanLossSettings):
+    loss: Annotated[str, one_of(*LOSSES)] = "squared_error"
+    quantile: Share = 0.9  # the one to predict or, for Huber's loss, where it turns linear
 
 
 class ValueLoss(NamedTuple):

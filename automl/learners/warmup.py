@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -26,7 +26,8 @@ from automl.validation.targets import Targets
 # Tiny fits that between them run every kernel, in two halves that take about as long to compile.
 _FITS = {name: spec.warm_up for name, spec in ALGORITHMS.items() if spec.warm_up is not None}
 _FIRST_HALF = {name: _FITS[name] for name in ("hist_booster", "knn")}
-_SECOND_HALF = {name: params for name, params in _FITS.items() if name not in _FIRST_HALF}
+_ON_DEMAND = ("additive",)  # slow to compile, and in no default search
+_SECOND_HALF = {name: _FITS[name] for name in _FITS if name not in (*_FIRST_HALF, *_ON_DEMAND)}
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]
@@ -55,7 +56,11 @@ def first_compile(action: Callable[[], None]) -> Iterator[_FirstCompile]:
 
 
 def warm_up(
-    on_compile: Callable[[], None], *, exact: bool = False, threaded: bool = False
+    on_compile: Callable[[], None],
+    algorithms: Collection[str] = (),
+    *,
+    exact: bool = False,
+    threaded: bool = False,
 ) -> float:
     """Run the kernels once. Returns the seconds spent compiling, which `on_compile` precedes.
 
@@ -71,6 +76,7 @@ def warm_up(
 
     with first_compile(begin_compiling) as compiling, helpers:
         _run(_FIRST_HALF, exact=exact)
+        _run({name: _FITS[name] for name in _ON_DEMAND if name in algorithms}, exact=False)
         if threaded:
             _run(_FIRST_HALF, exact=False, n_threads=2)
         helpers.close()  # waits; if the helper failed, its half is compiled here

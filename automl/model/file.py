@@ -7,18 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from automl._core.errors import InputError, listed
 from automl._core.stored import require
 from automl.data.frames import MOST_SPARSE_COLUMNS
-from automl.data.schema import Table
-from automl.data.text import N_TERMS
 from automl.ensemble.second_layer import in_second_layer
 from automl.features.binning import Bins
 from automl.io.files import FilePath
 from automl.learners import registry  # noqa: F401 - it imports the predictors, and so their tags
-from automl.learners.checks import check_binner, check_pipeline, check_predictor
+from automl.learners.checks import check_array, check_binner, check_pipeline, check_predictor
 from automl.model import archive
 from automl.model.fitted import FittedModel
 from automl.model.results import Results
@@ -66,12 +63,15 @@ def check(fitted: FittedModel) -> None:
     require(0 <= schema.sparse_width <= MOST_SPARSE_COLUMNS, "its table is too wide")
     for column in schema.dates:
         pd.Timestamp(0, tz=column.spelling.zone or None)  # raises if the zone is unknown
-    n_terms = schema.sparse_width + N_TERMS * len(schema.of_kind("text"))
-    numbers, dates, codes = (
-        np.zeros((len(each), 1)) for each in (schema.numbers, schema.dates, schema.categories)
-    )
-    terms = csr_array((1, n_terms), dtype=np.float32) if n_terms else None
-    features = fitted.features(Table(numbers, dates, codes.astype(np.int32), terms))
+    features = fitted.features(schema.blank_table(1))
+    if summary := fitted.summary:
+        check_binner(summary.binner, len(schema.numbers) + len(schema.dates))
+        typical, blank = (
+            summary.typical_rows(schema)[0],
+            schema.blank_table(summary.typical_codes.shape[1]),
+        )
+        for own, expected in zip(typical[:3], blank[:3], strict=True):
+            check_array(own, expected.dtype, *expected.shape)
     check_binner(fitted.binner, features.columns.matrix.shape[1])
     guess = np.full((1, n_outputs := fitted.target.task.n_outputs), 1 / n_outputs)
     upper = features

@@ -21,6 +21,7 @@ from automl.features.shared import Features
 from automl.learners.pipeline import Pipeline
 from automl.model.quantiles import ErrorModel, Spread, at_levels, widening_of_a_sum
 from automl.model.results import Results
+from automl.model.summary import TableSummary
 from automl.validation.targets import Bounds
 
 _CELLS_PER_CHUNK = 400_000
@@ -48,6 +49,9 @@ class FitMetadata:
     n_jobs: int
     has_skill: bool = True  # it clearly beats the baseline on the same rows
     baseline_for_the_other_class: float = np.nan
+    date: str = ""  # these three are empty for a model of release 0.1.0
+    version: str = ""
+    fingerprint: str = ""  # of the typed table and its target
 
 
 @stored("Contents")
@@ -60,6 +64,7 @@ class FittedModel:
     metric: str
     greater_is_better: bool
     metadata: FitMetadata
+    summary: TableSummary | None = None
 
     def with_the_other_class(self) -> FittedModel:
         """The same predictions and labels, with the other of two classes as the positive one."""

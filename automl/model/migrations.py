@@ -10,8 +10,9 @@ from typing import Any
 _UNBOUNDED = [{"float": "-inf"}, {"float": "inf"}]
 _NEW_IN_3: dict[str, dict[str, Any]] = {
     "Schema": {"clock": ""},
-    "Column": {"latest": None, "magnitudes": [], "keeps_marks": False, "order": []},
+    "Column": {"latest": None, "magnitudes": [], "keeps_marks": False, "order": [], "direction": 0},
     "Spelling": {"first_year": 1950},
+    "Contents": {"summary": None},
     "Target": {"exposure": None},
     "Pipeline": {"trend": None},
     "Linear": {"has_log_link": False},
@@ -21,7 +22,13 @@ _NEW_IN_3: dict[str, dict[str, Any]] = {
     "Member": {"bounds": _UNBOUNDED},
     "Recipe": {"bounds": _UNBOUNDED},
     "Results": {"for_the_other_class": None, "has_swapped_classes": False},
-    "Circumstances": {"has_skill": True, "baseline_for_the_other_class": {"float": "nan"}},
+    "Circumstances": {
+        "has_skill": True,
+        "baseline_for_the_other_class": {"float": "nan"},
+        "date": "",
+        "version": "",
+        "fingerprint": "",
+    },
 }
 _BUILT_IN_FROM_3 = ("poisson_deviance", "gamma_deviance")
 _RENAMED_IN_3 = {

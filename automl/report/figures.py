@@ -97,6 +97,42 @@ def class_charts(tables: Tables, name_of: Namer, threshold: float) -> list[Chart
     return [*charts, _threshold_chart(tables["thresholds"], threshold)] if is_binary else charts
 
 
+def gain_charts(gains: pd.DataFrame) -> list[Chart]:
+    shares, tenth = gains["share_of_rows"], gains[gains["share_of_rows"] == 0.1].iloc[0]
+    best, across = (
+        gains.iloc[gains["separation"].fillna(0).argmax()],
+        "share of rows, likeliest first",
+    )
+    gap = [best["share_of_rows"]] * 2, [best["gain"] - best["separation"], best["gain"]]
+    return [
+        Chart(
+            "Gains",
+            f"The top 10% of the rows hold {tenth['gain']:.0%} of the positives. "
+            f"The KS statistic, the widest gap between the curves, is {best['separation']:.2f}.",
+            _share(across),
+            _share("share reached"),
+            [
+                Series("line", [0, *shares], [0, *gains["gain"]], name="of the positives"),
+                Series(
+                    "line",
+                    [0, *shares],
+                    [0, *gains["gain"] - gains["separation"]],
+                    "faint",
+                    "of the negatives",
+                ),
+                Series("line", *gap, "second", "KS"),
+            ],
+        ),
+        Chart(
+            "Lift",
+            f"Positives are {tenth['lift']:.1f} times as common in the top 10% as in all rows.",
+            _share(across),
+            Axis("lift"),
+            [Series("line", [0, 1], [1, 1], "guide"), Series("line", shares, gains["lift"])],
+        ),
+    ]
+
+
 def _calibration_chart(table: pd.DataFrame, *, is_binary: bool) -> Chart:
     points = table["predicted"], table["observed"]
     reach = 0.0, min(1.0, 1.1 * float(np.max(points)) + 1e-6)

@@ -32,6 +32,7 @@ _NAMES = {
     "hist_booster": "histogram booster",
     "gbdt": "gradient boosting",
     "gbdt_linear": "linear model on boosted leaves",
+    "additive": "additive model",
     "mlp": "neural network",
     "gaussian_process": "Gaussian process",
     "linear": "linear model",
@@ -72,9 +73,12 @@ def render_page(fitted: FittedModel, tables: figures.Tables, *, on_test_rows: bo
             threshold = results.combinations[results.selected].decision.threshold
             context["performance_charts"] = figures.class_charts(tables, name_of, threshold)
             context["confusion"] = _commonest_classes(tables["confusion"])
+            if "gains" in tables:
+                context["gain_charts"] = figures.gain_charts(tables["gains"])
         scorer = built_in_scorer(fitted.metric)
         is_own = scorer.needs != "label" if scorer else False
         context["importance_metric"] = metric if is_own else "error"
+        context["segment_metric"] = metric if scorer or not on_test_rows else "score"
         context["effects"] = _effects(fitted, tables["effects"], name_of)
     if "learning_curve" in tables:
         context["learning_chart"] = figures.learning_chart(tables["learning_curve"])
@@ -120,6 +124,10 @@ def _answer(fitted: FittedModel, board: pd.DataFrame) -> dict[str, Any]:
         "n_members": len(results.members_of([results.selected])),
         "makeup": makeup,
         "class_counts": counts,
+        "constraints": {
+            column.name: (column.direction > 0) == bool(fitted.target.positive)
+            for column in fitted.schema.constrained
+        },
         "name_of": lambda label: names.get(label, ""),
         "threshold": results.combinations[results.selected].decision.threshold,
     }

@@ -97,6 +97,33 @@ def profile_as_text(profile: pd.DataFrame) -> str:
     return "\n".join([*aligned(rows, "<<>><"), *repeats])
 
 
+def drift_as_text(columns: pd.DataFrame, top: int) -> str:
+    """Within 80 columns."""
+    rows = [["  column", "distance", "importance", "change"]]
+    for name, row in columns.head(top).iterrows():
+        change = {
+            "missing share": f"missing {row['missing_before']:.0%} to {row['missing_now']:.0%}",
+            "new categories": f"new: {row['new_categories']}",
+        }.get(
+            row["change"],
+            f"mean {value_text(row['mean_before'])} to {value_text(row['mean_now'])}"
+            if pd.notna(row["mean_now"])
+            else "values",
+        )
+        label = ("* " if row["drifted"] else "  ") + shortened(str(name), 22)
+        rows.append(
+            [
+                label,
+                f"{row['distance']:.3f}",
+                f"{row['importance']:.0%}",
+                shortened(change, 32) * row["drifted"],
+            ]
+        )
+    count = columns["drifted"].sum()
+    verdict = f"* {count} of {len(columns)} columns drifted." if count else "No column has drifted."
+    return "\n".join([*aligned(rows, "<>><"), verdict])
+
+
 def value_text(value: object) -> str:
     """A cell's value, to about three digits."""
     if isinstance(value, pd.Timestamp):

@@ -87,6 +87,7 @@ def fit_split(
         stop=stop,
         wants_out_of_bag=out_of_bag,
         structure=table.structure,
+        directions=preparation.directions(problem.features.columns),
     )
     fitted = config.spec.fit(training, config.learner_settings)
     pipeline = Pipeline(
@@ -111,6 +112,8 @@ def _trend(
     targets, features = problem.targets, problem.features
     order = targets.structure.times
     if order is None or len(targets.classes) or not config.feature_settings.detrend:
+        return None
+    if (clock := features.columns.clock) is not None and features.columns.is_constrained[clock]:
         return None
 
     def fit() -> tuple[Trend, Floats] | None:

@@ -61,6 +61,11 @@ class Options:
         if self.max_latency_ms and self.ensemble == "multilayer":
             raise InputError("max_latency_ms cannot thin a second layer. Choose another ensemble.")
 
+    def for_constraints(self) -> "Options":
+        if self.ensemble == "multilayer":
+            raise InputError("A second layer cannot promise monotone. Choose another ensemble.")
+        return replace(self, space=self.space.for_constraints())
+
     @property
     def budget(self) -> float:
         return self.time_budget or (math.inf if self.max_trials else DEFAULT_TIME_BUDGET)

@@ -25,7 +25,9 @@ def identify(data: Dataset, options: Options, scorer: Scorer) -> dict[str, Any]:
         data.rows, targets.strata, _ROWS_TO_PROBE, np.random.default_rng(0)
     )
     score = check_scorer(scorer, targets.take(rows))
+    directions = [(each.name, each.direction) for each in data.schema.constrained]
     return {
+        "monotone": _digest(directions) if directions else None,
         "data": _digest(*table.numbers, *table.dates, *table.categories, *terms, data.n_validation),
         "columns": _digest([(each.name, each.kind, each.levels) for each in data.schema.columns]),
         "target": _digest(
@@ -81,3 +83,11 @@ def _digest(*parts: object) -> str:
         else:
             digest.update(repr(part).encode(errors="replace"))
     return digest.hexdigest()
+
+
+def fingerprint(data: Dataset) -> str:
+    table, names = data.table, [(each.name, each.levels) for each in data.schema.used]
+    terms = [] if table.terms is None else [table.terms.data, table.terms.indices]
+    return _digest(
+        names, *table.numbers, *table.dates, *table.categories, *terms, data.targets.values
+    )[:16]

@@ -56,7 +56,9 @@ def choose_scale(data: Dataset, options: Options, memory: MemoryBudget, n_slots:
     n_folds = affordable_folds(n_rows, task, n_fits)
     if data.targets.structure.times is not None:
         n_folds = min(n_folds, _MOST_FOLDS_IN_TIME)
-    may_stack = options.ensemble == "auto" and not options.max_latency_ms
+    may_stack = (
+        options.ensemble == "auto" and not options.max_latency_ms and not data.schema.constrained
+    )
     has_room = n_rows >= _FEWEST_ROWS_FOR_A_LAYER and n_folds >= 5 and options.cv is None
     has_second_layer = options.ensemble == "multilayer" or (may_stack and has_room)
     n_folds = max(n_folds, 3) if has_second_layer else n_folds

@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from automl._core.deadline import Deadline
 from automl._core.errors import warn
 from automl._core.memory import MemoryBudget, size_of
+from automl._core.version import VERSION
 from automl.data.dataset import Dataset
 from automl.diagnostics.baseline import baseline_predictions, baseline_score
 from automl.diagnostics.data_checks import check_duplicates, check_leaks, has_skill
@@ -23,6 +25,7 @@ from automl.metrics.scorers import Scorer
 from automl.model.fitted import FitMetadata, FittedModel
 from automl.model.quantiles import ErrorModel, fit_error_model, ranked
 from automl.model.results import Results
+from automl.model.summary import TableSummary
 from automl.report.progress import Display, search_status
 from automl.report.summary import COMPILING, describe_choice, describe_problem, describe_validation
 from automl.search.backends.workers import Workers, count_slots
@@ -37,7 +40,7 @@ from automl.training.ensembling import FinalModels, build_final_models
 from automl.training.latency import Latency
 from automl.training.options import Options, choose_scorer
 from automl.training.retraining import retrain
-from automl.training.run_identity import identify, upgraded_identity
+from automl.training.run_identity import fingerprint, identify, upgraded_identity
 from automl.training.second_layer import (
     SecondLayerSearch,
     second_layer_strategy,
@@ -60,6 +63,8 @@ def run(
     data, options = with_folds(data, options)
     data, scorer = examine_metric(data, choose_scorer(options.metric, data))
     n_rows = data.table.n_rows - data.n_validation
+    if data.schema.constrained:
+        options = options.for_constraints()
     kinds = kinds_to_build(options.ensemble, scorer, data.targets)
     n_slots = count_slots(options.n_jobs)
     memory = MemoryBudget.for_run(size_of(data.table), options.budget, n_slots)
@@ -73,6 +78,9 @@ def run(
         stages.compile()
         data, rows, problem = set_up_problem(data, options, scorer, scale, memory)
         stages.check_data(data, problem)
+        amounts = data.targets.totals(np.ones((data.table.n_rows, 1)))[:, 0]
+        training_rows = data.rows[data.rows < data.table.n_rows - data.n_validation]
+        summary = TableSummary.of(data.schema, data.table, training_rows, amounts)
         search = stages.first_layer(problem, scale, folder)
         upper = stages.second_layer(problem, search) if scale.has_second_layer else None
         final, error_model = stages.build_ensembles(data, problem, search, upper, kinds)
@@ -82,7 +90,7 @@ def run(
     columns, binner = problem.features.columns, problem.features.binner
     assert binner is not None
     parts = data.schema, data.target, binner, results, error_model
-    fitted = FittedModel(*parts, scorer.name, scorer.greater_is_better, metadata)
+    fitted = FittedModel(*parts, scorer.name, scorer.greater_is_better, metadata, summary)
     configs = search.history.configs | (upper.history.configs if upper else {})
     # Without its caches, which would stay in memory for as long as the model.
     problem = replace(problem, features=Features(columns, binner, room=0))
@@ -109,14 +117,16 @@ class _Stages:
     n_slots: int
     was_interrupted: bool = False
     seconds_preparing: float = 0.0
+    fingerprint: str = ""
 
     def compile(self) -> None:
-        exact = self.options.space.may_split_exactly
-        self.deadline.postpone(warm_up(lambda: self.display.say(COMPILING), exact=exact))
+        space, announce = self.options.space, partial(self.display.say, COMPILING)
+        self.deadline.postpone(warm_up(announce, space.dimensions, exact=space.may_split_exactly))
 
     def check_data(self, data: Dataset, problem: Problem) -> None:
         for line in describe_problem(data, problem.scorer, problem.plan):
             self.display.say(line)
+        self.fingerprint = fingerprint(data)
         check_leaks(data)
         check_duplicates(data)
         if data.targets.structure.is_plain and not problem.plan.is_given:
@@ -232,6 +242,9 @@ class _Stages:
             max_latency_ms=options.max_latency_ms,
             seed=problem.seed,
             n_jobs=int(options.n_jobs or 1),
+            date=date.today().isoformat(),
+            version=VERSION,
+            fingerprint=self.fingerprint,
         )
 
     def _search(

@@ -10,7 +10,7 @@ from automl._core.jit import kernel
 
 @pytest.mark.parametrize(
     ("edited", "is_compiled"),
-    [("learners/trees/histograms.py", True), ("_core/simd.py", True), ("cli.py", False)],
+    [("learners/trees/histograms.py", True), ("_core/simd.py", True), ("cli/options.py", False)],
 )
 def test_the_cache_follows_every_compiled_source(tmp_path, monkeypatch, edited, is_compiled):
     before = kernel_cache.cache_folder()

@@ -109,12 +109,13 @@ def fit_hist_booster(
 ) -> FitResult:
     # A compact copy of the rows costs less than one tree and makes every pass over them dense.
     rows = np.concatenate([training.rows, training.validation_rows])
-    objective, base, unit = _objective(
+    objective, base, unit = start_objective(
         training, settings, take(training.target, rows), take(training.weights, rows)
     )
-    counts_columns = isinstance(settings.max_features, Integral)  # a bundle would count as one
+    # A bundle would count as one column, and has no direction.
+    is_unbundled = isinstance(settings.max_features, Integral) or training.directions is not None
     table = bundle(
-        take(training.inputs, rows), None if counts_columns else settings.max_conflict_rate
+        take(training.inputs, rows), None if is_unbundled else settings.max_conflict_rate
     )
     del rows
 
@@ -125,7 +126,12 @@ def fit_hist_booster(
         training.n_threads - 1, n_rows * shape.features_per_tree // CELLS_WORTH_A_HELPER
     )
     grower = Grower.allocate(
-        table, n_rows, shape, n_helpers, random_state(np.random.default_rng(training.seed))
+        table,
+        n_rows,
+        shape,
+        n_helpers,
+        random_state(np.random.default_rng(training.seed)),
+        training.directions,
     )
     with helping(grower.pool, grower.layout, grower.samples):
         trees, gains, counts = _run_rounds(training, settings, objective, grower, round_settings)
@@ -140,8 +146,8 @@ def fit_hist_booster(
     return FitResult(best, importances.astype(float), None, n_rounds, tuple(others), best_settings)
 
 
-def _objective(
-    training: TrainingData, settings: GBDTSettings, target: Floats, weights: Floats
+def start_objective(
+    training: TrainingData, settings: Any, target: Floats, weights: Floats
 ) -> tuple[Objective, Floats, float]:
     """The objective before any tree, the best constant scores, and the unit that trees work in."""
     known, known_weights = target[: len(training.rows)], weights[: len(training.rows)]
@@ -171,7 +177,7 @@ def _objective(
     probabilities = for_every_row(softmax(start) if loss == losses.SOFTMAX else start[:0])
     objective = Objective(
         loss,
-        value_loss.quantile or float(settings.quantile),
+        value_loss.quantile or float(getattr(settings, "quantile", 0.5)),
         target,
         weights,
         for_every_row(start),
@@ -284,9 +290,10 @@ SPECS = [
         "hist_booster",
         HistBoosterSettings,
         fit_hist_booster,
+        monotone_settings={"growth": "leafwise"},
         rank=0,
         warm_up={"n_estimators": 1},
         **_BOOSTER,
     ),
-    LearnerSpec("gbdt", GBDTSettings, fit_gbdt, rank=4, **_BOOSTER),
+    LearnerSpec("gbdt", GBDTSettings, fit_gbdt, monotone_settings={}, rank=4, **_BOOSTER),
 ]

@@ -26,11 +26,9 @@ from automl.learners.gaussian.evidence import Evidence, Learned, Prior
 from automl.learners.linear.objectives import Loss, deviance, minimise
 from automl.learners.neural.embeddings import N_KNOTS, find_knots, softly_clipped
 from automl.learners.spec import Cost, LearnerSpec, Workload
-from automl.learners.value_losses import ValueLoss
-from automl.metrics.scorers import TWEEDIE_POWER
+from automl.learners.value_losses import MEAN_LOSSES, MeanLossSettings, ValueLoss
 from automl.tasks import Link, apply_link
 
-_LOSSES = ("squared_error", "poisson", "gamma", "tweedie")
 _ROWS_PER_POINT = 3
 _JITTER, _ROUNDING = 1e-4, 1e-6
 _MOST_ITERATIONS = 30
@@ -39,9 +37,7 @@ _ROWS_PER_PRODUCT = 1024
 
 
 @parameters
-class GaussianProcessSettings:
-    loss: Annotated[str, one_of(*_LOSSES)] = "squared_error"
-    power: Annotated[float, TWEEDIE_POWER] = 1.5
+class GaussianProcessSettings(MeanLossSettings):
     kernel: Annotated[Kernel, one_of(*get_args(Kernel))] = "matern"
     n_inducing: Count = 600  # at most half the rows
     scale_spread: Positive = 1.0  # of the logarithms of the features' scales, under the prior
@@ -197,7 +193,7 @@ SPECS = [
         cost=Cost(_nanoseconds, _n_bytes, useful_share=1.0),
         effort={"n_inducing": 0.6},
         n_useful_copies=3,
-        losses=_LOSSES,
+        losses=MEAN_LOSSES,
         rank=12,
     )
 ]

@@ -77,10 +77,10 @@ def fit_linear(training: TrainingData, settings: LinearSettings) -> FitResult:
     matrix, weights = take(training.inputs, training.rows), training.weights[training.rows]
     value_loss = ValueLoss.of(settings, training.task)
     target, centre, unit = value_loss.standardise(training, training.target[training.rows])
-    is_plain = not (value_loss.power or value_loss.quantile)
+    is_plain = not (value_loss.power or value_loss.quantile) and training.directions is None
     l1 = settings.alpha * settings.l1_ratio
     limits = solvers.Settings(
-        l1, settings.alpha - l1, settings.max_iter, settings.tol, training.stop
+        l1, settings.alpha - l1, settings.max_iter, settings.tol, training.stop, training.directions
     )
 
     def loss_of(rows: Integers | slice) -> Loss:
@@ -178,6 +178,7 @@ SPECS = [
         cost=_COST,
         losses=LOSSES,
         n_useful_copies=1,
+        monotone_settings={"select_features": False, "solver": "auto"},
         rank=5,
     )
 ]

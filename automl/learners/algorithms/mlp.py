@@ -33,6 +33,7 @@ from automl.learners.neural.embeddings import (
     softly_clipped,
 )
 from automl.learners.neural.layers import ACTIVATIONS, TILE_ROWS, apply_layer, padded
+from automl.learners.neural.monotone import constrained
 from automl.learners.neural.network import Examples, Network
 from automl.learners.spec import Cost, LearnerSpec, Workload
 from automl.learners.value_losses import LOSSES, LossSettings, ValueLoss
@@ -146,6 +147,8 @@ def fit_mlp(training: TrainingData, settings: MLPSettings) -> FitResult:
         embedding_rate=settings.embedding_rate,
         memory=_AVERAGED * settings.n_steps(len(inputs)),
     )
+    if training.directions is not None:
+        net = constrained(net, training.directions, embedded)
 
     def as_it_stands() -> Perceptron:
         layers = net.export()
@@ -229,6 +232,7 @@ SPECS = [
         cost=Cost(_nanoseconds, typical=3.0, useful_share=0.15),
         losses=LOSSES,
         effort={"n_epochs": 1.0, "max_steps": 1.0},
+        monotone_settings={"activation": "relu"},
         rank=1,
         warm_up={"n_epochs": 1, "width": 1},
     )

@@ -170,4 +170,6 @@ def cart_bytes(work: Workload) -> float:
 
 
 _COST = Cost(cart_nanoseconds, cart_bytes, typical=0.2)
-SPECS = [LearnerSpec("tree", TreeSettings, fit_tree, cost=_COST, rank=10, warm_up={})]
+SPECS = [
+    LearnerSpec("tree", TreeSettings, fit_tree, cost=_COST, n_useful_copies=1, rank=10, warm_up={})
+]

@@ -30,21 +30,27 @@ class Settings(NamedTuple):
     max_iter: int
     tol: float
     stop: StopSignal
+    directions: Integers | None = None  # the sign that each coefficient must have, or 0
+
+    @property
+    def has_two_parts(self) -> bool:
+        return bool(self.l1) or self.directions is not None
 
 
 def quasi_newton(matrix: Any, loss: Loss, settings: Settings) -> Solution:
     """L-BFGS in coordinates where the features are centred and equally curved.
 
     For L1, each coefficient is the difference of two parts that cannot be negative. That makes
-    the penalty smooth, and the optimiser's bounds give exact zeros. `matrix` may be sparse.
+    the penalty smooth, and the optimiser's bounds give exact zeros. A coefficient with a sign
+    lacks one of the parts. `matrix` may be sparse.
     """
     n_outputs, n_features = loss.n_outputs, matrix.shape[1]
     centres, rescale = _preconditioner(matrix, loss, settings)
-    n_parts, size = 2 if settings.l1 else 1, n_outputs * n_features
+    n_parts, size = 2 if settings.has_two_parts else 1, n_outputs * n_features
 
     def unpack(parameters: Floats) -> tuple[Floats, Floats, Floats]:
         parts = rescale(parameters[: n_parts * size].reshape(n_parts, n_outputs, n_features))
-        coefficients = parts[0] - parts[1] if settings.l1 else parts[0]
+        coefficients = parts[0] - parts[1] if settings.has_two_parts else parts[0]
         return parts, coefficients, parameters[n_parts * size :] - coefficients @ centres
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
@@ -55,14 +61,14 @@ def quasi_newton(matrix: Any, loss: Loss, settings: Settings) -> Solution:
         totals = slopes.sum(axis=1)
         gradient = slopes.astype(matrix.dtype, copy=False) @ matrix - totals[:, None] * centres
         gradient += settings.l2 * coefficients
-        if settings.l1:
+        if settings.has_two_parts:
             gradient = np.stack([settings.l1 + gradient, settings.l1 - gradient])
         value += (
             settings.l2 * float(np.vdot(coefficients, coefficients)) / 2 + settings.l1 * parts.sum()
         )
         return value, np.append(rescale(gradient), totals)
 
-    start, n_bounded = np.zeros(n_parts * size + n_outputs), 2 * size if settings.l1 else 0
+    start, n_bounded = np.zeros(n_parts * size + n_outputs), 2 * size * settings.has_two_parts
     solution, n_iter = minimise(
         objective, start, n_bounded, settings.stop, max_iter=settings.max_iter, tol=settings.tol
     )
@@ -78,7 +84,7 @@ def _preconditioner(
     curvature = loss.curvature / (4 * loss.n_outputs)
     if not isinstance(matrix, np.ndarray):
         variances = np.asarray(matrix.power(2).mean(axis=0)).ravel() - centres**2
-    elif settings.l1 or len(centres) > _MOST_FEATURES_TO_WHITEN:
+    elif settings.has_two_parts or len(centres) > _MOST_FEATURES_TO_WHITEN:
         variances = matrix.var(axis=0)
     else:
         sample = matrix[:: len(matrix) // _ROWS_TO_WHITEN_BY + 1] - centres.astype(matrix.dtype)
@@ -89,6 +95,8 @@ def _preconditioner(
         return centres, lambda coefficients: coefficients @ whitening
     bends = curvature * variances + settings.l2
     scales = 1 / np.sqrt(np.where(bends > 0, bends, 1.0))
+    if (signs := settings.directions) is not None:
+        scales = scales * np.array([signs >= 0, signs <= 0])[:, None]
     return centres, lambda coefficients: coefficients * scales
 
 

@@ -60,6 +60,8 @@ class Network(NamedTuple):
     bends: Singles
     slopes: Singles
     curves: Singles
+    lowest: Singles  # these two limit each parameter, and are empty if none is limited
+    highest: Singles
 
     @staticmethod
     def start(
@@ -104,6 +106,8 @@ class Network(NamedTuple):
             bends=np.empty(room, np.float32),
             slopes=np.empty(room, np.float32),
             curves=np.empty(len(increments), np.float32),
+            lowest=np.empty(0, np.float32),
+            highest=np.empty(0, np.float32),
         )
 
     def export(self) -> tuple[Singles, tuple[Singles, ...], tuple[Singles, ...]]:
@@ -237,6 +241,8 @@ def _adam(network: Network, rate: np.float32, n_steps: float) -> None:
     for i in range(len(parameters)):
         pull = network.rates[i] * means[i] / (np.sqrt(squares[i]) + np.float32(_EPSILON))
         parameters[i] -= size * pull + rate * network.decays[i] * parameters[i]
+    for i in range(len(network.lowest)):
+        parameters[i] = min(max(parameters[i], network.lowest[i]), network.highest[i])
     averages, novelty = network.averages, np.float32(1 / max(min(network.memory, n_steps), 1))
     for i in range(len(parameters)):
         averages[i] += novelty * (parameters[i] - averages[i])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from automl._core import simd
-from automl._core.arrays import AnyArray, Codes, Floats, Rows, Singles
+from automl._core.arrays import AnyArray, Codes, Floats, Integers, Rows, Singles
 from automl._core.errors import InputError
 from automl._core.jit import inlined, routine
 from automl.features.binning import MISSING
@@ -73,7 +73,12 @@ class Grower(NamedTuple):
 
     @staticmethod
     def allocate(
-        table: Bundled, n_training_rows: int, shape: Shape, n_helpers: int, random: RandomState
+        table: Bundled,
+        n_training_rows: int,
+        shape: Shape,
+        n_helpers: int,
+        random: RandomState,
+        directions: Integers | None,
     ) -> Grower:
         n_features, most_codes = len(table.codes), int(table.n_codes.max())
         training_codes = table.codes[:, :n_training_rows]
@@ -109,6 +114,7 @@ class Grower(NamedTuple):
                 table.kinds,
                 has_missing,
                 table.member_ends,
+                np.zeros(0, np.int64) if directions is None else directions,
             ),
             category_keys=np.empty(most_codes),
             ranked_categories=np.empty(most_codes, np.uint32),

@@ -42,6 +42,7 @@ class Layout(NamedTuple):
     kinds: Integers
     has_missing: Flags  # of numbers only
     member_ends: Integers  # for each code of a bundle, the last code of the same member
+    directions: Integers  # empty unless some are constrained
 
 
 class Samples(NamedTuple):

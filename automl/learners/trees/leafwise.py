@@ -71,22 +71,27 @@ def _choose_split(grower: Grower, index: int, rules: SplitRules) -> None:
     draw_positions(grower.positions, shape.features_per_node, grower.random)
     positions = grower.positions[: shape.features_per_node]
     scans_all = len(positions) == len(layout.features) and not shape.random_thresholds
+    scans_all &= not len(layout.directions)
     if scans_all:
         cell = gains.best_cell(histogram, 0, int(layout.starts[len(positions)]), totals, rules)
-        _consider(leaf, histogram, cell, totals, rules)
+        _consider(leaf, histogram, cell, totals, rules, 0)
         if not shape.category_sets:
             return
     for position in positions:
         feature = layout.features[position]
         first, last = int(layout.starts[position]), int(layout.starts[position + 1])
+        direction = layout.directions[feature] if len(layout.directions) else 0
         if shape.random_thresholds:
             row = grower.samples.order[leaf["start"] + random_below(grower.random, totals["count"])]
             cell = random_cell(layout, position, grower.samples.codes[row], grower.random)
             for each in range(cell, last, layout.n_codes[feature]):  # missing left, then right
-                _consider(leaf, histogram, each, totals, rules)
+                _consider(leaf, histogram, each, totals, rules, direction * (each > first))
+        elif direction:
+            for each in range(first, last):  # the first only tells missing values apart
+                _consider(leaf, histogram, each, totals, rules, direction * (each > first))
         elif not scans_all:
             best = gains.best_cell(histogram, first, last, totals, rules)
-            _consider(leaf, histogram, best, totals, rules)
+            _consider(leaf, histogram, best, totals, rules, 0)
         has_sets = shape.category_sets and layout.kinds[feature] == CATEGORY
         if has_sets and last - first > _MOST_CODES_WITHOUT_SETS:
             cells, ranked = histogram[first:last], grower.ranked_categories
@@ -98,11 +103,15 @@ def _choose_split(grower: Grower, index: int, rules: SplitRules) -> None:
 
 
 @routine
-def _consider(leaf: Any, histogram: AnyArray, cell: int, totals: Any, rules: SplitRules) -> None:
+def _consider(
+    leaf: Any, histogram: AnyArray, cell: int, totals: Any, rules: SplitRules, direction: int
+) -> None:
     if cell >= 0:
         left = histogram[cell]
         gradient, hessian = np.int64(left["gradient"]), np.int64(left["hessian"])
         count = np.int64(left["count"])
+        if direction * (gradient * totals["hessian"] - totals["gradient"] * hessian) < 0:
+            return  # a higher gradient gives a lower value
         gain = gains.gain(gradient, hessian, count, totals, rules, rules.l2)
         if gain > leaf["gain"]:
             leaf["gain"], leaf["cell"], leaf["set_start"], leaf["set_end"] = gain, cell, 0, 0

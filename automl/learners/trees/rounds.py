@@ -9,11 +9,12 @@ import numpy as np
 from automl._core.arrays import Floats, Integers, Rows, Singles
 from automl._core.jit import inlined, kernel, routine
 from automl.learners.trees import losses
-from automl.learners.trees.gains import SplitRules
+from automl.learners.trees.gains import MAX_SET_SIZE, SplitRules
 from automl.learners.trees.grower import Grower
 from automl.learners.trees.histograms import choose_scales
 from automl.learners.trees.leafwise import grow_by_leaves
 from automl.learners.trees.losses import HUBER, QUANTILE, SOFTMAX, Objective, weighted_quantile
+from automl.learners.trees.monotone import order_leaves
 from automl.learners.trees.nodes import Trees
 from automl.learners.trees.sampling import N_SIZE_BUCKETS, draw_in_order, draw_one_side
 from automl.learners.trees.symmetric import grow_by_levels
@@ -47,6 +48,7 @@ class Scratch(NamedTuple):
     buckets: Rows
     residuals: Floats
     residual_weights: Floats
+    sides: Integers
 
     @staticmethod
     def allocate(objective: Objective, grower: Grower, settings: RoundSettings) -> Scratch:
@@ -62,6 +64,7 @@ class Scratch(NamedTuple):
             np.empty(N_SIZE_BUCKETS, np.uint32),
             np.empty(n_training_rows),
             np.empty(n_training_rows),
+            np.empty(grower.shape.max_leaves * (MAX_SET_SIZE + 1), np.int64),
         )
 
 
@@ -115,6 +118,13 @@ def boost(
                 gradients, hessians = grower.samples.gradients, grower.samples.hessians
                 losses.differentiate(objective, output, delta, scratch.weights, gradients, hessians)
             _write_values(objective, grower, settings, scratch, delta, values[:n_leaves], k)
+            order_leaves(
+                nodes[:n_nodes],
+                values[:n_leaves],
+                scratch.leaf_sums,
+                grower.layout.directions,
+                scratch.sides,
+            )
             scores = objective.scores[output]
             for row in range(n_rows):
                 scores[row] += values[scratch.leaves[row], k]

@@ -42,3 +42,22 @@ for (const table of document.querySelectorAll("table.sortable")) {
     shown = Infinity;
   }
 }
+
+for (const form of document.querySelectorAll("#costs")) {
+  const thresholds = JSON.parse(form.dataset.thresholds);
+  const percent = (share) => `${Math.round(100 * share)}%`;
+  const answer = () => {
+    const [miss, alarm] = [form.miss.valueAsNumber, form.alarm.valueAsNumber];
+    const best = alarm / (alarm + miss);
+    const distance = (row) => Math.abs(row[0] - best);
+    const [, called, found, right] = thresholds.reduce((a, b) => (distance(b) < distance(a) ? b : a));
+    form.querySelector("output").textContent =
+      miss > 0 && alarm > 0
+        ? `Call a row from ${best.toPrecision(2)}: that is about ${percent(called)} of the rows and ` +
+          `${percent(found)} of the positives, and ${percent(right)} of the calls are right.`
+        : "";
+  };
+  form.addEventListener("input", answer);
+  form.hidden = false;
+  answer();
+}

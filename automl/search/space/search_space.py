@@ -12,7 +12,7 @@ from typing import Any
 
 from optuna import Trial
 
-from automl._core.errors import InputError, listed, unknown_name
+from automl._core.errors import InputError, listed, unknown_name, warn
 from automl._core.settings import allowed_values
 from automl.features.preparation import FeatureSettings
 from automl.learners.registry import ALGORITHMS
@@ -21,6 +21,7 @@ from automl.metrics.deviance import POWERS
 from automl.search.space.config import Config
 from automl.search.space.dimensions import FACTS, Choices, Dimension, Range, read_dimension
 
+_MIX_FEATURES = {"pca", "drop_collinear"}
 _TRANSFORMS: dict[object, str] = {"logarithmic_error": "log1p", "relative_error": "log"}
 
 
@@ -46,6 +47,26 @@ class Space:
             raise InputError(f"None of the algorithms {listed(self.dimensions)} does {task}.")
         return replace(self, dimensions=able)
 
+    def for_constraints(self) -> Space:
+        """Only the learners that can be monotone, with the settings that this takes."""
+        able = [name for name, each in ALGORITHMS.items() if each.monotone_settings is not None]
+        dimensions = {}
+        for name in filter(able.__contains__, self.dimensions):
+            own = dict(self.dimensions[name])
+            fixed = dict.fromkeys(_MIX_FEATURES & own.keys()) | dict(
+                ALGORITHMS[name].monotone_settings or {}
+            )
+            dimensions[name] = own | {
+                key: Choices(when={}, values=(each,)) for key, each in fixed.items()
+            }
+        if not dimensions:
+            raise InputError(
+                f"{listed(self.dimensions)} cannot promise monotone. {listed(able)} can."
+            )
+        if unable := [name for name in self.named if name not in able]:
+            warn(f"{listed(unable)} cannot promise monotone, and is left out.")
+        return replace(self, dimensions=dimensions)
+
     def suggest(self, trial: Trial, facts: Mapping[str, object]) -> Config:
         algorithm = trial.suggest_categorical("algorithm", list(self.dimensions))
         params: dict[str, Any] = {}
@@ -63,7 +84,7 @@ class Space:
         return all(
             name in own and own[name].nearest(value) == [value]
             for name, value in values.items()
-            if value is not None
+            if value is not None and name != "crosses"  # a lone linear model has lost them
         )
 
     def range_of(self, algorithm: str, name: str) -> Range | None:
@@ -80,7 +101,7 @@ class Space:
         firsts = {config["algorithm"]: config for config in reversed(configs)}
         # Algorithms that were asked for, or that the portfolio does not know, get an early turn.
         configs[1:1] = [
-            firsts.get(name, {"algorithm": name})
+            firsts.get(name, packaged("openers").get(name, {"algorithm": name}))
             for name in self.dimensions
             if name in self.named or name not in firsts
         ]
@@ -145,6 +166,8 @@ def load_space(algorithms: Iterable[str] | None = None, overrides: Any = None) -
         if name not in ALGORITHMS:
             raise unknown_name("algorithm", name, ALGORITHMS)
         read[name] = read_dimensions(name, ALGORITHMS[name], overrides.get(name, {}))
+        if names == ["linear"] and "crosses" not in overrides.get(name, {}):
+            read[name].pop("crosses", None)  # they would take over the columns' own coefficients
     changes = tuple((name, key, read[name][key]) for name in overrides for key in overrides[name])
     return Space(
         {name: read[name] for name in ALGORITHMS if name in names}, tuple(names) * is_named, changes

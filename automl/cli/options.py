@@ -1,0 +1,58 @@
+"""What the commands share: their options, their input and their output."""
+
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+from typer import Argument, Option
+
+import automl
+from automl._core.errors import InputError
+from automl.io.writing import check_writable
+from automl.report.leaderboard import as_text
+from automl.report.summary import describe_expectation
+
+MODEL_FILE, REPORT_FILE = "model.automl", "report.html"
+
+ModelPath = Annotated[
+    Path, Argument(metavar="MODEL", help="A model file, or the folder that fit wrote.")
+]
+TablePath = Annotated[
+    Path, Argument(metavar="TABLE", help="A CSV, TSV, Excel or Parquet file; - reads a pipe.")
+]
+TestPath = Annotated[Path | None, Option(help="Rows with the target, to score the model on.")]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook, by name or number.")]
+HeaderRow = Annotated[int | None, Option(help="The row with the names, from 1; 0 if none.")]
+Encoding = Annotated[str | None, Option(help="Of a text file, such as cp1252. [default: detected]")]
+Decimal = Annotated[str | None, Option(help="The decimal mark, . or , where it is ambiguous.")]
+DateOrder = Annotated[str | None, Option(help="dmy, mdy or ymd, where dates are ambiguous.")]
+ColumnTypes = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=TYPE", help="number, category, date, text or ignore. May be repeated."),
+]
+TimeBudget = Annotated[float | None, Option(help="Seconds. [default: 60]")]
+MaxTrials = Annotated[int | None, Option(help="Alone, it makes the run repeatable.")]
+Jobs = Annotated[int, Option(help="Trials at once; -1 is one per core.")]
+Seed = Annotated[int, Option(help="The seed.")]
+Verbose = Annotated[bool, Option("--verbose/--quiet", help="Show progress.")]
+
+
+def load_model(path: Path) -> automl.Model:
+    model = automl.load(path / MODEL_FILE if path.is_dir() else path)
+    if not isinstance(model, automl.Model):
+        raise InputError(f"{path} is a forecaster, which only automl.load opens.")
+    return model
+
+
+def prepare_output(path: Path, suffixes: tuple[str, ...], inputs: list[Path]) -> None:
+    check_writable(path, inputs)
+    if path.suffix.lower() not in suffixes:
+        raise InputError(
+            f"This is written as {suffixes[0][1:].upper()}; name the file {path.stem}{suffixes[0]}."
+        )
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def print_leaderboard(model: automl.Model, board: pd.DataFrame, top: int = 12) -> None:
+    print(as_text(board, model.metric, top))
+    print(describe_expectation(model.expected_score, model.metric))
