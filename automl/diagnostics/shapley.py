@@ -11,6 +11,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from automl._core.arrays import Flags, Floats, Integers
 from automl.data.column import Column
@@ -18,7 +19,8 @@ from automl.data.mixing import differing, mixed, parts_of
 from automl.data.schema import Table
 from automl.model.fitted import FittedModel
 
-N_WALKS = 64
+N_WALKS, _N_CHEAP_WALKS = 64, 8
+_SUREST = 1e-4
 _CELLS_PER_BATCH = 2_000_000
 
 
@@ -109,5 +111,33 @@ class _Walks(NamedTuple):
         by_steps[walk, way, n_steps[walk, way, place]] = between.predict(fitted)[
             np.arange(len(walk)), self.outputs[walk]
         ]
-        changes = np.take_along_axis(np.diff(by_steps), (n_steps - 1).clip(min=0), axis=2) * is_step
-        return np.asarray(np.take_along_axis(changes, places, axis=2).mean(axis=1))
+        reached = np.take_along_axis(by_steps, np.pad(n_steps, [(0, 0), (0, 0), (1, 0)]), axis=2)
+        credits = _credited(reached, places)
+        if fitted.target.task.is_regression:
+            return credits
+        return credits + _correction(logit(reached.clip(_SUREST, 1 - _SUREST)), self.orders, places)
+
+
+def _credited(reached: Floats, places: Integers) -> Floats:
+    """From the predictions along each walk's ways to the mean change for each player."""
+    return np.asarray(np.take_along_axis(np.diff(reached), places, axis=2).mean(axis=1))
+
+
+def _correction(log_odds: Floats, orders: Integers, places: Integers) -> Floats:
+    """What the order of a walk adds to its error, as far as the sigmoid is the cause.
+
+    A model that is additive in log odds stands in as a control variate. It costs next to nothing
+    to walk in many more orders.
+    """
+    effects, starts = _credited(log_odds, places), log_odds[:, :1, :1]
+
+    def walked(orders: Integers, places: Integers) -> Floats:
+        steps = np.take_along_axis(effects[:, None], orders, axis=2)
+        return _credited(
+            expit(starts + np.pad(steps, [(0, 0), (0, 0), (1, 0)]).cumsum(axis=2)), places
+        )
+
+    # Each walk's own order is shuffled, so that their errors stay independent.
+    shuffles = _orders(_N_CHEAP_WALKS, orders.shape[2]).reshape(2 * _N_CHEAP_WALKS, -1)
+    others = orders[:, 0][:, shuffles], shuffles.argsort(axis=1).T[places[:, 0]].swapaxes(1, 2)
+    return walked(*others) - walked(orders, places)
