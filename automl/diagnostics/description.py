@@ -106,7 +106,9 @@ class _Fit(NamedTuple):
         scale += ", per unit of exposure" * bool(target.exposure) + ", beyond its trend" * bool(
             pipeline.trend
         )
-        return frame.assign(**{name: scores[:, 0] * (1 if target.positive else -1)}, scale=scale)
+        return frame.assign(
+            **{name: scores[:, 0] * (1 if target.positive else -1) + 0.0}, scale=scale
+        )
 
 
 def _coefficients(fit: _Fit) -> pd.DataFrame:

@@ -53,7 +53,9 @@ def drift(
     shifts["severity"] = shifts["distance"] / shifts["large"]
     worst = shifts.sort_values(["drifted", "severity"], ascending=False).drop_duplicates("column")
     worst = worst.sort_values(["drifted", "distance"], ascending=False).set_index("column")
-    worst = worst.assign(importance=_importance(fitted, summary))
+    worst = worst.assign(
+        importance=_importance(fitted, summary), change=worst["change"].where(worst["drifted"], "")
+    )
     details = pd.DataFrame(dict(_details(schema, before, now, cells))).T.infer_objects()
     return worst[["distance", "drifted", "importance", "change", "p_value"]].join(details)
 
