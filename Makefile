@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format wheel-check floor-check
+.PHONY: demo test lint format bounds-check wheel-check floor-check
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -19,6 +19,10 @@ lint: $(VENV)/installed-dev
 format: $(VENV)/installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# Runs the kernels' tests with a check on every index, which compiles them all again.
+bounds-check: $(VENV)/installed-dev
+	bash .ci/check-bounds $(BIN)/python
 
 # Builds the wheel, installs it in a new environment and uses it from outside the checkout.
 wheel-check: $(VENV)/installed-dev

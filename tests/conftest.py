@@ -12,10 +12,6 @@ def pytest_configure():
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.name != "test_bounds.py")  # the longest goes first
-
-
 @pytest.fixture(scope="session", params=TASKS)
 def fitted(request):
     """A task, and a model of every algorithm fitted on `mixed(task)`."""

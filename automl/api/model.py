@@ -34,7 +34,7 @@ from automl.model import archive, file
 from automl.model.fitted import FittedModel
 from automl.model.quantiles import is_enough
 from automl.model.summary import TableSummary
-from automl.parsing.spelling import Origin
+from automl.parsing.reader import Reader
 from automl.report.leaderboard import leaderboard
 from automl.report.progress import open_display
 from automl.report.summary import describe_choice
@@ -261,16 +261,13 @@ class Model:
 
     def with_threshold(self, threshold: float) -> Model:
         """A model that calls a row positive from this probability on."""
-        self._require(self._task.is_binary, "A threshold is for two classes")
-        PROPORTION.check("threshold", threshold)
-        results = self._fitted.results.with_threshold(float(threshold), self._scorer)
-        return Model(replace(self._fitted, results=results), self._run)
+        return self._with_threshold(threshold, has_costs=False)
 
     def with_costs(self, *, miss: float, false_alarm: float) -> Model:
         """A model with the threshold that costs least, if its two kinds of mistake cost so much."""
         POSITIVE.check("miss", miss)
         POSITIVE.check("false_alarm", false_alarm)
-        return self.with_threshold(false_alarm / (false_alarm + miss))
+        return self._with_threshold(false_alarm / (false_alarm + miss), has_costs=True)
 
     def with_positive_class(self, label: object) -> Model:
         """A model whose threshold and scores are about this class. It predicts the same labels."""
@@ -312,7 +309,10 @@ class Model:
         if (scorer := metric or self._scorer) is None:
             raise InputError(f"The metric {self.metric} is your own function; pass it as metric.")
         given = Roles(y, sample_weight, groups, time_order, exposure)._asdict() | {"cv": cv}
-        return Model(*refit(self._fitted, self._configs, X, given, scorer, verbose=verbose))
+        model = Model(*refit(self._fitted, self._configs, X, given, scorer, verbose=verbose))
+        if self._fitted.metadata.has_costs:
+            return model._with_threshold(self._decision.threshold, has_costs=True)
+        return model
 
     def save(self, path: FilePath) -> None:
         file.write(self._fitted, path)
@@ -354,6 +354,13 @@ class Model:
 
         return configs_of(self._fitted, self._run.configs if self._run else {})
 
+    def _with_threshold(self, threshold: float, *, has_costs: bool) -> Model:
+        self._require(self._task.is_binary, "A threshold is for two classes")
+        PROPORTION.check("threshold", threshold)
+        results = self._fitted.results.with_threshold(float(threshold), self._scorer)
+        metadata = replace(self._fitted.metadata, has_costs=has_costs)
+        return Model(replace(self._fitted, results=results, metadata=metadata), self._run)
+
     def _require(self, is_possible: bool, otherwise: str) -> None:
         if not is_possible:
             raise InputError(f"{otherwise}, but this model's task is {self.task}.")
@@ -378,9 +385,13 @@ class Model:
         return column.removed_from(source) if column else source
 
     def _cells(self, source: Source) -> pd.DataFrame:
-        """Under the model's names."""
+        """Under the model's names. A file's numbers become numbers."""
         frame = self._fitted.schema.as_frame(self._without_exposure(source))
-        return frame.reset_index(drop=True) if Origin.of(frame).is_untyped else frame
+        if not (reader := Reader(frame)).origin.is_untyped:
+            return frame
+        plain = (each for each in self._fitted.schema.of_kind("number") if not each.origin)
+        numbers = {each.name: each.values(frame[each.name], reader) for each in plain}
+        return frame.reset_index(drop=True).assign(**numbers)
 
     def _exposure_column(self, given: Any) -> ExposureColumn | None:
         if given is not None and not self._fitted.target.exposure:

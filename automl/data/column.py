@@ -101,6 +101,11 @@ class Column:
             _ANSWERS.get(key, key) if len(exact) <= 4 else key, len(self.levels) + 1
         )
 
+    def is_unknown(self, key: str) -> bool:
+        if self.order:
+            return bool(key) and _loose(key) not in self._places
+        return self.code_of(key) > len(self.levels)
+
     def category_codes(self, positions: Integers, keys: list[str]) -> Integers:
         """For what `factorise` gives."""
         return np.array([self.code_of(key) for key in keys], np.int32).take(positions)

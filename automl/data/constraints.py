@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from automl._core.errors import InputError, unknown_name
+from automl._core.errors import InputError, unknown_name, warn
 from automl.data.column import Column
 from automl.data.dataset import Dataset
 from automl.data.frames import find_name
@@ -36,8 +36,12 @@ def with_constraints(data: Dataset, monotone: Any) -> Dataset:
 
 
 def _check_order(column: Column) -> None:
+    if column.kind == "ignore":
+        warn(
+            f"{column.name!r} is ignored ({column.why_ignored}), so it has no effect to constrain."
+        )
     if column.kind == "text" or (column.kind == "category" and not column.order):
         raise InputError(
             f"{column.name!r} is read as {column.kind}, which has no order to be monotone in. "
-            "Make it a number, or an ordered pandas Categorical."
+            "Make it a number or, in a DataFrame, an ordered Categorical."
         )

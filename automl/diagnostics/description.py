@@ -22,6 +22,7 @@ from automl.learners.trees.nodes import LEFT, RIGHT
 from automl.model.fitted import FittedModel
 
 READABLE = ("additive", "linear", "tree")
+_UNITS = {"moment": " (seconds since 1970)", "place": " (place in its order, from 0)"}
 _ADVICE = (
     'For a model to read, fit with algorithms=["additive"], or with "linear" or "tree" and '
     'ensemble="none".'
@@ -101,6 +102,8 @@ class _Fit(NamedTuple):
             parts = [frame.assign(**{"class": label, name: own}) for label, own in by_class]
             return pd.concat(parts, ignore_index=True).assign(scale="softmax score")
         scale = f"log of {target.name}" if is_logarithmic else target.name
+        if pipeline.target_transform and (offset := pipeline.target_transform.offset):
+            scale = f"log of ({target.name} + {offset:.6g})"
         if task.is_binary:
             scale = f"log odds of {target.classes[target.positive]}"
         scale += ", per unit of exposure" * bool(target.exposure) + ", beyond its trend" * bool(
@@ -121,7 +124,10 @@ def _coefficients(fit: _Fit) -> pd.DataFrame:
         probes = step.transform(probes)
     scores = fit.predictor.scores(probes)
     scores[1:] -= scores[0]
-    terms = [(features[at], features[at].name) for at in filler.numbers]
+    terms = [
+        (each, each.name + _UNITS.get(each.holds, ""))
+        for each in (features[at] for at in filler.numbers)
+    ]
     for at, level in zip(filler.indicated, filler.levels, strict=True):
         feature = features[at]
         label = feature.column.levels[int(level) - 1] if feature.column and level > 0 else "missing"

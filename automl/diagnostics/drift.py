@@ -22,12 +22,11 @@ from automl.data.schema import Schema, Table
 from automl.diagnostics.profile import is_private
 from automl.diagnostics.shapley import players_of
 from automl.model.fitted import FittedModel
-from automl.model.summary import MISSING_CELL, NEW_CELL, Histograms, TableSummary
+from automl.model.summary import MISSING_CELL, NEW_CELL, Histograms, TableSummary, deviations
 from automl.parsing.cells import count_keys
 
 _FALSE_ALARMS = 0.01  # the chance of any flag on rows of the same kind, at most
 _LARGE, _LARGE_FOR_A_SHARE = 0.1, 0.05
-_SHARE_PER_DEVIATION = 0.4  # of normal values, that a small shift of their mean moves past a point
 _FEWEST_EXPECTED, _MOST_NAMED = 5, 5
 
 
@@ -54,13 +53,15 @@ def drift(
     worst = shifts.sort_values(["drifted", "severity"], ascending=False).drop_duplicates("column")
     worst = worst.sort_values(["drifted", "distance"], ascending=False).set_index("column")
     worst = worst.assign(
-        importance=_importance(fitted, summary), change=worst["change"].where(worst["drifted"], "")
+        importance=_importance(fitted, fitted.summary or summary, table),
+        change=worst["change"].where(worst["drifted"], ""),
     )
     details = pd.DataFrame(dict(_details(schema, before, now, cells))).T.infer_objects()
     return worst[["distance", "drifted", "importance", "change", "p_value"]].join(details)
 
 
 def _shifts(schema: Schema, before: Histograms, now: Histograms) -> Iterator[_Shift]:
+    spreads = deviations(before.means, np.maximum(before.variances, now.variances))
     for at, column in enumerate([*schema.numbers, *schema.dates]):
         old, new = before.bins[at], now.bins[at]
         yield _of_a_share(column, "missing share", old, new, MISSING_CELL)
@@ -71,12 +72,10 @@ def _shifts(schema: Schema, before: Histograms, now: Histograms) -> Iterator[_Sh
         root = np.sqrt(n_old * n_new / (n_old + n_new))
         gap = np.abs(old[1:].cumsum() / n_old - new[1:].cumsum() / n_new).max()
         yield _Shift(column.name, "values", gap, special.kolmogorov(root * gap))
-        if deviation := np.sqrt(max(before.variances[at], now.variances[at])):
-            moved = abs(now.means[at] - before.means[at]) / deviation
-            p_value = 2 * special.stdtr(max(min(n_old, n_new) - 1, 1), -root * moved)
-            yield _Shift(
-                column.name, "values", special.erf(_SHARE_PER_DEVIATION * moved / 1.128), p_value
-            )
+        moved = abs(now.means[at] - before.means[at]) / spreads[at]
+        p_value = 2 * special.stdtr(max(min(n_old, n_new) - 1, 1), -root * moved)
+        # The distance is that of two normal distributions so far apart.
+        yield _Shift(column.name, "values", 2 * special.ndtr(moved / 2) - 1, p_value)
     for column, old, new in zip(schema.categories, before.levels, now.levels, strict=True):
         yield _of_a_share(column, "missing share", old, new, MISSING_CELL)
         if new[NEW_CELL] * old.sum() > old[NEW_CELL] * new.sum():
@@ -117,27 +116,17 @@ def _of_levels(column: Column, old: Floats, new: Floats) -> _Shift:
 def _details(
     schema: Schema, before: Histograms, now: Histograms, cells: pd.DataFrame
 ) -> Iterator[tuple[str, dict[str, object]]]:
-    by_column: dict[Column, tuple[Floats, Floats]] = dict(
-        zip(
-            [*schema.numbers, *schema.dates, *schema.categories],
-            zip([*before.bins, *before.levels], [*now.bins, *now.levels], strict=True),
-            strict=True,
-        )
-    )
     means = dict(zip(schema.numbers, zip(before.means, now.means, strict=True), strict=False))
-    for column, (old, new) in by_column.items():
+    levels = zip(schema.categories, before.levels, now.levels, strict=True)
+    bins = zip([*schema.numbers, *schema.dates], before.bins, now.bins, strict=True)
+    # An ordered category is predicted from its place, where an unknown level is missing.
+    for column, old, new in (*bins, *(each for each in levels if not each[0].order)):
         is_plain = column.kind == "number" and not is_private(column)
-        mean_before, mean_now = (
-            np.add(means[column], column.origin) if is_plain else (np.nan, np.nan)
-        )
+        mean_before, mean_now = np.add(means[column], column.origin) if is_plain else [np.nan] * 2
         is_category, unknown = column.kind == "category" and not column.order, []
-        if is_category and new[NEW_CELL] and not is_private(column):
+        if column.kind == "category" and not is_private(column):
             keys = (key for key, _ in count_keys(cells[column.name]).most_common())
-            unknown = list(
-                islice(
-                    (key for key in keys if column.code_of(key) > len(column.levels)), _MOST_NAMED
-                )
-            )
+            unknown = list(islice(filter(column.is_unknown, keys), _MOST_NAMED))
         yield (
             column.name,
             {
@@ -151,9 +140,11 @@ def _details(
         )
 
 
-def _importance(fitted: FittedModel, summary: TableSummary) -> pd.Series:
+def _importance(fitted: FittedModel, summary: TableSummary, new: Table) -> pd.Series:
     """Each column's share in how far shuffling one moves the predictions of the typical rows."""
     table, _ = summary.typical_rows(fitted.schema)
+    if new.terms is not None:  # which the summary lacks
+        table = table._replace(terms=new.terms[np.arange(table.n_rows) % new.n_rows])
     names, n_rows = [each.name for each in players_of(fitted)[:-1]], table.n_rows
     donors, before = table.take(np.roll(np.arange(n_rows), 1)), fitted.predict_selected(table)
     moves = []

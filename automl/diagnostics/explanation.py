@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,9 @@ class Explanation:
             self.values.to_numpy(copy=True),
             np.full(len(self.values), self.base),
             np.column_stack(numbers).astype(float),
-            display_data=self.data.to_numpy(object),
+            display_data=self.data.map(
+                lambda cell: cell if isinstance(cell, Real) else str(cell)
+            ).to_numpy(object),
             feature_names=self.values.columns.tolist(),
         )
 

@@ -52,6 +52,7 @@ class FitMetadata:
     date: str = ""  # these three are empty for a model of release 0.1.0
     version: str = ""
     fingerprint: str = ""  # of the typed table and its target
+    has_costs: bool = False  # the threshold follows from them, and not from the rows
 
 
 @stored("Contents")

@@ -28,6 +28,7 @@ _NEW_IN_3: dict[str, dict[str, Any]] = {
         "date": "",
         "version": "",
         "fingerprint": "",
+        "has_costs": False,
     },
 }
 _BUILT_IN_FROM_3 = ("poisson_deviance", "gamma_deviance")

@@ -99,9 +99,14 @@ def _moments(values: Floats) -> tuple[Floats, Floats]:
     return means, np.nansum(np.square(values - means[:, None]), axis=1) / counts
 
 
+def deviations(means: Floats, variances: Floats) -> Floats:
+    """Never as small as rounding, which is all that a constant has."""
+    return np.asarray(np.sqrt(variances) + 1e-9 * np.abs(means) + 1e-100)
+
+
 def _limits(values: Floats) -> Floats:
     means, variances = _moments(values)
-    return np.asarray(means + _REACH * np.sqrt(variances) * np.array([[-1], [1]]))
+    return np.asarray(means + _REACH * deviations(means, variances) * np.array([[-1], [1]]))
 
 
 def _count(binner: Binner, limits: Floats, cells: tuple[Integers, ...], table: Table) -> Histograms:

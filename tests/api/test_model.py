@@ -144,3 +144,10 @@ def test_intervals_cover_what_they_say_and_widen_with_the_noise():
     )
     assert widths[1] > 2.5 * widths[0]
     assert model.predict_interval(X[:0]).shape == (0, 2)
+
+
+def test_a_threshold_from_costs_outlasts_a_refit():
+    X, y = mixed("binary")
+    model = quick_fit(X, y, algorithms="linear", max_trials=1).with_costs(miss=3, false_alarm=1)
+    assert model.threshold == model.refit(X, y).threshold == 0.25
+    assert model.with_threshold(0.3).refit(X, y).threshold == 0.5

@@ -60,3 +60,11 @@ def test_a_planted_shift_comes_first_and_alone(model, name, change, changed):
     assert drift.index[drift["drifted"]].tolist() == [name] == drift.index[:1].tolist()
     assert drift["change"][name] == change
     assert drift["new_categories"]["plan"] == "gold" * (change == "new categories")
+
+
+def test_a_constant_drifts_only_when_it_changes():
+    X = customers(300, 0)
+    X["fee"] = np.where(X["is_member"], 9.99, np.nan)
+    model = quick_fit(X, X["age"] + 9 * X["is_member"], algorithms="linear", max_trials=1)
+    assert model.drift(X)["distance"]["fee"] < 1e-3
+    assert model.drift(X.assign(fee=2 * X["fee"]))["drifted"]["fee"]

@@ -19,6 +19,8 @@ every_learner = pytest.mark.parametrize(("name", "task"), CASES)
 def make(name, **settings):
     if name.startswith("KNeighbors"):
         settings["n_neighbors"] = 20
+    if name.startswith("Additive"):
+        settings |= {"n_bags": 2, "learning_rate": 0.5}
     return getattr(learners, name)(random_state=0, **settings)
 
 

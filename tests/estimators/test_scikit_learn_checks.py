@@ -20,14 +20,21 @@ WHY_WEIGHTS_ARE_NOT_REPEATS = {
     ): "leaf sizes count rows, and rounding settles ties",
     ("KNeighbors",): "a repeated row takes several of the k places",
     ("GaussianProcess", "Linear", "MLP", "SVM"): "columns are scaled without the weights",
-    ("AutoML", "Blending", "Stacking"): "folds and holdouts are drawn by row",
+    ("Additive", "AutoML", "Blending", "Stacking"): "folds and holdouts are drawn by row",
 }
 
 
 def every_estimator():
     for name in learners.__all__:
         estimator = getattr(learners, name)()
-        quick = {"n_estimators": 30, "width": 32, "n_components": 100, "max_iter": 40}
+        quick = {
+            "n_estimators": 30,
+            "width": 32,
+            "n_components": 100,
+            "max_iter": 40,
+            "n_bags": 2,
+            "max_rounds": 30,
+        }
         yield estimator.set_params(
             **{key: quick[key] for key in quick.keys() & estimator.get_params()}
         )

@@ -99,14 +99,16 @@ class Space:
         order = learned["order"][task]["small" if n_rows < learned["large_from_rows"] else "large"]
         configs = [learned["config"][name] for name in order]
         firsts = {config["algorithm"]: config for config in reversed(configs)}
+        openers = packaged("openers")
         # Algorithms that were asked for, or that the portfolio does not know, get an early turn.
         configs[1:1] = [
-            firsts.get(name, packaged("openers").get(name, {"algorithm": name}))
+            (openers.get(name) if name in self.named else None)
+            or firsts.get(name, {"algorithm": name})
             for name in self.dimensions
             if name in self.named or name not in firsts
         ]
         if facts and facts["has_few_rows_per_feature"]:
-            configs.insert(1, packaged("openers")["few_rows_per_feature"])
+            configs.insert(1, openers["few_rows_per_feature"])
         initial_trials: list[dict[str, Any]] = []
         for config in configs:
             algorithm = config["algorithm"]
