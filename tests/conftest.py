@@ -4,7 +4,7 @@ import pytest
 
 import automl
 from automl.learners.registry import ALGORITHMS
-from tables import QUICK, TASKS, mixed
+from tables import ALL_QUICK, TASKS, mixed
 
 
 def pytest_configure():
@@ -17,7 +17,7 @@ def fitted(request):
     """A task, and a model of every algorithm fitted on `mixed(task)`."""
     X, y = mixed(request.param)
     return request.param, automl.fit(
-        X, y, max_trials=16, algorithms=ALGORITHMS, search_space=QUICK, verbose=False
+        X, y, max_trials=16, algorithms=ALGORITHMS, search_space=ALL_QUICK, verbose=False
     )
 
 

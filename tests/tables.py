@@ -18,8 +18,9 @@ QUICK = {
     name: {"n_estimators": 30}
     for name in ("hist_booster", "gbdt", "random_forest", "extra_trees", "adaboost", "bagging")
 } | {"mlp": {"n_epochs": 20, "width": 32}, "svm": {"n_components": 50}}
-QUICK["additive"] = {"n_bags": 2, "max_rounds": 40}
 QUICK["gaussian_process"] = {"n_steps": 4, "batch_size": 100, "n_inducing": 30}
+# Kept apart, since naming the additive learner in a search space adds it to the search.
+ALL_QUICK = QUICK | {"additive": {"n_bags": 2, "max_rounds": 40}}
 
 
 def target_from(signal, task):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import automl
-from tables import QUICK, outputs, quick_fit
+from tables import ALL_QUICK, outputs, quick_fit
 
 pytestmark = pytest.mark.usefixtures("few_bootstrap_draws")
 ABLE = ["hist_booster", "gbdt", "linear", "mlp", "additive"]
@@ -16,7 +16,7 @@ GRIDS = {
 }
 MONOTONE = dict.fromkeys(GRIDS, "increasing") | {"debts": "decreasing"}
 DERIVING = {"crosses": True, "integer_codes": True, "category_pairs": True}
-SPACE = {name: QUICK.get(name, {}) | DERIVING for name in ABLE}
+SPACE = {name: ALL_QUICK.get(name, {}) | DERIVING for name in ABLE}
 
 
 def loans(n_rows=500, seed=0):
