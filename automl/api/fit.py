@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from automl._core.deadline import Deadline, sigterm_as_interrupt
-from automl._core.errors import InputError, collecting_warnings
+from automl._core.deadline import Deadline
+from automl._core.errors import InputError
 from automl.api.model import Model
+from automl.api.running import running
 from automl.data.constraints import with_constraints
 from automl.data.dataset import Roles, read_training_data
 from automl.io.files import FilePath
 from automl.metrics.custom import takes_values
 from automl.metrics.scorers import Metric
-from automl.report.progress import open_display
 
 if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
@@ -109,13 +109,7 @@ def fit(
         n_jobs=n_jobs,
         random_state=random_state,
     )
-    deadline = Deadline(options.budget)
-    deadline.postpone(-clock.seconds_spent)
-    with (
-        collecting_warnings() as warnings,
-        open_display(verbose=verbose) as display,
-        sigterm_as_interrupt(),
-    ):
+    with running(options.budget, clock, verbose=verbose) as (deadline, display, warnings):
         data = read_training_data(
             X,
             options.roles,

@@ -9,19 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from automl._core.deadline import Deadline, sigterm_as_interrupt
-from automl._core.errors import collecting_warnings
+from automl._core.deadline import Deadline
 from automl._core.settings import Allowed, is_number, one_of, whole
+from automl.api.running import running
 from automl.ensemble.expected_score import Estimate
 from automl.forecasting.columns import long_table
-from automl.forecasting.fitted import FittedForecaster, ForecastModel
+from automl.forecasting.fitted import FittedForecaster
 from automl.forecasting.problem import LONGEST_HORIZON
 from automl.io.files import FilePath
 from automl.io.writing import check_writable, write_page
 from automl.metrics.scorers import LEVEL
 from automl.model import archive
 from automl.report.leaderboard import number_text
-from automl.report.progress import open_display
 
 if TYPE_CHECKING:
     from automl.forecasting.problem import ForecastMetric
@@ -102,13 +101,7 @@ def forecast(
         column_types=column_types or {},
         search=search,
     )
-    deadline = Deadline(search.budget)
-    deadline.postpone(-clock.seconds_spent)
-    with (
-        collecting_warnings() as warnings,
-        open_display(verbose=verbose) as display,
-        sigterm_as_interrupt(),
-    ):
+    with running(search.budget, clock, verbose=verbose) as (deadline, display, warnings):
         return Forecaster(run(table, options, deadline, display, warnings))
 
 
@@ -141,7 +134,7 @@ class Forecaster:
     @property
     def expected_score(self) -> Estimate:
         """The metric's `value` on later periods, and the `low` and `high` of its 95% interval."""
-        return self._model.backtests.expected_score
+        return self._fitted.default_model.backtests.expected_score
 
     @property
     def warnings(self) -> list[str]:
@@ -164,7 +157,7 @@ class Forecaster:
         """Every candidate with its score on the backtests, best first."""
         from automl.forecasting.page import leaderboard
 
-        return leaderboard(self._model)
+        return leaderboard(self._fitted.default_model)
 
     def report(self, path: FilePath = "forecast.html", future: Any = None) -> Path:
         """Write one HTML file, with the forecast that `predict(future)` gives."""
@@ -188,8 +181,3 @@ class Forecaster:
         problem, score = self._fitted.problem, number_text(self.expected_score.value, 3)
         about = f"{problem.describe(self._fitted.history)}; expected {self.metric} {score}"
         return f"<automl.Forecaster for {problem.columns.target.name!r}: {about}>"
-
-    @property
-    def _model(self) -> ForecastModel:
-        """The one that `predict` uses when it is given no future."""
-        return self._fitted.models[0 if self._fitted.future is None else -1]

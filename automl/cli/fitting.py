@@ -142,8 +142,9 @@ def fit(
             verbose=verbose,
         )
     model.save(model_path)
-    write_csv([for_export(model.leaderboard())], board_path)
-    print_leaderboard(model, model.leaderboard())
+    board = model.leaderboard()
+    write_csv([for_export(board)], board_path)
+    print_leaderboard(model, board)
     if model.stop_reason != "interrupted":
         with suppress(KeyboardInterrupt), sigterm_as_interrupt():
             model.report(report_path, verbose=verbose)

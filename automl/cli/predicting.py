@@ -56,11 +56,9 @@ def predict(
     if out:
         inputs = [model_path, model_path / MODEL_FILE, table]
         prepare_output(out, (".csv", ".xlsx", ".txt", ""), inputs)
-    model = (
-        load_model(model_path)
-        if threshold is None
-        else load_model(model_path).with_threshold(threshold)
-    )
+    model = load_model(model_path)
+    if threshold is not None:
+        model = model.with_threshold(threshold)
     file = TableFile(table, sheet, header_row, encoding, decimal, date_order)
     chunks = map(as_frame, file.chunks(_CELLS_PER_CHUNK))
     predictions = (

@@ -17,10 +17,9 @@ from scipy import special
 from automl._core.arrays import Floats, blocks
 from automl._core.errors import InputError
 from automl.data.column import Column
-from automl.data.mixing import mixed
+from automl.data.mixing import mixed, parts_of
 from automl.data.schema import Schema, Table
 from automl.diagnostics.profile import is_private
-from automl.diagnostics.shapley import players_of
 from automl.model.fitted import FittedModel
 from automl.model.summary import MISSING_CELL, NEW_CELL, Histograms, TableSummary, deviations
 from automl.parsing.cells import count_keys
@@ -145,7 +144,7 @@ def _importance(fitted: FittedModel, summary: TableSummary, new: Table) -> pd.Se
     table, _ = summary.typical_rows(fitted.schema)
     if new.terms is not None:  # which the summary lacks
         table = table._replace(terms=new.terms[np.arange(table.n_rows) % new.n_rows])
-    names, n_rows = [each.name for each in players_of(fitted)[:-1]], table.n_rows
+    names, n_rows = [each.name for each in parts_of(fitted.schema)], table.n_rows
     donors, before = table.take(np.roll(np.arange(n_rows), 1)), fitted.predict_selected(table)
     moves = []
     for some in blocks(len(names), n_rows * len(names) // 16):

@@ -68,6 +68,11 @@ class FittedForecaster:
     models: tuple[ForecastModel, ...]  # the first is used without a future, the last with one
     warnings: tuple[str, ...]
 
+    @property
+    def default_model(self) -> ForecastModel:
+        """The one that `predict` uses when it is given no future."""
+        return self.models[0 if self.future is None else -1]
+
     def predict(self, future: pd.DataFrame | None, coverage: float) -> pd.DataFrame:
         problem, history = self.problem, self.history
         rows = self.future if future is None else self._read_future(future)

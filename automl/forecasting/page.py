@@ -40,7 +40,7 @@ def leaderboard(model: ForecastModel) -> pd.DataFrame:
 
 def render_page(fitted: FittedForecaster, future: pd.DataFrame | None) -> str:
     problem = fitted.problem
-    model = fitted.models[0 if future is None and fitted.future is None else -1]
+    model = fitted.default_model if future is None else fitted.models[-1]
     is_waiting = future is None and fitted.future is None and model.known
     forecast = None if is_waiting else fitted.predict(future, 0.9)
     board, steps = leaderboard(model), np.arange(1, problem.horizon + 1)
