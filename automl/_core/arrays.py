@@ -1,11 +1,13 @@
 """Names for the array types that pass between modules."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from automl._core.tracing import operation
 
 Floats: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[np.floating[Any]]  # (rows, features), in either precision
@@ -38,6 +40,20 @@ def blocks(length: int, width: int) -> Iterator[slice]:
     return (slice(first, first + step) for first in range(0, length, step))
 
 
+def by_blocks(function: Callable[[Any], Floats], matrix: Matrix, width: int) -> Floats:
+    """A function of the rows, applied to as many at a time as fit in the cache at this width."""
+    if len(matrix) < 2 or len(matrix) * width <= _CELLS_PER_BLOCK:
+        return function(matrix)
+    first, *others = blocks(len(matrix), width)
+    head = function(matrix[first])
+    results = np.empty((len(matrix), head.shape[1]), head.dtype)
+    results[first] = head
+    for rows in others:
+        results[rows] = function(matrix[rows])
+    return results
+
+
+@operation
 def softmax(scores: Floats) -> Floats:
     """Over the last axis, which is moved first meanwhile: NumPy reduces short rows slowly."""
     odds: Floats = np.array(scores.T, order="C")

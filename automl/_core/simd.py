@@ -13,7 +13,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
@@ -24,6 +25,7 @@ Vector: TypeAlias = Any
 # Given a call's argument types: its result type and its instructions, or None if it does not apply.
 _Rule: TypeAlias = Callable[..., tuple[Any, Callable[..., Any]] | None]
 
+REGISTER_BYTES = 64 if "+avx512f" in get_host_cpu_features() and not config.CPU_NAME else 32
 _CACHE_LINE = 64
 _INT32 = ir.IntType(32)
 

@@ -5,6 +5,7 @@ Whatever needs the search is imported where it is used, so that predicting never
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,7 @@ from automl._core.settings import POSITIVE, PROPORTION
 from automl.data.dataset import Dataset, Roles, read_test_data
 from automl.data.drift_checks import check_drift, check_units
 from automl.data.exposure import ExposureColumn
-from automl.data.frames import Source, as_source
+from automl.data.frames import Source, as_one_row, as_source
 from automl.data.schema import Table
 from automl.diagnostics.description import describe
 from automl.diagnostics.drift import drift
@@ -314,6 +315,30 @@ class Model:
             return model._with_threshold(self._decision.threshold, has_costs=True)
         return model
 
+    def to_onnx(self, path: FilePath, X: Any = None) -> Path:
+        """Write the whole pipeline as an ONNX file, once onnxruntime has been seen to agree.
+
+        The check is on made-up rows, and on those of X. A column that is stored as digests needs X
+        for its values.
+        """
+        try:
+            from automl.model.export.verification import write_verified
+        except ModuleNotFoundError as cause:
+            raise InputError(f"ONNX needs {cause.name}: install automl with its onnx extra.") from None
+
+        check_writable(path := Path(path), [Path(X)] if isinstance(X, str | Path) else [])
+        rows = None if X is None else self._without_exposure(as_source(X))
+        write_verified(self._fitted, path, rows)
+        return path
+
+    def onnx_inputs(self, X: Any, *, exposure: Any = None) -> dict[str, AnyArray]:
+        """What to feed the file of `to_onnx` for these rows."""
+        from automl.model.export.inputs import feed
+
+        source = as_source(X, keep_empty=True)
+        cells = self._fitted.schema.as_frame(self._without_exposure(source))
+        return feed(self._fitted, cells, *self._read(source, exposure))
+
     def save(self, path: FilePath) -> None:
         file.write(self._fitted, path)
 
@@ -346,7 +371,7 @@ class Model:
 
     @property
     def _decision(self) -> Decision:
-        return self._fitted.results.combinations[self.name].decision
+        return self._fitted.results.selected_combination.decision
 
     @property
     def _configs(self) -> dict[str, Any]:
@@ -372,6 +397,8 @@ class Model:
 
     def _read(self, X: Any, exposure: Any = None) -> tuple[Table, Floats]:
         """With each row's exposure, which is 1 for a model that has none."""
+        if (cells := as_one_row(X)) is not None and (row := self._read_plain(cells, exposure)):
+            return row
         source = as_source(X, keep_empty=True)
         amounts = np.ones(source.shape[0])
         if column := self._exposure_column(exposure):
@@ -379,6 +406,12 @@ class Model:
         table = self._fitted.schema.read(source)
         check_drift(self._fitted.schema, table)
         return table, amounts
+
+    def _read_plain(self, cells: Mapping[Any, Any], exposure: Any) -> tuple[Table, Floats] | None:
+        column = self._exposure_column(exposure)
+        amount = column.plain_amount(cells, exposure) if column else 1.0
+        row = None if amount is None else self._fitted.row_reader.read(cells)
+        return None if row is None else (row, np.array([amount]))
 
     def _without_exposure(self, source: Source) -> Source:
         column = self._fitted.target.exposure

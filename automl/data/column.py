@@ -26,6 +26,7 @@ from automl.parsing.cells import (
     distinct,
     factorise,
 )
+from automl.parsing.dates import plain_seconds
 from automl.parsing.reader import Reader, Reading, are_words
 from automl.parsing.spelling import UNKNOWN, Spelling
 
@@ -40,6 +41,7 @@ _ROWS_FOR_MAGNITUDES, _FEWEST_FOR_MAGNITUDES = 2000, 20
 _TAG_SEPARATOR = re.compile(r"\s*[|;,]\s*")
 _ANSWERS = {"yes": "1", "y": "1", "no": "0", "n": "0"}
 _PLAIN_AMOUNT = re.compile(r"-?\d+\.?\d*( ?%)?")
+_DECIMAL = re.compile(r"-?\d+(?:\.\d+)?")
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|ids|uuid|guid|key|idx|rownames?|row|no|nr)\W*$"
     r"|^id[\W_]|^unnamed: 0$|^index$)|[a-z](?:Id|ID|Key|No)$|[编序]号"
@@ -110,14 +112,10 @@ class Column:
         """For what `factorise` gives."""
         return np.array([self.code_of(key) for key in keys], np.int32).take(positions)
 
-    def plain_codes(self, cells: list[object]) -> list[int] | None:
-        """The same without a call to pandas, if the cells are text, whole numbers or missing."""
-        if not all(type(cell) in (str, int) or _is_missing(cell) for cell in cells):
-            return None
-        return [
-            MISSING_LEVEL if _is_missing(cell) else self.code_of(category_key(cell))
-            for cell in cells
-        ]
+    def plain_code(self, cell: object) -> int | None:
+        """The same without a call to pandas, for a cell that is text, whole or missing."""
+        key = _plain_key(cell)
+        return None if key is None else self.code_of(key)
 
     def values(self, cells: Cells, reader: Reader) -> Floats:
         """As numbers, or as seconds since 1970."""
@@ -141,26 +139,26 @@ class Column:
         ).values
 
     def plain_values(self, cells: list[object]) -> list[float] | None:
-        """The same without a call to pandas, if no cell's spelling calls for one."""
-        if self.order:
-            return None
-        values, is_date = [], "date" in (self.kind, self.also)
-        for cell in cells:
-            if _is_missing(cell):
-                values.append(np.nan)
-            elif is_date and type(cell) is pd.Timestamp and (cell.tz or not self.spelling.zone):
-                values.append(int(cell.as_unit("us").asm8.view("i8")) / 1e6)
-            elif not is_date and not self.origin and isinstance(cell, int | float):
-                values.append(float(cell))
-            elif not is_date and not self.origin and self._is_plain(cell):
-                values.append(float(str(cell)))
-            else:
-                return None
-        return values
+        values: list[Any] = list(map(self.plain_value, cells))
+        return None if None in values else values
 
-    def _is_plain(self, cell: object) -> bool:
-        is_digits = isinstance(cell, str) and cell.isascii() and cell.isdecimal()
-        return is_digits and self.spelling.unit != "%"
+    def plain_value(self, cell: object) -> float | None:
+        """The same without a call to pandas, unless the cell's spelling calls for one."""
+        if self.order:
+            key = _plain_key(cell)
+            return None if key is None else self._places.get(_loose(key), np.nan)
+        if _is_missing(cell):
+            return np.nan
+        if "date" in (self.kind, self.also):
+            return plain_seconds(cell, self.spelling.zone)
+        if self.origin:
+            return None
+        if isinstance(cell, int | float | np.integer | np.floating | np.bool_):
+            return None if isinstance(cell, np.timedelta64) else float(cell)
+        if not isinstance(cell, str) or not cell.isascii() or self.spelling.unit == "%":
+            return None
+        has_point = self.spelling.decimal == "." and not self.spelling.unit
+        return float(cell) if cell.isdecimal() or (has_point and _DECIMAL.fullmatch(cell)) else None
 
     def _from_origin(self, cell: object) -> object:
         whole = re.fullmatch(
@@ -246,6 +244,15 @@ def _usual_magnitudes(values: Floats) -> tuple[float, ...]:
     if len(sizes) < _FEWEST_FOR_MAGNITUDES:
         return ()
     return tuple(float(f"{sizes[at]:.2g}") for at in (len(sizes) // 100, -1 - len(sizes) // 100))
+
+
+def _plain_key(cell: object) -> str | None:
+    if type(cell) is str or isinstance(cell, int | np.integer | np.bool_):
+        return category_key(cell)
+    if _is_missing(cell):
+        return ""
+    is_whole = type(cell) is float and cell.is_integer() and abs(cell) < 2**24  # in any precision
+    return category_key(cell) if is_whole else None
 
 
 def _is_missing(cell: object) -> bool:

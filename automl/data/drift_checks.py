@@ -37,9 +37,8 @@ def check_units(schema: Schema, table: Table) -> None:
     is_outside = is_sized & ((sizes < low / _NEAR) | (sizes / _NEAR > high))
     for at in np.flatnonzero(is_outside.any(axis=1)):
         own, (least, most) = sizes[at, is_sized[at]], schema.numbers[at].magnitudes
-        # A column that spans many powers of ten has more of them beyond, above all near zero.
-        is_far = own / max(_FAR, 2 * (most / least) ** 0.5) > most
-        is_far |= (own < least / (3 * _FAR)) & (most / least < _FAR)
+        lowest, highest = _far_limits(least, most)
+        is_far = (own < lowest) | (own > highest)
         is_shifted = len(own) >= _FEWEST_ROWS and is_outside[at].sum() > _MOST * len(own)
         if is_shifted or is_far.mean() > _SOME:
             warn(
@@ -47,6 +46,17 @@ def check_units(schema: Schema, table: Table) -> None:
                 f"{np.median(sizes[at, is_outside[at]]):.2g}, against {least:g} to {most:g} at "
                 "fit. Check that its unit is the same."
             )
+
+
+def quiet_sizes(schema: Schema) -> list[tuple[float, float]]:
+    """For each number, the sizes that draw no warning in a single row."""
+    return [_far_limits(least, most) for least, most in schema.magnitudes[..., 0].T.tolist()]
+
+
+def _far_limits(least: float, most: float) -> tuple[float, float]:
+    """A column that spans many powers of ten has more of them beyond, above all near zero."""
+    span = most / least if least else np.inf
+    return least / (3 * _FAR) * (span < _FAR), most * max(_FAR, 2 * span**0.5)
 
 
 def _check_strays(column: Column, is_stray: Flags) -> None:

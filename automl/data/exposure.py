@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -78,6 +79,11 @@ class ExposureColumn:
             found = np.ones(source.shape[0])
         without, amounts, _ = ExposureColumn.take(source, found, reader, self.spelling)
         return self.removed_from(without), amounts
+
+    def plain_amount(self, cells: Mapping[Any, Any], given: Any) -> float | None:
+        """Of one row, if it is plainly given."""
+        amount = cells.get(self.name) if given is None and self.name else given
+        return float(amount) if is_number(amount) and 0 <= amount < np.inf else None
 
     def removed_from(self, source: Source) -> Source:
         if self.was_in_the_table and isinstance(source, pd.DataFrame):

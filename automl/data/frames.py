@@ -15,6 +15,7 @@ from automl.io.arrow import frame_of, without_arrow_types
 from automl.io.blocks import MOST_COLUMNS
 from automl.io.files import TableFile
 from automl.parsing.cells import Cells
+from automl.parsing.spelling import Origin
 
 # A sparse matrix stays one until the schema has chosen which of its columns to make dense.
 Source: TypeAlias = pd.DataFrame | sparse.csr_array
@@ -67,6 +68,19 @@ def as_frame(X: Any) -> pd.DataFrame:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise InputError(f"More than one column is called {listed(repeated)}. Rename them.")
     return frame if names == given else frame.set_axis(names, axis=1)
+
+
+def as_one_row(X: Any) -> Mapping[Any, Any] | None:
+    """The cells by name, if X plainly is one row. A dict may yet turn out to hold columns."""
+    if type(X) is list and len(X) == 1:
+        return X[0] if type(X[0]) is dict else None
+    if type(X) is dict:
+        return X
+    if isinstance(X, pd.DataFrame) and len(X) == 1 and X.columns.is_unique:
+        if X.attrs and Origin.of(X).decimal:
+            return None
+        return dict(zip(X.columns.tolist(), X.iloc[0].tolist(), strict=True))
+    return None
 
 
 def take_column(source: Source, given: Any, role: str) -> tuple[Source, Cells]:

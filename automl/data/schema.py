@@ -17,7 +17,7 @@ from automl._core.stored import stored
 from automl.data.column import Column, Kind, infer_column
 from automl.data.frames import Source, as_frame, find_name
 from automl.data.sparse import as_sparse, as_terms, dense_columns, densest_columns
-from automl.data.text import N_TERMS, read_text
+from automl.data.text import N_TERMS, read_text, side_by_side
 from automl.parsing.cells import factorise, holds_numbers
 from automl.parsing.reader import Reader
 
@@ -135,7 +135,8 @@ class Schema:
             terms.append(as_terms(source))
         frame = self.as_frame(source)
         reader, n_rows = reader or Reader(frame), len(frame)
-        cells = frame.to_numpy(object).T.tolist() if n_rows <= _FEW_ROWS else []
+        is_few = n_rows <= _FEW_ROWS and not reader.origin.decimal
+        cells = frame.to_numpy(object).T.tolist() if is_few else []
         by_name: dict[str, list[Any]] = dict(zip(frame.columns.tolist(), cells, strict=False))
 
         def values_of(column: Column) -> Floats | list[float]:
@@ -146,11 +147,12 @@ class Schema:
             values = column.plain_values(by_name[column.name]) if by_name else None
             return column.values(frame[column.name], reader) if values is None else values
 
-        def codes_of(column: Column) -> Integers | list[int]:
+        def codes_of(column: Column) -> Integers | list[Any]:
             if factorised := reader.factorised.pop(column.name, None):
                 return column.category_codes(*factorised)
-            codes = column.plain_codes(by_name[column.name]) if by_name else None
-            return column.category_codes(*factorise(frame[column.name])) if codes is None else codes
+            if by_name and None not in (codes := list(map(column.plain_code, by_name[column.name]))):
+                return codes
+            return column.category_codes(*factorise(frame[column.name]))
 
         numbers = None if cells else self._plain_numbers(frame)
         if numbers is None:
@@ -161,7 +163,7 @@ class Schema:
             numbers.reshape(len(self.numbers), n_rows),
             dates.reshape(len(self.dates), n_rows),
             codes.reshape(len(self.categories), n_rows),
-            sparse.hstack(terms, "csr") if len(terms) > 1 else next(iter(terms), None),
+            side_by_side(terms),
         )
 
     def as_frame(self, source: Source) -> pd.DataFrame:

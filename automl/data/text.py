@@ -7,7 +7,7 @@ from itertools import chain, groupby
 from zlib import crc32
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from automl._core.arrays import Floats
 from automl.parsing.cells import Cells, factorise
@@ -45,8 +45,17 @@ def _any_word() -> re.Pattern[str]:
 
 
 def read_text(cells: Cells, *, keeps_marks: bool = True) -> tuple[csr_array, Floats]:
-    """The (rows, terms) weights, of length one in each row, and the log of the count of words."""
     positions, texts = factorise(cells)
+    terms, lengths = read_words(texts, keeps_marks=keeps_marks)
+    return terms[positions], lengths[positions]
+
+
+def side_by_side(terms: list[csr_array]) -> csr_array | None:
+    return hstack(terms, "csr") if len(terms) > 1 else next(iter(terms), None)
+
+
+def read_words(texts: list[str], *, keeps_marks: bool) -> tuple[csr_array, Floats]:
+    """The (rows, terms) weights, of length one in each row, and the log of the count of words."""
     words = [words_of(text, keeps_marks=keeps_marks) for text in texts]
     counts = np.array([len(each) for each in words])
     encoded = (word.encode(errors="replace") for word in chain.from_iterable(words))
@@ -60,4 +69,4 @@ def read_text(cells: Cells, *, keeps_marks: bool = True) -> tuple[csr_array, Flo
     terms.sum_duplicates()
     terms.data = 1 + np.log(terms.data)
     terms.data /= np.repeat(np.sqrt(terms.power(2).sum(axis=1)), np.diff(terms.indptr))
-    return terms[positions], np.log1p(counts)[positions]
+    return terms, np.log1p(counts)

@@ -36,7 +36,7 @@ def describe(fitted: FittedModel) -> pd.DataFrame:
         {each.model: each for each in results.entries},
     )
     if len(names) > 1 or (algorithm := entries[names[0]].algorithm) not in READABLE:
-        shares = results.combinations[results.selected].shares
+        shares = results.selected_combination.shares
         members = [(name, entries[name].algorithm, shares.get(name, 0.0)) for name in names]
         kept = [name for name in results.members if entries[name].algorithm in READABLE]
         note = _ADVICE + (f" Or describe select({kept[0]!r}), which is kept." if kept else "")
@@ -81,7 +81,7 @@ class _Fit(NamedTuple):
         target, pipeline, results = self.fitted.target, self.pipeline, self.fitted.results
         task, combination, scores = (
             target.task,
-            results.combinations[results.selected],
+            results.selected_combination,
             scores.copy(),
         )
         is_logarithmic = bool(pipeline.target_transform) or self.predictor.link == "exp"

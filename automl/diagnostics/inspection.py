@@ -65,7 +65,7 @@ class Inspection:
         rows, predictions = self._oof_predictions()
         targets = self.data.targets.take(rows)
         results = self.fitted.results
-        decision = results.combinations[results.selected].decision
+        decision = results.selected_combination.decision
         tables = performance_tables(predictions, targets, decision, self.scorer)
         announce("Profiling the columns", 0.0)
         tables["profile"] = self._profile()

@@ -31,7 +31,8 @@ class Decision:
             is_positive = probabilities[:, self.positive] >= self.threshold
             return np.where(is_positive, self.positive, 1 - self.positive)
         factors = 1.0 if self.class_factors is None else self.class_factors
-        return np.asarray((probabilities * factors).argmax(axis=1))
+        likeliest: Integers = (probabilities * factors).argmax(axis=1)
+        return likeliest
 
     def for_positive_class(self, positive: int) -> Decision:
         """The same decision between two classes, stated for this one."""

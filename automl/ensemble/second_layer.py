@@ -51,4 +51,4 @@ def _as_features(predictions: Floats) -> Floats:
     if predictions.shape[1] == 1:
         return predictions
     log_odds = as_log_odds(predictions)
-    return np.diff(log_odds, axis=1) if predictions.shape[1] == 2 else log_odds
+    return log_odds[:, 1:] - log_odds[:, :1] if predictions.shape[1] == 2 else log_odds

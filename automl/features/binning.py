@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from automl._core import simd
 from automl._core.arrays import Codes, Flags, Floats, Integers, Matrix, blocks
-from automl._core.jit import kernel, routine
+from automl._core.jit import inlined, kernel, routine
 from automl._core.stored import stored
+from automl._core.tracing import operation
 
 MISSING = 0
 MAX_BINS = 255
@@ -77,18 +79,28 @@ class Binner:
         return Binner(np.concatenate(edges), n_codes, n_levels > 0)
 
     def transform(self, matrix: Matrix) -> Bins:
-        is_narrow = self.n_codes.max(initial=0) <= MAX_BINS + 1
-        codes: Codes = np.empty(matrix.shape[::-1], np.uint8 if is_narrow else np.uint32)
-        bins = Bins(codes, self.n_codes, self.is_category, self.edges)
-        padded = np.empty(_LANES * (_LANES + 1))
+        return Bins(self.codes_of(matrix), self.n_codes, self.is_category, self.edges)
+
+    @operation
+    def codes_of(self, matrix: Matrix) -> Codes:
+        """(features, rows)."""
+        codes: Codes = np.empty(matrix.shape[::-1], self._code_type)
+        tables = self.edges, self.n_codes, self.is_category, np.empty(_LANES * (_LANES + 1))
+        if len(matrix) == 1:
+            _assign_codes(matrix.astype(np.float64).ravel(), 1, 1, 0, 1, codes, *tables)
+            return codes
         for rows in blocks(*matrix.shape):
             # Flat, with its steps, so that one compiled kernel serves either memory order.
             block = np.array(matrix[rows], np.float64)  # the copy also brings it into the cache
             by_row = block.strides[0] >= block.strides[1]
-            row_step, feature_step = (block.shape[1], 1) if by_row else (1, len(block))
+            steps = (block.shape[1], 1) if by_row else (1, len(block))
             cells = block.ravel("C" if by_row else "F")
-            _assign_codes(cells, row_step, feature_step, rows.start, len(block), bins, padded)
-        return bins
+            _assign_codes(cells, *steps, rows.start, len(block), codes, *tables)
+        return codes
+
+    @cached_property
+    def _code_type(self) -> type:
+        return np.uint8 if self.n_codes.max(initial=0) <= MAX_BINS + 1 else np.uint32
 
 
 def edges_by_feature(edges: Floats, n_codes: Integers) -> list[Floats]:
@@ -165,35 +177,37 @@ def _assign_codes(
     feature_step: int,
     first_row: int,
     n_rows: int,
-    bins: Bins,
+    all_codes: Codes,
+    all_edges: Floats,
+    n_codes: Integers,
+    is_category: Flags,
     padded: Floats,
 ) -> None:
     first_edge = 0
-    for feature in range(len(bins.codes)):
-        values, codes = cells[feature * feature_step :], bins.codes[feature][first_row:]
-        n_codes = bins.n_codes[feature]
-        edges = bins.edges[first_edge : first_edge + n_codes - 2]
+    for feature in range(len(all_codes)):
+        values, codes = cells[feature * feature_step :], all_codes[feature][first_row:]
+        edges = all_edges[first_edge : first_edge + n_codes[feature] - 2]
         first_edge += len(edges)
         n_runs = len(edges) // _LANES + 1
-        if n_runs <= _LANES:
+        is_padded = n_runs <= min(_LANES, n_rows)
+        if is_padded:
             _pad(edges, padded)
         run_ends = simd.load(padded, _LANES * _LANES, _LANES)
         for i in range(n_rows):
             value = values[np.uint64(i * row_step)]
-            if bins.is_category[feature]:
-                code = int(value) if 1 <= value < n_codes else MISSING
-            elif n_runs <= _LANES:  # find the run of edges, then the place in it
-                first = (
-                    0 if n_runs == 1 else _LANES * simd.count_bits(simd.as_bits(value > run_ends))
-                )
-                code = (
-                    1
-                    + first
-                    + simd.count_bits(simd.as_bits(value > simd.load(padded, first, _LANES)))
-                )
+            if is_category[feature]:
+                code = int(value) if 1 <= value < len(edges) + 2 else MISSING
+            elif is_padded:  # find the run of edges, then the place in it
+                first = _LANES * _count(value > run_ends) if n_runs > 1 else 0
+                code = 1 + first + _count(value > simd.load(padded, first, _LANES))
             else:
                 code = 1 + count_below(edges, value)
             codes[i] = MISSING if np.isnan(value) else code
+
+
+@inlined
+def _count(mask: simd.Vector) -> int:
+    return simd.count_bits(simd.as_bits(mask))
 
 
 @routine

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from automl._core.arrays import Floats, Integers, Rows, Singles
+from automl._core.arrays import Floats, Integers, Rows, Singles, blocks
 from automl._core.jit import inlined, kernel
 from automl._core.stored import stored
+from automl._core.tracing import operation
 from automl.features.binning import Binner
+from automl.features.levels import pairs_of
 from automl.features.matrix import Columns
 
 SUM, PRODUCT, RATIO = range(3)
@@ -37,14 +39,18 @@ class Crosses:
         return Crosses(*parts, Binner.fit(_values(columns.matrix[rows], *parts)))
 
     def transform(self, columns: Columns) -> Singles:
-        return _values(columns.matrix, self.sources, self.operations, self.factors)
+        return self.values_of(columns.matrix)
+
+    @operation
+    def values_of(self, matrix: Floats) -> Singles:
+        return _values(matrix, self.sources, self.operations, self.factors)
 
 
 def _values(matrix: Floats, sources: Integers, operations: Integers, factors: Floats) -> Singles:
     crossed = np.empty((len(sources), len(matrix)), np.float32)
-    for first in range(0, len(sources), step := max(2**18 // max(len(matrix), 1), 1)):
-        values = matrix.T[sources[first : first + step].clip(min=0)]
-        _cross(np.ascontiguousarray(values, float), first, sources, operations, factors, crossed)
+    for some in blocks(len(sources), len(matrix)):
+        values = pairs_of(matrix, np.maximum(sources[some], 0))
+        _cross(values, some.start, sources, operations, factors, crossed)
     return crossed.T
 
 

@@ -6,8 +6,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from automl._core.arrays import Floats, Integers
+from automl._core.arrays import Floats, Integers, blocks
+from automl._core.jit import kernel
 from automl._core.stored import stored
+from automl._core.tracing import Traced
 from automl.features.matrix import Columns
 
 Scaling: TypeAlias = Literal["standard", "minmax", "robust"]
@@ -78,19 +80,42 @@ class Filler:
         )
 
     def transform(self, matrix: Floats) -> Floats:
-        is_all = len(self.numbers) == matrix.shape[1]
+        if isinstance(matrix, Traced):
+            values = matrix[:, self.numbers].clip(self.lowest, self.highest)
+            sources = matrix[:, self.indicated]
+            flags = (sources == self.levels) | np.isnan(sources)
+            return np.hstack([np.where(np.isnan(values), self.fills, values), flags])
+        is_plain = len(self.numbers) == matrix.shape[1] and not len(self.indicated)
         is_unclipped = (self.highest == _LARGEST).all() and (self.lowest == -_LARGEST).all()
-        if is_all and is_unclipped and not len(self.indicated) and _is_tame(matrix):
+        if is_plain and is_unclipped and _is_tame(matrix):
             return matrix.astype(np.float64, copy=False)
         filled = np.empty((len(matrix), len(self.numbers) + len(self.indicated)))
-        values, flags = filled[:, : len(self.numbers)], filled[:, len(self.numbers) :]
-        np.clip(
-            matrix if is_all else matrix[:, self.numbers], self.lowest, self.highest, out=values
-        )
-        np.copyto(values, self.fills, where=np.isnan(values))
-        sources = matrix[:, self.indicated]
-        flags[:] = (sources == self.levels) | np.isnan(sources)
+        tables = self.numbers, self.fills, self.lowest, self.highest, self.indicated
+        levels = self.levels.astype(np.float64)
+        for rows in blocks(*matrix.shape):
+            _fill(np.array(matrix[rows], np.float64, order="C"), *tables, levels, filled[rows])
         return filled
+
+
+@kernel
+def _fill(
+    matrix: Floats,
+    numbers: Integers,
+    fills: Floats,
+    lowest: Floats,
+    highest: Floats,
+    indicated: Integers,
+    levels: Floats,
+    filled: Floats,
+) -> None:
+    for row in range(len(matrix)):
+        cells, values, flags = matrix[row], filled[row], filled[row][len(numbers) :]
+        for j in range(len(numbers)):
+            value = cells[np.uint64(numbers[j])]
+            values[j] = fills[j] if np.isnan(value) else min(max(value, lowest[j]), highest[j])
+        for j in range(len(indicated)):
+            value = cells[np.uint64(indicated[j])]
+            flags[j] = (value == levels[j]) | np.isnan(value)
 
 
 @stored("Scaler")

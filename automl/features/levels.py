@@ -6,21 +6,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl._core.arrays import AnyArray, Floats, Integers
+from automl._core.arrays import AnyArray, Floats, Integers, Singles, blocks
 from automl._core.jit import inlined, kernel
 
 _EMPTY = -1
-_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
+ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 _HALF = np.uint64(32)
 
 
 def level_keys(matrix: Floats, sources: Integers) -> AnyArray:
     """(sources, rows): 64 well-mixed bits that stand for the source and its two values."""
     keys = np.empty((len(sources), len(matrix)), np.uint64)
-    for first in range(0, len(sources), step := max(2**18 // max(len(matrix), 1), 1)):
-        values = np.ascontiguousarray(matrix.T[sources[first : first + step]], np.float64)
-        _mix_pairs(values, first, keys[first : first + step])
+    for some in blocks(len(sources), len(matrix)):
+        _mix_pairs(pairs_of(matrix, sources[some]), some.start, keys[some])
     return keys
+
+
+def pairs_of(matrix: Floats, sources: Integers) -> Floats:
+    """(sources, 2, rows). `take` is quicker for one row, but would first copy a whole table."""
+    pairs = matrix.T.take(sources, 0) if len(matrix) == 1 else matrix.T[sources]
+    return np.ascontiguousarray(pairs, np.float64)
 
 
 class LevelTable(NamedTuple):
@@ -36,7 +41,13 @@ class LevelTable(NamedTuple):
     def find(self, keys: AnyArray) -> Integers:
         """Each key's position, or -1."""
         found = np.empty(keys.shape, np.int64)
-        _find(self, keys.ravel(), found.ravel())
+        _find(*self, keys.ravel(), found.ravel())
+        return found
+
+    def look_up(self, pairs: Floats, values: Singles) -> Singles:
+        """(rows, sources x values): those of each pair's key, or the last if it has none."""
+        found = np.empty((pairs.shape[2], len(pairs) * values.shape[1]), np.float32)
+        _look_up(*self, pairs, values, found)
         return found
 
 
@@ -44,17 +55,22 @@ class LevelTable(NamedTuple):
 def _mix_pairs(values: Floats, first_source: int, keys: AnyArray) -> None:
     for source in range(len(keys)):
         for row in range(keys.shape[1]):
-            key = np.uint64(first_source + source + 1)
-            for side in range(2):
-                value = values[source, side, row] + 0.0  # which makes -0 the same as 0
-                bits = np.uint64(1) if np.isnan(value) else np.float64(value).view(np.uint64)
-                key = _mixed(_mixed(key) ^ bits)
-            keys[source, row] = _mixed(key)
+            keys[source, row] = _key_of(values[source], row, first_source + source)
+
+
+@inlined
+def _key_of(pair: Floats, row: int, source: int) -> np.uint64:
+    key = np.uint64(source + 1)
+    for side in range(2):
+        value = pair[side, row] + 0.0  # which makes -0 the same as 0
+        bits = np.uint64(1) if np.isnan(value) else np.float64(value).view(np.uint64)
+        key = _mixed(_mixed(key) ^ bits)
+    return _mixed(key)
 
 
 @inlined
 def _mixed(bits: np.uint64) -> np.uint64:
-    bits = (bits ^ bits >> _HALF) * _ODD_MULTIPLIER
+    bits = (bits ^ bits >> _HALF) * ODD_MULTIPLIER
     return bits ^ bits >> _HALF
 
 
@@ -79,6 +95,17 @@ def _insert(table: LevelTable, keys: AnyArray) -> int:
 
 
 @kernel
-def _find(table: LevelTable, keys: AnyArray, found: Integers) -> None:
+def _find(known: AnyArray, slots: Integers, keys: AnyArray, found: Integers) -> None:
+    table = LevelTable(known, slots)
     for i in range(len(keys)):
         found[i] = table.slots[_slot_for(table, keys[i])]
+
+
+@kernel
+def _look_up(known: AnyArray, slots: Integers, pairs: Floats, values: Singles, found: Singles) -> None:
+    table, width = LevelTable(known, slots), values.shape[1]
+    for source in range(len(pairs)):
+        for row in range(len(found)):
+            level = values[slots[_slot_for(table, _key_of(pairs[source], row, source))]]
+            for k in range(width):
+                found[row, source * width + k] = level[k]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from automl._core.arrays import Flags, Floats, Integers
+from automl._core.tracing import operation
 from automl.data.column import Column
 from automl.data.schema import Schema, Table
 
@@ -21,8 +22,8 @@ DATE_PARTS = (
     "seconds into the day",
 )
 _CELLS_TO_PROBE = 1_000_000
-_DAY = 86_400
-_A_THURSDAY = 3  # the first of January 1970, where Monday is 0
+DAY = 86_400
+A_THURSDAY = 3  # the first of January 1970, where Monday is 0
 
 
 class Columns(NamedTuple):
@@ -62,7 +63,7 @@ def numeric_columns(schema: Schema, table: Table) -> Columns:
     # Splitting on it also tells missing from rare values where no level is common.
     codes = [table.categories[counts > 0], table.categories[(counts > FEW_LEVELS) | (counts == 0)]]
     pairs = zip(schema.dates, table.dates, strict=True)
-    dates = [_date_parts(seconds)[date_parts_of(column)] for column, seconds in pairs]
+    dates = [split_dates(seconds)[date_parts_of(column)] for column, seconds in pairs]
     if len(table.categories) or len(table.dates):
         matrix = np.concatenate([*codes, table.numbers, *dates], dtype=np.float64).T
     else:  # often a view of the user's own array, which may be huge
@@ -94,15 +95,16 @@ def feature_owners(schema: Schema) -> list[Column]:
     return [*coded, *ranked, *schema.numbers, *dated]
 
 
-def _date_parts(seconds: Floats) -> Floats:
+@operation
+def split_dates(seconds: Floats) -> Floats:
     """The moment itself, and its place in the year, the month, the week and the day."""
-    whole_days = np.floor(np.nan_to_num(seconds) / _DAY)
+    whole_days = np.floor(np.nan_to_num(seconds) / DAY)
     days = whole_days.astype(np.int64).astype("datetime64[D]")
     parts = [
         seconds,
         (days - days.astype("datetime64[Y]")).astype(np.int64),
         (days - days.astype("datetime64[M]")).astype(np.int64),
-        (whole_days + _A_THURSDAY) % 7,
-        seconds - whole_days * _DAY,
+        (whole_days + A_THURSDAY) % 7,
+        seconds - whole_days * DAY,
     ]
     return np.where(np.isnan(seconds), np.nan, np.array(parts))

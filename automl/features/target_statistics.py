@@ -7,15 +7,16 @@ All other rows get the mean and the size over all training rows.
 """
 
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
-from automl._core.arrays import AnyArray, Floats, Integers, Rows, Singles
+from automl._core.arrays import AnyArray, Floats, Integers, Rows, Singles, by_blocks
 from automl._core.jit import kernel
 from automl._core.stored import stored
+from automl._core.tracing import operation
 from automl.features.binning import Binner
-from automl.features.levels import LevelTable, level_keys
+from automl.features.levels import LevelTable, level_keys, pairs_of
 from automl.features.matrix import FEW_LEVELS, Columns
 from automl.features.pairs import choose_pairs
 from automl.features.signals import target_signals
@@ -43,9 +44,16 @@ class TargetStatistics:
         return LevelTable.of(self.keys)
 
     def transform(self, columns: Columns) -> Singles:
+        return self.values_of(columns.matrix)
+
+    @operation
+    def values_of(self, matrix: Floats) -> Singles:
         """(rows, features). A level that training never saw gets the overall mean, 0."""
-        found = self._table.find(level_keys(columns.matrix, self.sources))
-        return self.values.take(found.T, axis=0).reshape(found.shape[1], len(self.binner.n_codes))
+
+        def of_block(rows: Floats) -> Any:
+            return self._table.look_up(pairs_of(rows, self.sources), self.values)
+
+        return cast(Singles, by_blocks(of_block, matrix, self.sources.size))
 
 
 def _choose_sources(columns: Columns, which: Sources, rows: Rows, signals: Floats) -> Integers:

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from automl._core.arrays import Floats, Rows, Singles
 from automl._core.stored import stored
+from automl._core.tracing import operation
 from automl.features.binning import Binner
 from automl.features.matrix import Columns
 from automl.features.signals import target_signals
@@ -28,7 +29,11 @@ class TermScores:
 
     def transform(self, columns: Columns) -> Singles:
         assert columns.terms is not None
-        scores: Singles = columns.terms @ self.coefficients + self.intercepts
+        return self.values_of(columns.terms)
+
+    @operation
+    def values_of(self, terms: csr_array) -> Singles:
+        scores: Singles = terms @ self.coefficients + self.intercepts
         return scores
 
 

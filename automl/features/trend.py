@@ -47,10 +47,11 @@ class Trend:
         if times is None:
             times = np.full(len(matrix), np.nan) if self.clock is None else matrix[:, self.clock]
         times = np.where(np.isfinite(times), times, self.times[-1])
-        trend = np.interp(times, self.times, self.levels)
-        trend += self.slope * (times - self.times[-1]).clip(min=0)
+        levels = np.interp(times, self.times, self.levels)
+        growth = self.slope * (times - self.times[-1]).clip(min=0)
         terms = _finite(matrix[:, self.columns] - self.centres) * self.coefficients
-        return np.asarray(trend + terms.sum(axis=1))[:, None]
+        trend: Floats = levels + growth + terms.sum(axis=1)
+        return trend[:, None]
 
 
 def fit_trend(

@@ -41,7 +41,7 @@ class Learned(NamedTuple):
         results = self.model.results
         return {
             name: round(each, 4)
-            for name, each in results.combinations[results.selected].shares.items()
+            for name, each in results.selected_combination.shares.items()
         }
 
 

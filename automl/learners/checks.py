@@ -37,6 +37,8 @@ def check_pipeline(pipeline: Pipeline, features: Features) -> None:
         require(type(step) in (Binner, Filler, Scaler, Selection, Projection), "a step is none")
         if type(step) is Binner:
             check_binner(step, inputs.shape[1])
+        if type(step) is Filler:
+            _check_filler(step, inputs.shape[1])
         inputs = step.transform(inputs)
         require(
             isinstance(inputs, Bins) or (inputs.ndim, len(inputs)) == (2, 1), "a step adds rows"
@@ -52,11 +54,21 @@ def check_binner(binner: Binner, n_features: int) -> None:
     check_array(binner.edges, np.float64, int((binner.n_codes - 2).sum()))
 
 
+def _check_filler(filler: Filler, n_features: int) -> None:
+    for columns in (filler.numbers, filler.indicated):
+        check_array(columns, np.int64, len(columns))
+        check_within(columns, 0, n_features)
+    for each in (filler.fills, filler.lowest, filler.highest):
+        check_array(each, np.float64, len(filler.numbers))
+    check_array(filler.levels.astype(np.float64), np.float64, len(filler.indicated))
+
+
 def _check_encoder(encoder: object) -> None:
     require(type(encoder) in (TargetStatistics, Crosses, TermScores), "an encoder is none")
     if isinstance(encoder, TargetStatistics | Crosses):
         check_array(encoder.sources, np.int64, len(encoder.sources), 2)
     if isinstance(encoder, TargetStatistics):
+        check_array(encoder.values, np.float32, len(encoder.values), encoder.values.shape[1])
         check_array(encoder.keys, np.uint64, len(encoder.values) - 1)
     if isinstance(encoder, Crosses):
         check_array(encoder.operations, np.int64, len(encoder.sources))

@@ -9,6 +9,7 @@ import numpy as np
 
 from automl._core.arrays import Floats
 from automl._core.stored import stored
+from automl._core.tracing import operation
 from automl.learners.core import FitResult, TrainingData, take
 from automl.learners.spec import LearnerSpec
 
@@ -27,6 +28,7 @@ class ExternalModel:
     estimator: Any
     n_classes: int
 
+    @operation
     def predict(self, inputs: Floats) -> Floats:
         if not len(inputs):
             return np.empty((0, max(self.n_classes, 1)))

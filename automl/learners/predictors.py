@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from automl._core.arrays import SMALLEST_PROBABILITY, Floats, blocks
+from automl._core.arrays import SMALLEST_PROBABILITY, Codes, Floats, blocks
 from automl._core.stored import stored
+from automl._core.tracing import operation
 from automl.features.binning import Bins
 from automl.learners.checks import check_trees
 from automl.learners.core import TrainingData
@@ -73,9 +74,13 @@ class TreeMedian:
         check_trees(self.trees, inputs, self.trees.n_trees)
 
     def predict(self, inputs: Bins) -> Floats:
-        medians = np.empty((inputs.n_rows, 1))
-        for rows in blocks(inputs.n_rows, self.trees.n_trees):
-            values = leaf_sums(self.trees, inputs.codes[:, rows].copy(), self.trees.n_trees)
+        return self.medians(inputs.codes)
+
+    @operation
+    def medians(self, codes: Codes) -> Floats:
+        medians = np.empty((codes.shape[1], 1))
+        for rows in blocks(len(medians), self.trees.n_trees):
+            values = leaf_sums(self.trees, codes[:, rows].copy(), self.trees.n_trees)
             order = values.argsort(axis=1)
             weight_so_far = self.weights[order].cumsum(axis=1)
             middle = (weight_so_far >= weight_so_far[:, -1:] / 2).argmax(axis=1, keepdims=True)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +15,7 @@ from automl._core.arrays import Floats
 from automl._core.machine import count_cores
 from automl._core.stored import stored
 from automl.data.schema import Schema, Table
+from automl.data.single_row import RowReader
 from automl.data.target import TargetCoding
 from automl.ensemble.second_layer import in_second_layer
 from automl.features.binning import Binner
@@ -19,14 +23,18 @@ from automl.features.lineage import Lineage, prepared_lineage, table_lineage
 from automl.features.matrix import numeric_columns
 from automl.features.shared import Features
 from automl.learners.pipeline import Pipeline
+from automl.learners.trees.traversal import ROWS_PER_BLOCK
 from automl.model.quantiles import ErrorModel, Spread, at_levels, widening_of_a_sum
 from automl.model.results import Results
+from automl.model.row_plan import RowPlan
 from automl.model.summary import TableSummary
 from automl.validation.targets import Bounds
 
 _CELLS_PER_CHUNK = 400_000
-_ROWS_WORTH_THREADS = 128
+_ROWS_WORTH_THREADS, _ROWS_WORTH_A_CHUNK = 128, 768
 _MOST_THREADS = 8
+_FEW_ROWS = 4  # which are quicker one by one
+_WIDEST_TO_PLAN = 4000  # beyond it, a plan is large and NumPy calls are not what takes the time
 
 
 @stored("Circumstances", eq=True)
@@ -87,25 +95,35 @@ class FittedModel:
             table += [terms.union(*table)] * (len(layer.binner.n_codes) - len(table))
         return prepared_lineage(pipeline.preparation, table, terms)
 
-    def chunks(self, table: Table) -> Iterator[Table]:
-        """Small enough that what all members make of one fits in memory. At least one."""
+    def chunks(self, table: Table, n_threads: int = 1) -> Iterator[Table]:
+        """At least one, and as many for each thread. What a member makes of one fits the cache."""
         width = len(self.binner.n_codes) + 4 * len(self.target.classes) + 40
-        step = max(_CELLS_PER_CHUNK // width, 256)
-        for first in range(0, max(table.n_rows, 1), step):
-            yield table if table.n_rows <= step else table.take(slice(first, first + step))
+        most = int(np.clip(_CELLS_PER_CHUNK // width, 256, ROWS_PER_BLOCK))
+        count = n_threads * -(-max(table.n_rows, 1) // (most * n_threads))
+        for first, last in pairwise(np.arange(count + 1) * table.n_rows // count):
+            yield table if count == 1 else table.take(slice(first, last))
 
     def predict(self, table: Table, names: list[str]) -> dict[str, Floats]:
+        def of_chunk(chunk: Table, mapper: Callable[..., Any] = map) -> dict[str, Floats]:
+            return self.results.predict(self.features(chunk), names, mapper)
+
         if table.n_rows < _ROWS_WORTH_THREADS:
-            return self.results.predict(self.features(table), names)
+            return of_chunk(table)
         n_jobs, n_cores = self.metadata.n_jobs, count_cores()
         wanted = n_jobs if n_jobs > 0 else n_cores + 1 + n_jobs
         n_threads = max(min(wanted, n_cores, _MOST_THREADS), 1)
         with ThreadPoolExecutor(n_threads, thread_name_prefix="automl") as threads:
-            chunks = map(self.features, self.chunks(table))
-            parts = [self.results.predict(chunk, names, threads.map) for chunk in chunks]
+            if table.n_rows < n_threads * _ROWS_WORTH_A_CHUNK:
+                return of_chunk(table, threads.map)
+            parts = list(threads.map(of_chunk, self.chunks(table, n_threads)))
         return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
     def predict_selected(self, table: Table) -> Floats:
+        if 0 < table.n_rows <= _FEW_ROWS and (plan := self._row_plan):
+            if table.n_rows == 1:
+                return plan.predict(table)
+            rows = (table.take(slice(at, at + 1)) for at in range(table.n_rows))
+            return np.concatenate(list(map(plan.predict, rows)))
         return self.predict(table, [self.results.selected])[self.results.selected]
 
     def predict_quantiles(self, table: Table, levels: Floats, exposure: Floats) -> Floats:
@@ -126,8 +144,23 @@ class FittedModel:
         quantiles = np.concatenate(parts) * (exposure[:, None] > 0)
         return quantiles.clip(*self.range_of_values)
 
+    def predict_in_one_piece(self, table: Table) -> Floats:
+        """The selected model's prediction as plain steps on arrays, which can be traced."""
+        name = self.results.selected
+        return self.results.predict(self.features(table), [name])[name]
+
+    @cached_property
+    def row_reader(self) -> RowReader:
+        return RowReader(self.schema)
+
+    @cached_property
+    def _row_plan(self) -> RowPlan | None:
+        if len(self.binner.n_codes) > _WIDEST_TO_PLAN:
+            return None
+        return RowPlan(self.predict_in_one_piece, self.schema.blank_table(1))
+
     @property
     def range_of_values(self) -> Bounds:
         """Only a predicted mean is kept off zero, and within reach of the training rows."""
-        lowest, highest = self.results.combinations[self.results.selected].bounds
+        lowest, highest = self.results.selected_combination.bounds
         return min(lowest, 0), (np.inf if lowest > 0 and highest not in (1, 100) else highest)

@@ -76,6 +76,10 @@ class Results:
     for_the_other_class: dict[str, Assessment] | None = None
     has_swapped_classes: bool = False  # ... and whether the entries were scored for that one
 
+    @property
+    def selected_combination(self) -> Combination:
+        return self.combinations[self.selected]
+
     def members_of(self, names: Iterable[str]) -> list[str]:
         """All that these models need, the first layer first."""
         direct = [member for name in names for member in self.combinations[name].members]

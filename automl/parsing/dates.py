@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -52,6 +54,7 @@ _FORMS = [
     rf"{_LONG_YEAR}[- ]?w(?P<week>\d\d?)(?:-?(?P<weekday>[1-7]))?",
 ]
 _SECONDS_PER_DAY = 86_400
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A column's short years start no earlier than the first of these, and end no later than the second.
 _EARLIEST_START, _LATEST_END, _LATEST_BIRTH = 1930, 2069, 2030
 _BIRTH = re.compile(r"(?i)birth|born|\bdob\b|_dob|dob_|geburt|naiss|nacim")
@@ -201,6 +204,20 @@ def iso_seconds(text: pa.ChunkedArray) -> Floats | None:
     """The quick way, if every cell is empty or an ISO date without a zone."""
     stamps = cast_or_none(text, pa.timestamp("us"))
     return None if stamps is None else np.asarray(stamps.cast(pa.int64())) / 1e6
+
+
+def plain_seconds(cell: object, zone: str) -> float | None:
+    """Of one moment, or of ISO text. None if it needs more, such as the rules of a zone."""
+    if isinstance(cell, str) and ISO.fullmatch(cell):
+        with suppress(ValueError):
+            cell = datetime.fromisoformat(cell)
+    elif type(cell) is date:
+        cell = datetime(cell.year, cell.month, cell.day)
+    if not isinstance(cell, datetime) or (cell.tzinfo is None and zone not in ("", "UTC")):
+        return None
+    if isinstance(cell, pd.Timestamp):
+        return int(cell.as_unit("us").asm8.view("i8")) / 1e6
+    return (cell.replace(tzinfo=cell.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) / 1e6
 
 
 def seconds_of(moments: Cells, zone: str) -> Floats:

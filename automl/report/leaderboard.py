@@ -18,7 +18,7 @@ def leaderboard(results: Results, *, greater_is_better: bool) -> pd.DataFrame:
     if results.has_swapped_classes:  # the scores of the search are for the other class
         expected = {name: each.expected_score.value for name, each in results.assessments.items()}
         frame = frame.assign(score=frame["model"].map(expected), score_std=np.nan)
-    weights = results.combinations[results.selected].shares
+    weights = results.selected_combination.shares
     frame["failure"] = frame["failure"].astype("str").mask(frame["failure"] == "")
     at = frame.columns.tolist().index("params")
     frame.insert(at, "kept", frame["model"].isin(results.combinations))

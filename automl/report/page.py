@@ -70,7 +70,7 @@ def render_page(fitted: FittedModel, tables: figures.Tables, *, on_test_rows: bo
             if "lorenz_curve" in tables:
                 context["rate_charts"] = figures.rate_charts(tables)
         else:
-            threshold = results.combinations[results.selected].decision.threshold
+            threshold = results.selected_combination.decision.threshold
             context["performance_charts"] = figures.class_charts(tables, name_of, threshold)
             context["confusion"] = _commonest_classes(tables["confusion"])
             if "gains" in tables:
@@ -129,7 +129,7 @@ def _answer(fitted: FittedModel, board: pd.DataFrame) -> dict[str, Any]:
             for column in fitted.schema.constrained
         },
         "name_of": lambda label: names.get(label, ""),
-        "threshold": results.combinations[results.selected].decision.threshold,
+        "threshold": results.selected_combination.decision.threshold,
     }
 
 

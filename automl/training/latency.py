@@ -62,7 +62,7 @@ class Latency:
 
     def thin(self, results: Results, pool: Pool) -> Results:
         """Each member keeps one fold's model, and spare time buys more, by weight for cost."""
-        shares, members = results.combinations[results.selected].shares, results.members
+        shares, members = results.selected_combination.shares, results.members
         cost_of = dict(zip(pool.predictions, pool.costs, strict=True))
         n_folds = dict.fromkeys(shares, 1)
         spare = self._for_members - sum(cost_of[name] for name in shares)

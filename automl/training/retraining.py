@@ -14,7 +14,7 @@ def retrain(
     results: Results, problem: Problem, history: History, n_threads: int, deadline: Deadline
 ) -> Results:
     """Weights, calibration and scores stay: a copy errs much as a fold's model does."""
-    shares = results.combinations[results.selected].shares
+    shares = results.selected_combination.shares
     if layer := results.second_layer:  # its inputs count through it
         upper = sum(share for name, share in shares.items() if in_second_layer(name))
         for name in layer.inputs:

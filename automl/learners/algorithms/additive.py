@@ -23,6 +23,7 @@ from automl._core.settings import (
     whole,
 )
 from automl._core.stored import stored
+from automl._core.tracing import operation
 from automl.features.binning import Bins
 from automl.learners.additive import cycles
 from automl.learners.additive.cycles import N_CELLS, SIDE, Scratch, Steps, Terms
@@ -65,6 +66,7 @@ class AdditiveModel:
         """(terms, rows)."""
         return np.vstack([codes, _pair_cells(self.pairs, self.places, codes)])
 
+    @operation
     def scores(self, codes: Codes) -> Floats:
         scores, terms = np.empty((codes.shape[1], len(self.base))), np.arange(self.effects.shape[1])
         for rows in blocks(len(scores), self.effects[..., 0].size):

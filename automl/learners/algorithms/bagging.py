@@ -37,8 +37,8 @@ class HardVoter:
 
     def predict(self, inputs: Any) -> Floats:
         probabilities = self.voter.predict(inputs)
-        ballots: Floats = np.eye(probabilities.shape[1])[probabilities.argmax(axis=1)]
-        return ballots
+        ballots: Floats = np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1)[:, None]
+        return ballots.astype(np.float64)
 
 
 @stored("Bag")

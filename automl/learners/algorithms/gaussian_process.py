@@ -4,14 +4,16 @@ The fitted function is a sum of kernels around inducing points, plus main effect
 mean of a few neighbouring rows, so the model holds no training row.
 """
 
+from functools import cached_property
 from typing import Annotated, Any, get_args
 
 import numpy as np
 
-from automl._core.arrays import Floats, Integers, Singles, blocks
+from automl._core.arrays import Floats, Integers, Singles, blocks, by_blocks
 from automl._core.deadline import Deadline
 from automl._core.settings import Count, NotNegative, Positive, one_of, parameters
 from automl._core.stored import require, stored
+from automl._core.tracing import operation
 from automl.learners.algorithms.linear import plain_loss, standard_target
 from automl.learners.checks import check_array, check_within
 from automl.learners.core import FitResult, TrainingData, take
@@ -23,6 +25,7 @@ from automl.learners.gaussian.covariance import (
     inverse_root,
 )
 from automl.learners.gaussian.evidence import Evidence, Learned, Prior
+from automl.learners.gaussian.kernel_sums import KernelSums
 from automl.learners.linear.objectives import Loss, deviance, minimise
 from automl.learners.neural.embeddings import N_KNOTS, find_knots, softly_clipped
 from automl.learners.spec import Cost, LearnerSpec, Workload
@@ -62,15 +65,34 @@ class KernelMachine:
         check_array(curved, np.int64, len(curved))
         check_within(curved, 0, inputs.shape[1])
         check_array(self.knots, np.float32, len(curved), N_KNOTS)
+        check_array(self.inducing_points, np.float32, self._n_points, inputs.shape[1])
+        check_array(self.covariance.inverse_lengths, np.float32, inputs.shape[1])
+        require(self.coefficients.ndim == 2 < len(self.coefficients) - self._n_points + 1, "no lines")
 
     def predict(self, inputs: Floats) -> Floats:
-        # In double precision, or rounding would make a row's prediction depend on its batch.
-        points = self.inducing_points.astype(np.float64)
-        scores = np.empty((len(inputs), len(self.intercepts)))
-        for rows in blocks(len(inputs), len(self.coefficients)):
-            basis = Basis.of(softly_clipped(inputs[rows]), self.covariance.curved, self.knots)
-            scores[rows] = _design(self.covariance, points, basis) @ self.coefficients
-        return apply_link(self.link, scores + self.intercepts)
+        scores = by_blocks(self._scores, inputs, 2 * (len(self.coefficients) - self._n_points))
+        return apply_link(self.link, scores + (self.intercepts + self.coefficients[-1]))
+
+    def _scores(self, inputs: Floats) -> Floats:
+        """In double precision, since large coefficients nearly cancel each other."""
+        covariance = self.covariance
+        basis = Basis.of(softly_clipped(inputs), covariance.curved, self.knots)
+        main_effects = covariance.main_effects(basis).astype(np.float64)
+        lines: Floats = main_effects @ self.coefficients[self._n_points : -1]
+        return self.kernel_sums(covariance.points(basis).astype(np.float64, order="C")) + lines
+
+    @operation
+    def kernel_sums(self, points: Floats) -> Floats:
+        return self._kernel_sums.at(points)
+
+    @property
+    def _n_points(self) -> int:
+        return len(self.inducing_points)
+
+    @cached_property
+    def _kernel_sums(self) -> KernelSums:
+        coefficients = self.coefficients[: self._n_points]
+        return KernelSums.of(self.covariance.kernel, self.inducing_points, coefficients)
 
 
 def fit_gaussian_process(training: TrainingData, settings: GaussianProcessSettings) -> FitResult:
@@ -111,7 +133,7 @@ def _design(covariance: Covariance, inducing: Any, basis: Basis) -> Floats:
     """In the precision of the inducing points."""
     points = covariance.points(basis).astype(inducing.dtype, copy=False)
     kernels, _ = correlations(covariance.kernel, points, inducing)
-    return np.hstack([kernels, covariance.main_effects(basis)])
+    return np.hstack([kernels, covariance.main_effects(basis), np.ones_like(kernels[:, :1])])
 
 
 def _posterior_mode(
@@ -195,5 +217,6 @@ SPECS = [
         n_useful_copies=3,
         losses=MEAN_LOSSES,
         rank=12,
+        warm_up={"n_steps": 1},
     )
 ]

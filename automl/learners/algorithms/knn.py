@@ -8,6 +8,7 @@ import numpy as np
 from automl._core.arrays import Floats
 from automl._core.settings import Count, OptionalCount, one_of, parameters, whole
 from automl._core.stored import require, stored
+from automl._core.tracing import operation
 from automl.features.neighbours import Points
 from automl.learners.checks import check_within
 from automl.learners.core import FitResult, TrainingData, take
@@ -42,6 +43,7 @@ class Neighbourhood:
             "its points have the wrong shape",
         )
 
+    @operation
     def predict(self, inputs: Floats) -> Floats:
         nearest, distances = self.points.nearest(inputs, self.n_neighbors, self.p)
         vote_weights = self.weights[nearest]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from automl._core.arrays import Floats, Integers, Rows, Singles, blocks
+from automl._core.arrays import Floats, Integers, Rows, Singles, blocks, by_blocks
 from automl._core.settings import (
     Allowed,
     Count,
@@ -21,18 +21,18 @@ from automl._core.settings import (
     whole,
 )
 from automl._core.stored import stored
+from automl._core.tracing import operation
 from automl.learners.checks import check_array, check_within
 from automl.learners.core import FitResult, TrainingData
 from automl.learners.neural import network
 from automl.learners.neural.embeddings import (
     N_KNOTS,
     WIDTH,
-    embed,
     find_knots,
     places_among,
     softly_clipped,
 )
-from automl.learners.neural.layers import ACTIVATIONS, TILE_ROWS, apply_layer, padded
+from automl.learners.neural.layers import ACTIVATIONS, forward, packed
 from automl.learners.neural.monotone import constrained
 from automl.learners.neural.network import Examples, Network
 from automl.learners.spec import Cost, LearnerSpec, Workload
@@ -83,8 +83,10 @@ class Perceptron:
     link: Link
 
     @cached_property
-    def _layers(self) -> list[Singles]:
-        return list(map(padded, self.weights, self.biases))
+    def _network(self) -> tuple[Singles, Singles, Rows, int]:
+        widths = [len(self.weights[0]), *map(len, self.biases)]
+        layers, sizes = packed(self.weights, self.biases), np.array([*widths, max(widths)], np.uint32)
+        return self.curves.ravel(), layers, sizes, ACTIVATIONS.index(self.activation)
 
     def check_arrays(self, inputs: Floats) -> None:
         n_embedded = len(self.embedded)
@@ -97,20 +99,15 @@ class Perceptron:
             check_array(weights, np.float32, fan_in, fan_in := len(biases))
 
     def predict(self, inputs: Floats) -> Floats:
-        scores = np.empty((len(inputs), len(self.biases[-1])))
-        for rows in blocks(len(inputs), max(self.weights[0].shape)):
-            scores[rows] = self._scores(softly_clipped(inputs[rows]))
+        def of_block(rows: Floats) -> Floats:
+            return self.scores(softly_clipped(rows)).astype(np.float64)
+
+        scores = by_blocks(of_block, inputs, len(self.weights[0]))
         return apply_link(self.link, scores * self.unit + self.centre)
 
-    def _scores(self, inputs: Singles) -> Singles:
-        n_rows, n_inputs = inputs.shape
-        signals = np.zeros((n_rows + -n_rows % TILE_ROWS, len(self.weights[0])), np.float32)
-        signals[:n_rows, :n_inputs] = inputs
-        places = places_among(self.knots, self.embedded, inputs)
-        embed(self.curves.ravel(), places, signals, n_inputs)
-        for layer in self._layers[:-1]:
-            signals = apply_layer(signals, layer, self.activation)
-        return apply_layer(signals, self._layers[-1], None)[:n_rows, : len(self.biases[-1])]
+    @operation
+    def scores(self, inputs: Singles) -> Singles:
+        return forward(inputs, places_among(self.knots, self.embedded, inputs), *self._network)
 
 
 def fit_mlp(training: TrainingData, settings: MLPSettings) -> FitResult:

@@ -5,11 +5,11 @@ no training row and predicts in constant time.
 """
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 
-from automl._core.arrays import Floats, Singles, blocks
+from automl._core.arrays import Floats, Singles, by_blocks
 from automl._core.settings import POSITIVE, Count, NotNegative, Positive, Switch, one_of, parameters
 from automl._core.stored import stored
 from automl.learners.algorithms.linear import (
@@ -76,13 +76,12 @@ def fit_svm(training: TrainingData, settings: SVMSettings) -> FitResult:
 
 def _waves(matrix: Floats, frequencies: Singles, phases: Floats) -> Singles:
     """Features whose inner products approximate the kernel."""
-    waves = np.empty((len(matrix), len(phases)), np.float32)
-    precise = frequencies.astype(np.float64)
-    for rows in blocks(*waves.shape):
-        waves[rows] = (matrix[rows] @ precise + phases).clip(-1e30, 1e30)
-        np.cos(waves[rows], out=waves[rows])
-    waves *= np.float32(np.sqrt(2 / len(phases)))
-    return waves
+    precise, size = frequencies.astype(np.float64), np.float32(np.sqrt(2 / len(phases)))
+
+    def of_block(rows: Floats) -> Any:
+        return np.cos((rows @ precise + phases).clip(-1e30, 1e30).astype(np.float32)) * size
+
+    return cast(Singles, by_blocks(of_block, matrix, len(phases)))
 
 
 def _calibrated(

@@ -17,6 +17,8 @@ Kernel: TypeAlias = Literal["matern", "rbf", "laplace"]
 N_WAVES = 6
 _ORDERS = np.arange(1, N_WAVES + 1, dtype=np.float32)
 _LAPACK_SIZE = 64
+# Limits on a squared distance. Beyond them, kernels would be slow denormal numbers.
+NEAREST, FARTHEST, FARTHEST_FOR_RBF = 1e-8, 300.0, 60.0
 
 
 class Basis(NamedTuple):
@@ -29,7 +31,10 @@ class Basis(NamedTuple):
     def of(values: Singles, curved: Integers, knots: Singles) -> "Basis":
         n_gaps = np.isfinite(knots).sum(axis=1, dtype=np.float32) - 1
         angles = places_among(knots, curved, values) * (np.float32(np.pi) / n_gaps)
-        return Basis(values, np.cos(angles[:, :, None] * _ORDERS) / _ORDERS)
+        # Flat until the end, because NumPy is slow along an axis as short as that of the orders.
+        orders = np.tile(_ORDERS, len(curved))
+        waves = np.cos(angles.take(np.arange(len(orders)) // N_WAVES, axis=1) * orders) / orders
+        return Basis(values, waves.reshape(len(values), len(curved), N_WAVES))
 
     def take(self, rows: Integers | slice) -> "Basis":
         return Basis(self.values[rows], self.waves[rows])
@@ -46,15 +51,16 @@ class Covariance:
 
     def points(self, basis: Basis) -> Singles:
         """Where the rows lie for the kernel."""
-        warped = basis.values.copy()
-        warped[:, self.curved] += (basis.waves * self.warps).sum(axis=2)
-        return warped * self.inverse_lengths
+        bends = sum(basis.waves[:, :, order] * self.warps[:, order] for order in range(N_WAVES))
+        warped = np.hstack([basis.values, basis.values[:, self.curved] + bends])
+        places = np.arange(n_features := len(self.inverse_lengths))
+        places[self.curved] = n_features + np.arange(len(self.curved))
+        return warped.take(places, axis=1) * self.inverse_lengths
 
     def main_effects(self, basis: Basis) -> Singles:
-        """The lines, the curves and a constant, as features with standard normal coefficients."""
-        n_rows = len(basis.values)
-        curves = (basis.waves * self.heights[:, None]).reshape(n_rows, self.warps.size)
-        return np.hstack([basis.values * self.slopes, curves, np.ones((n_rows, 1), np.float32)])
+        """The lines and the curves, as features with standard normal coefficients."""
+        curves = (basis.waves * self.heights[:, None]).reshape(len(basis.values), self.warps.size)
+        return np.hstack([basis.values * self.slopes, curves])
 
 
 def correlations(kernel: Kernel, these: Matrix, others: Matrix) -> tuple[Any, Any]:
@@ -62,11 +68,11 @@ def correlations(kernel: Kernel, these: Matrix, others: Matrix) -> tuple[Any, An
     squares = these @ (-2 * others.T)
     squares += np.square(these).sum(axis=1, keepdims=True)
     squares += np.square(others).sum(axis=1)
-    np.maximum(squares, 1e-8, out=squares)
+    np.maximum(squares, NEAREST, out=squares)
     if kernel == "rbf":
-        values = np.exp(-0.5 * np.minimum(squares, 60))  # smaller numbers would be slow denormals
+        values = np.exp(-0.5 * np.minimum(squares, FARTHEST_FOR_RBF))
         return values, values
-    distances = np.sqrt(np.minimum(squares, 300, out=squares), out=squares)
+    distances = np.sqrt(np.minimum(squares, FARTHEST, out=squares), out=squares)
     if kernel == "laplace":
         values = np.exp(-distances)
         return values, values / np.maximum(distances, 0.03)  # it has a cusp at zero

@@ -107,7 +107,7 @@ class Evidence:
         points, effects = covariance.points(basis), covariance.main_effects(basis)
         kernel, falls = correlations(prior.kernel, points, points)
         observed, precisions, n_independent = self._observations(rows)
-        matrix = effects @ effects.T + variance * kernel
+        matrix = effects @ effects.T + 1 + variance * kernel
         root, noises = self._factorise(matrix, noise / precisions)
         inverse = root.T @ root
         duals = inverse @ _as_singles(observed)
@@ -115,7 +115,7 @@ class Evidence:
 
         pulls = duals @ duals.T - n_independent * inverse  # twice the gradient by the covariance
         by_effect = ((pulls @ effects) * effects).sum(axis=0)
-        by_slope, by_wave = np.split(by_effect[:-1], [points.shape[1]])
+        by_slope, by_wave = np.split(by_effect, [points.shape[1]])
         by_size = variance * np.vdot(pulls, kernel)
         by_noise = self._has_noise * (noise - _LEAST_NOISE) * (pulls.diagonal() / precisions).sum()
         pulls *= falls

@@ -5,24 +5,41 @@ it as sharply as a tree. What is learned is the increment from knot to knot, so 
 moves the curves smoothly. Curves are (inputs, knots, WIDTH), laid out flat.
 """
 
+from typing import Any
+
 import numpy as np
 
 from automl._core import simd
 from automl._core.arrays import Floats, Integers, Singles
 from automl._core.jit import inlined, kernel, routine
+from automl._core.tracing import Traced, operation
 
 N_KNOTS = 32
 WIDTH = 4
-_SOFT_LIMIT = 3.0
+NEARLY_ONE = 0.9999  # of the way to the next knot, so that a place never rounds up to it
+_SOFT_LIMIT, _LARGEST = np.float32(3), 1e15
 _MOST_EMBEDDED = 64
 _ROWS_FOR_KNOTS = 5000
 
 
 def softly_clipped(matrix: Floats) -> Singles:
     """Leaves small values be, and bends outliers toward a limit."""
-    values = matrix.clip(-1e15, 1e15).astype(np.float32, order="C")
-    values /= np.sqrt(1 + np.square(values / np.float32(_SOFT_LIMIT)))
+    if isinstance(matrix, Traced):
+        return _bent(matrix.clip(-_LARGEST, _LARGEST).astype(np.float32))
+    values = np.empty(matrix.shape, np.float32)
+    _clip_softly(np.require(matrix, np.float64, "CW").ravel(), values.ravel())
     return values
+
+
+@kernel
+def _clip_softly(cells: Floats, values: Singles) -> None:
+    for i in range(len(cells)):
+        values[i] = _bent(np.float32(min(max(cells[i], -_LARGEST), _LARGEST)))
+
+
+@inlined
+def _bent(value: Any) -> Any:
+    return value / np.sqrt(np.float32(1) + (value / _SOFT_LIMIT) * (value / _SOFT_LIMIT))
 
 
 def find_knots(matrix: Singles, n_knots: int) -> tuple[Integers, Singles]:
@@ -43,6 +60,7 @@ def find_knots(matrix: Singles, n_knots: int) -> tuple[Integers, Singles]:
     return chosen, knots
 
 
+@operation
 def places_among(knots: Singles, embedded: Integers, matrix: Singles) -> Singles:
     """(rows, embedded inputs): the number of the knot below, plus the way to the next."""
     places = np.empty((len(matrix), len(embedded)), np.float32)
@@ -58,14 +76,7 @@ def _place(knots: Singles, embedded: Integers, matrix: Singles, places: Singles)
             n_below = simd.count_bits(simd.as_bits(value >= simd.load(knots, j, N_KNOTS)))
             knot = min(max(n_below - 1, 0), N_KNOTS - 2)
             way = (value - knots[j, knot]) / (knots[j, knot + 1] - knots[j, knot])
-            places[row, j] = knot + (min(way, 0.9999) if way > 0 else 0.0)
-
-
-@kernel
-def embed(curves: Singles, places: Singles, signals: Singles, first: int) -> None:
-    """Write each row's embeddings into its signals, from column `first` on."""
-    for row in range(len(places)):
-        look_up(curves, places[row], signals[row][first:])
+            places[row, j] = knot + (min(way, NEARLY_ONE) if way > 0 else 0.0)
 
 
 @inlined

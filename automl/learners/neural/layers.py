@@ -1,59 +1,76 @@
-"""A perceptron's layers, as they predict.
+"""A perceptron's layers, as they predict."""
 
-The products are our own here, because how BLAS rounds a row depends on the batch it came in.
-"""
-
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 
-from automl._core import simd
-from automl._core.arrays import Singles
+from automl._core.arrays import Rows, Singles
 from automl._core.jit import kernel, vectorised
+from automl._core.products import aligned, as_panels, in_whole_tiles, product_in, rows_at_once, tile_width
+from automl.learners.neural.embeddings import look_up
 from automl.learners.trees.losses import exp
 
 ACTIVATIONS = ("selu", "mish", "relu")
-TILE_ROWS, TILE_COLUMNS = 4, 32
+_COLUMNS, _multiply = tile_width(np.float32), product_in(np.float32)
 _SELU, _MISH, _RELU, _IDENTITY = range(4)
 _ZERO, _ONE, _TWO, _FOUR = map(np.float32, (0, 1, 2, 4))
 _SELU_SCALE, _SELU_DEPTH = np.float32(1.0507010), np.float32(1.7580993)
 _LIMIT = np.float32(15)  # beyond it an activation is straight, and its slope soon denormal
 
 
-def padded(weights: Singles, biases: Singles) -> Singles:
-    """A layer in whole tiles, with its biases as the last row."""
-    width = -(-len(biases) // TILE_COLUMNS) * TILE_COLUMNS
-    layer = simd.aligned_empty((len(weights) + 1, width), np.dtype(np.float32))
-    layer.fill(0)
-    layer[:-1, : len(biases)], layer[-1, : len(biases)] = weights, biases
-    return layer
+def packed(weights: Sequence[Singles], biases: Sequence[Singles]) -> Singles:
+    """The layers end to end: each one's weights as panels, and then its biases."""
+    parts: list[Any] = []
+    for own, bias in zip(weights, biases, strict=True):
+        parts += [as_panels(own), in_whole_tiles(bias[None])]
+    return cast(Singles, aligned(parts))
 
 
-def apply_layer(signals: Singles, layer: Singles, activation: str | None) -> Singles:
-    """For a whole number of tiles of rows. Signals beyond the layer's fan-in are padding."""
-    leaving = np.empty((len(signals), layer.shape[1]), np.float32)
-    kind = ACTIVATIONS.index(activation) if activation else _IDENTITY
-    _apply(signals, layer, kind, leaving, np.ones((2, layer.shape[1]), np.float32))
-    return leaving
+def forward(
+    inputs: Singles, places: Singles, curves: Singles, layers: Singles, widths: Rows, kind: int
+) -> Singles:
+    """`widths` are those of the signals that enter each layer, of the output, and the largest."""
+    scores = np.empty((len(inputs), widths[-2]), np.float32)
+    signals = np.zeros((3, rows_at_once(len(inputs)), widths[-1] + _COLUMNS), np.float32)
+    _forward(inputs, places, curves, layers, widths, kind, signals, scores)
+    return scores
 
 
 @kernel
-def _apply(signals: Singles, layer: Singles, kind: int, leaving: Singles, spare: Singles) -> None:
-    for row in range(0, len(signals), TILE_ROWS):
-        for column in range(0, layer.shape[1], TILE_COLUMNS):
-            first = second = third = fourth = simd.repeat(_ZERO, TILE_COLUMNS)
-            for j in range(len(layer) - 1):
-                weights = simd.load(layer[j], column, TILE_COLUMNS)
-                first = simd.multiply_add(weights, signals[row, j], first)
-                second = simd.multiply_add(weights, signals[row + 1, j], second)
-                third = simd.multiply_add(weights, signals[row + 2, j], third)
-                fourth = simd.multiply_add(weights, signals[row + 3, j], fourth)
-            simd.store(leaving[row], column, first)
-            simd.store(leaving[row + 1], column, second)
-            simd.store(leaving[row + 2], column, third)
-            simd.store(leaving[row + 3], column, fourth)
-        for each in range(row, row + TILE_ROWS):
-            activate(kind, leaving[each], layer[-1], spare[0], spare[1])
+def _forward(
+    inputs: Singles,
+    places: Singles,
+    curves: Singles,
+    layers: Singles,
+    widths: Rows,
+    kind: int,
+    signals: Singles,
+    scores: Singles,
+) -> None:
+    n_layers, masks, bends = len(widths) - 2, signals[2, 0], signals[2, 1]
+    for j in range(len(masks)):
+        masks[j] = 1
+    for first in range(0, len(inputs), signals.shape[1]):
+        n_rows, start = min(signals.shape[1], len(inputs) - first), 0
+        for row in range(n_rows):
+            own, entering = inputs[first + row], signals[0, row]
+            for j in range(len(own)):
+                entering[j] = own[j]
+            look_up(curves, places[first + row], entering[len(own) :])
+        for layer in range(n_layers):
+            fan_in, leaving = np.int64(widths[layer]), signals[1 - layer % 2]
+            fan_out = (np.int64(widths[layer + 1]) + _COLUMNS - 1) // _COLUMNS * _COLUMNS
+            panels = layers[start : start + fan_in * fan_out]
+            _multiply(signals[layer % 2], n_rows, fan_in, panels, leaving)
+            start += len(panels)
+            activation = kind if layer + 1 < n_layers else _IDENTITY
+            for row in range(n_rows):
+                activate(activation, leaving[row][:fan_out], layers[start:], masks, bends)
+            start += fan_out
+        for row in range(n_rows):
+            for k in range(scores.shape[1]):
+                scores[first + row, k] = signals[n_layers % 2, row, k]
 
 
 @vectorised

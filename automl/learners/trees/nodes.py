@@ -87,7 +87,7 @@ class Trees(NamedTuple):
 
 @routine
 def goes_right(code: Any, low: Any, high: Any) -> Any:
-    return (code < low) | (code > high)
+    return np.uint32(code - low) > np.uint32(high - low)  # below `low` wraps around
 
 
 @routine

@@ -18,7 +18,7 @@ from automl.learners.trees.monotone import order_leaves
 from automl.learners.trees.nodes import Trees
 from automl.learners.trees.sampling import N_SIZE_BUCKETS, draw_in_order, draw_one_side
 from automl.learners.trees.symmetric import grow_by_levels
-from automl.learners.trees.traversal import ROWS_PER_BLOCK, find_leaves
+from automl.learners.trees.traversal import ROWS_PER_BLOCK, find_leaves, room_to_walk
 
 _INT32_MAX = 2.0**31 - 1
 
@@ -57,7 +57,7 @@ class Scratch(NamedTuple):
         return Scratch(
             np.empty(n_training_rows) if is_sampled else objective.weights[:n_training_rows],
             grower.spill,  # which is free once a tree has grown
-            np.empty(ROWS_PER_BLOCK, np.uint32),
+            room_to_walk(),
             np.empty((grower.shape.max_leaves, 2)),
             np.empty(n_rows, np.float32),
             np.empty(n_outputs, np.uint32),

@@ -1,28 +1,38 @@
 """How rows find their leaves."""
 
+from typing import Any
+
 import numpy as np
 
 from automl._core import simd
 from automl._core.arrays import AnyArray, Codes, Floats, Integers, Rows
-from automl._core.jit import kernel, routine
-from automl.learners.trees.nodes import LEFT, RIGHT, Trees, goes_right
+from automl._core.jit import inlined, kernel, routine
+from automl._core.tracing import operation
+from automl.learners.trees.nodes import LEFT, RIGHT, Trees, goes_right, partition
 
 _LANES = 128
 _MOST_NODES_TO_SCAN = 127  # so that every child fits in a signed byte
 ROWS_PER_BLOCK = 16 * _LANES
-_FEW_ROWS, _TREES_AT_ONCE = 4, 64
+_TREES_AT_ONCE = 64
+_ROWS_WORTH_A_PARTITION = 24
 
 
+@operation
 def leaf_sums(trees: Trees, codes: Codes, n_outputs: int) -> Floats:
     """Add up the leaves that each row reaches, as (rows, outputs).
 
     Trees with fewer values per leaf than there are outputs take the outputs in turn.
     """
-    n_rows = codes.shape[1]
-    sums = np.zeros((n_rows, n_outputs))
-    leaves = np.empty(max(n_rows, _TREES_AT_ONCE), np.uint32)
-    _add_leaves(trees, codes, sums, leaves, np.empty(ROWS_PER_BLOCK, np.uint32))
+    sums = np.zeros((n_rows := codes.shape[1], n_outputs))
+    if n_rows == 1:
+        _add_leaves_of_row(*trees, codes, sums[0], np.empty(2 * _TREES_AT_ONCE, np.uint32))
+    else:
+        _add_leaves(trees, codes, sums, np.empty(n_rows, np.uint32), room_to_walk())
     return sums
+
+
+def room_to_walk() -> Rows:
+    return np.empty((6, ROWS_PER_BLOCK), np.uint32)
 
 
 def leaf_numbers(trees: Trees, codes: Codes) -> Integers:
@@ -34,10 +44,6 @@ def leaf_numbers(trees: Trees, codes: Codes) -> Integers:
 @kernel
 def _add_leaves(trees: Trees, codes: Codes, sums: Floats, leaves: Rows, walking: Rows) -> None:
     (n_rows, n_outputs), width = sums.shape, trees.values.shape[1]
-    if n_rows <= _FEW_ROWS and not trees.is_symmetric:
-        for row in range(n_rows):
-            _add_leaves_of_row(trees, codes, row, sums[row], leaves, walking)
-        return
     for first in range(0, n_rows, ROWS_PER_BLOCK):
         last = min(first + ROWS_PER_BLOCK, n_rows)
         block_leaves, block_sums = leaves[first:last], sums[first:last]
@@ -48,34 +54,56 @@ def _add_leaves(trees: Trees, codes: Codes, sums: Floats, leaves: Rows, walking:
             _add_values(block_sums, tree * width % n_outputs, values, block_leaves)
 
 
-@routine
+@kernel
 def _add_leaves_of_row(
-    trees: Trees, codes: Codes, row: int, sums: Floats, places: Rows, walking: Rows
+    nodes: AnyArray,
+    values: Floats,
+    node_starts: Integers,
+    leaf_starts: Integers,
+    is_symmetric: bool,
+    codes: Codes,
+    sums: Floats,
+    room: Rows,
 ) -> None:
-    """As in `_walk`, but it is trees that descend side by side, so their cache misses overlap."""
-    n_trees, width, output = len(trees.node_starts) - 1, trees.values.shape[1], 0
+    """As at the end of `_walk`, but it is trees that go side by side, so their cache misses overlap."""
+    n_trees, width, output = len(node_starts) - 1, values.shape[1], 0
+    places, walking = room[:_TREES_AT_ONCE], room[_TREES_AT_ONCE:]
     for first in range(0, n_trees, _TREES_AT_ONCE):
-        starts = trees.node_starts[first:]
-        n_now = min(_TREES_AT_ONCE, n_trees - first)
-        n_walking = 0
+        starts, n_now, n_walking = node_starts[first:], min(_TREES_AT_ONCE, n_trees - first), 0
         for tree in range(n_now):
-            has_nodes = starts[tree + 1] > starts[tree]
-            places[tree], walking[n_walking] = 0 if has_nodes else ~0, tree
-            n_walking += has_nodes
+            if is_symmetric or starts[tree + 1] == starts[tree]:
+                places[tree] = ~_count_turns(nodes[starts[tree] : starts[tree + 1]], codes, 0)
+            else:
+                places[tree], walking[n_walking] = 0, tree
+                n_walking += 1
         while n_walking:
             n_inside = 0
-            for tree in walking[:n_walking]:
-                node = trees.nodes[np.uint64(starts[tree] + places[tree])]
-                side = goes_right(codes[node["feature"], row], node["low"], node["high"])
-                child = node["children"][np.uint32(side)]
+            for i in range(n_walking):
+                tree = walking[i]
+                child = _child(nodes[np.uint64(starts[tree] + places[tree])], codes, 0)
                 places[tree], walking[np.uint32(n_inside)] = child, tree
                 n_inside += child >= 0
             n_walking = n_inside
         for tree in range(n_now):
-            leaf = np.uint64(trees.leaf_starts[first + tree] + np.uint32(~places[tree]))
+            leaf = np.uint64(leaf_starts[first + tree] + np.uint32(~places[tree]))
             for k in range(width):
-                sums[output + k] += trees.values[leaf, k]
+                sums[output + k] += values[leaf, k]
             output = output + width if output + width < len(sums) else 0
+
+
+@inlined
+def _child(node: Any, codes: Codes, row: Any) -> Any:
+    side = goes_right(codes[node["feature"], row], node["low"], node["high"])
+    return node["children"][np.uint32(side)]
+
+
+@inlined
+def _count_turns(nodes: AnyArray, codes: Codes, row: Any) -> int:
+    """The leaf of a symmetric tree."""
+    leaf = 0
+    for node in nodes:
+        leaf = 2 * leaf + goes_right(codes[node["feature"], row], node["low"], node["high"])
+    return leaf
 
 
 @routine
@@ -121,10 +149,7 @@ def find_leaves(
                 _scan_nodes(nodes, codes, row, leaves)
     elif is_symmetric or len(nodes) == 0:
         for row in range(first, last):
-            leaf = 0
-            for node in nodes:
-                leaf = 2 * leaf + goes_right(codes[node["feature"], row], node["low"], node["high"])
-            leaves[row] = leaf
+            leaves[row] = _count_turns(nodes, codes, row)
     else:
         _walk(nodes, codes, first, last, leaves, walking)
 
@@ -156,23 +181,38 @@ def _scan_levels(nodes: AnyArray, codes: Codes, row: int, leaves: Rows) -> None:
 def _walk(
     nodes: AnyArray, codes: Codes, first: int, last: int, leaves: Rows, walking: Rows
 ) -> None:
-    """Let all rows descend a large tree a level at a time.
+    """A large tree's upper nodes share out their rows. Small groups then descend a level at a time.
 
-    Their steps do not depend on each other and hold no branch, so the processor overlaps them.
+    Those steps do not depend on each other and hold no branch, so the processor overlaps them.
     """
-    n_walking, found = last - first, leaves[first:last]
-    for i in range(n_walking):
-        walking[i], found[i] = first + i, 0
-    while n_walking:
+    rows, spill, descending = walking[0], walking[1], walking[2]
+    pending_nodes, starts, ends = walking[3], walking[4], walking[5]
+    for i in range(last - first):
+        rows[i] = first + i
+    pending_nodes[0], starts[0], ends[0] = 0, 0, last - first
+    n_pending, n_descending = int(last > first), 0
+    while n_pending:
+        n_pending -= 1
+        at, start, end = np.int32(pending_nodes[n_pending]), starts[n_pending], ends[n_pending]
+        while at >= 0 and end > start + _ROWS_WORTH_A_PARTITION:
+            node = nodes[at]
+            column = codes[node["feature"]]
+            middle = start + partition(rows[start:end], column, node["low"], node["high"], spill)
+            pending_nodes[n_pending] = node["children"][RIGHT]
+            starts[n_pending], ends[n_pending] = middle, end
+            n_pending += middle < end
+            at, end = node["children"][LEFT], np.uint32(middle)
+        for i in range(start, end):
+            leaves[rows[i]], descending[np.uint32(n_descending)] = at, rows[i]
+            n_descending += int(at >= 0)
+    while n_descending:
         n_inside = 0
-        for i in range(n_walking):
-            row = walking[i]
-            node = nodes[leaves[row]]
-            side = goes_right(codes[node["feature"], row], node["low"], node["high"])
-            child = node["children"][np.uint32(side)]
-            leaves[row] = child
-            walking[np.uint32(n_inside)] = row
+        for i in range(n_descending):
+            row = descending[i]
+            leaves[row] = child = _child(nodes[leaves[row]], codes, row)
+            descending[np.uint32(n_inside)] = row
             n_inside += child >= 0
-        n_walking = n_inside
+        n_descending = n_inside
+    found = leaves[first:last]
     for i in range(len(found)):
         found[i] = ~found[i]

@@ -48,7 +48,7 @@ def test_gradients_are_those_of_the_marginal_likelihood(kernel):
         moved[kind][index] += change
         covariance, variance, noise, _ = evidence.learned(moved, prior)
         effects = covariance.main_effects(basis).astype(float)
-        matrix = effects @ effects.T + variance * TEXTBOOK[kernel](covariance.points(basis))
+        matrix = effects @ effects.T + 1 + variance * TEXTBOOK[kernel](covariance.points(basis))
         return multivariate_normal(cov=matrix + np.diag(noise / weights)).logpdf(
             y - evidence.offsets
         )
