@@ -125,5 +125,6 @@ def apply_link(link: Link, scores: Floats) -> Floats:
         odds = np.exp(scores.clip(-700, 700))
         return np.hstack([1 / (1 + odds), odds / (1 + odds)])
     if link == "exp":
-        return np.exp(scores.clip(-300, 300))
+        values: Floats = np.exp(scores.clip(-300, 300))
+        return values
     return softmax(scores) if link == "softmax" else scores

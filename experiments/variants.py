@@ -10,7 +10,7 @@ import numpy as np
 import optuna
 
 from automl.data.schema import Schema
-from automl.features.matrix import FEW_LEVELS, _date_parts
+from automl.features.matrix import FEW_LEVELS, split_dates
 from automl.features.target_statistics import _as_features, _choose_sources
 
 
@@ -90,7 +90,7 @@ VARIANTS = {
         can_differ=has_many_levels,
     ),
     "no_date_parts": Variant(
-        stand_ins={"features.matrix._date_parts": lambda seconds: _date_parts(seconds)[:1]},
+        stand_ins={"features.matrix.split_dates": lambda seconds: split_dates(seconds)[:1]},
         can_differ=lambda schema: bool(schema.dates),
     ),
     "no_ngrams": Variant(

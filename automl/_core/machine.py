@@ -25,6 +25,11 @@ def count_cores() -> int:
     return int(min(cores))
 
 
+def count_threads(n_jobs: int) -> int:
+    """For work on this machine. A negative `n_jobs` counts back from all cores, as in joblib."""
+    return max(min(n_jobs if n_jobs > 0 else count_cores() + 1 + n_jobs, count_cores()), 1)
+
+
 def available_bytes() -> int:
     available = [psutil.virtual_memory().available]
     for folder in _control_groups("memory"):

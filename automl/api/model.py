@@ -307,13 +307,35 @@ class Model:
         """
         from automl.training.refit import refit
 
-        if (scorer := metric or self._scorer) is None:
-            raise InputError(f"The metric {self.metric} is your own function; pass it as metric.")
+        scorer = metric or self._known_scorer
         given = Roles(y, sample_weight, groups, time_order, exposure)._asdict() | {"cv": cv}
         model = Model(*refit(self._fitted, self._configs, X, given, scorer, verbose=verbose))
         if self._fitted.metadata.has_costs:
             return model._with_threshold(self._decision.threshold, has_costs=True)
         return model
+
+    def distill(
+        self,
+        X: Any,
+        max_latency_ms: float | None = None,
+        *,
+        exposure: Any = None,
+        metric: Metric | None = None,
+        verbose: bool = True,
+    ) -> Model:
+        """One small learner that imitates this model on rows like X's, best those of the fit.
+
+        Its `expected_score` counts what that costs. `max_latency_ms` is for one row as a dict. A
+        loaded model needs `metric` if that was your own.
+        """
+        from automl.training.distillation import distill
+
+        if max_latency_ms is not None:
+            POSITIVE.check("max_latency_ms", max_latency_ms)
+        source, scorer = as_source(X), metric or self._known_scorer
+        with open_display(verbose=verbose) as display:
+            rows = Rows(*self._read(source, exposure))
+            return Model(distill(self._fitted, source, rows, scorer, max_latency_ms, display))
 
     def to_onnx(self, path: FilePath, X: Any = None) -> Path:
         """Write the whole pipeline as an ONNX file, once onnxruntime has been seen to agree.
@@ -324,7 +346,9 @@ class Model:
         try:
             from automl.model.export.verification import write_verified
         except ModuleNotFoundError as cause:
-            raise InputError(f"ONNX needs {cause.name}: install automl with its onnx extra.") from None
+            raise InputError(
+                f"ONNX needs {cause.name}: install automl with its onnx extra."
+            ) from None
 
         check_writable(path := Path(path), [Path(X)] if isinstance(X, str | Path) else [])
         rows = None if X is None else self._without_exposure(as_source(X))
@@ -368,6 +392,12 @@ class Model:
     @property
     def _scorer(self) -> Scorer | None:
         return self._run.scorer if self._run else built_in_scorer(self.metric)
+
+    @property
+    def _known_scorer(self) -> Scorer:
+        if (scorer := self._scorer) is None:
+            raise InputError(f"The metric {self.metric} is your own function; pass it as metric.")
+        return scorer
 
     @property
     def _decision(self) -> Decision:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from hashlib import blake2b
 from itertools import chain, islice
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -114,6 +114,8 @@ class Column:
 
     def plain_code(self, cell: object) -> int | None:
         """The same without a call to pandas, for a cell that is text, whole or missing."""
+        if type(cell) is str and not self.is_id and (code := self._codes[0].get(cell)):
+            return code
         key = _plain_key(cell)
         return None if key is None else self.code_of(key)
 

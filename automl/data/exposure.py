@@ -82,7 +82,7 @@ class ExposureColumn:
 
     def plain_amount(self, cells: Mapping[Any, Any], given: Any) -> float | None:
         """Of one row, if it is plainly given."""
-        amount = cells.get(self.name) if given is None and self.name else given
+        amount: Any = cells.get(self.name) if given is None and self.name else given
         return float(amount) if is_number(amount) and 0 <= amount < np.inf else None
 
     def removed_from(self, source: Source) -> Source:

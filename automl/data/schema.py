@@ -40,6 +40,11 @@ class Table(NamedTuple):
         terms = None if self.terms is None else self.terms[rows]
         return Table(self.numbers[:, rows], self.dates[:, rows], self.categories[:, rows], terms)
 
+    def followed_by(self, other: Table) -> Table:
+        arrays = map(np.hstack, zip(self[:3], other[:3], strict=True))
+        terms = None if self.terms is None else sparse.vstack([self.terms, other.terms], "csr")
+        return Table._make([*arrays, terms])
+
 
 @stored("Schema")
 class Schema:
@@ -150,7 +155,9 @@ class Schema:
         def codes_of(column: Column) -> Integers | list[Any]:
             if factorised := reader.factorised.pop(column.name, None):
                 return column.category_codes(*factorised)
-            if by_name and None not in (codes := list(map(column.plain_code, by_name[column.name]))):
+            if by_name and None not in (
+                codes := list(map(column.plain_code, by_name[column.name]))
+            ):
                 return codes
             return column.category_codes(*factorise(frame[column.name]))
 

@@ -32,7 +32,9 @@ class RowReader:
             if is_amount and type(value) in (float, int):
                 pass
             elif column.kind == "text" and (type(value) is str or value is None):
-                own, (value,) = read_words([category_key(value or "")], keeps_marks=column.keeps_marks)
+                own, (value,) = read_words(
+                    [category_key(value or "")], keeps_marks=column.keeps_marks
+                )
                 terms.append(own)
             elif column.kind == "text" or (value := column.plain_value(value)) is None:
                 return None

@@ -93,9 +93,9 @@ class Binner:
             # Flat, with its steps, so that one compiled kernel serves either memory order.
             block = np.array(matrix[rows], np.float64)  # the copy also brings it into the cache
             by_row = block.strides[0] >= block.strides[1]
-            steps = (block.shape[1], 1) if by_row else (1, len(block))
+            row_step, feature_step = (block.shape[1], 1) if by_row else (1, len(block))
             cells = block.ravel("C" if by_row else "F")
-            _assign_codes(cells, *steps, rows.start, len(block), codes, *tables)
+            _assign_codes(cells, row_step, feature_step, rows.start, len(block), codes, *tables)
         return codes
 
     @cached_property

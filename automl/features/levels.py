@@ -102,7 +102,9 @@ def _find(known: AnyArray, slots: Integers, keys: AnyArray, found: Integers) -> 
 
 
 @kernel
-def _look_up(known: AnyArray, slots: Integers, pairs: Floats, values: Singles, found: Singles) -> None:
+def _look_up(
+    known: AnyArray, slots: Integers, pairs: Floats, values: Singles, found: Singles
+) -> None:
     table, width = LevelTable(known, slots), values.shape[1]
     for source in range(len(pairs)):
         for row in range(len(found)):

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from automl._core.arrays import Flags, Floats, Integers
-from automl._core.tracing import operation
 from automl.data.column import Column
 from automl.data.schema import Schema, Table
 
@@ -22,8 +21,9 @@ DATE_PARTS = (
     "seconds into the day",
 )
 _CELLS_TO_PROBE = 1_000_000
-DAY = 86_400
-A_THURSDAY = 3  # the first of January 1970, where Monday is 0
+_DAY = 86_400
+_DAYS_PER_ERA, _DAYS_FROM_MARCH_OF_YEAR_0 = 146_097, 719_468  # in 400 years; until 1970
+_A_THURSDAY = 3  # the first of January 1970, where Monday is 0
 
 
 class Columns(NamedTuple):
@@ -95,16 +95,28 @@ def feature_owners(schema: Schema) -> list[Column]:
     return [*coded, *ranked, *schema.numbers, *dated]
 
 
-@operation
 def split_dates(seconds: Floats) -> Floats:
-    """The moment itself, and its place in the year, the month, the week and the day."""
-    whole_days = np.floor(np.nan_to_num(seconds) / DAY)
-    days = whole_days.astype(np.int64).astype("datetime64[D]")
-    parts = [
-        seconds,
-        (days - days.astype("datetime64[Y]")).astype(np.int64),
-        (days - days.astype("datetime64[M]")).astype(np.int64),
-        (whole_days + A_THURSDAY) % 7,
-        seconds - whole_days * DAY,
-    ]
-    return np.where(np.isnan(seconds), np.nan, np.array(parts))
+    """The moment itself, and its place in the year, the month, the week and the day.
+
+    This is Hinnant's arithmetic, in which a year starts with March. Unlike NumPy's dates it can be
+    traced, and carries NaN along.
+    """
+
+    def whole(number: Any, divisor: int) -> Any:
+        return np.floor(number / divisor)
+
+    def leap_days_until(year: Any) -> Any:
+        return whole(year, 4) - whole(year, 100) + whole(year, 400)
+
+    days = whole(seconds, _DAY)
+    since_year_0 = days + _DAYS_FROM_MARCH_OF_YEAR_0
+    of_era = since_year_0 - _DAYS_PER_ERA * whole(since_year_0, _DAYS_PER_ERA)
+    n_leap_days = whole(of_era, 1460) - whole(of_era, 36_524) + whole(of_era, 146_096)
+    year = whole(of_era - n_leap_days, 365)
+    since_march = of_era - 365 * year - (so_far := leap_days_until(year))
+    february = 28 + so_far - leap_days_until(year - 1)
+    of_year = np.where(since_march < 306, since_march + 31 + february, since_march - 306)
+    of_month = since_march - whole(153 * whole(5 * since_march + 2, 153) + 2, 5)
+    of_week = days + _A_THURSDAY - 7 * whole(days + _A_THURSDAY, 7)
+    parts = seconds, of_year, of_month, of_week, seconds - days * _DAY
+    return np.concatenate([each[None] for each in parts])

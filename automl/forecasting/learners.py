@@ -39,10 +39,7 @@ class Learned(NamedTuple):
     @property
     def shares(self) -> dict[str, float]:
         results = self.model.results
-        return {
-            name: round(each, 4)
-            for name, each in results.selected_combination.shares.items()
-        }
+        return {name: round(each, 4) for name, each in results.selected_combination.shares.items()}
 
 
 def forecasting_space() -> Space:

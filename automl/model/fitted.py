@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from automl._core.arrays import Floats
-from automl._core.machine import count_cores
+from automl._core.machine import count_threads
 from automl._core.stored import stored
 from automl.data.schema import Schema, Table
 from automl.data.single_row import RowReader
@@ -109,9 +109,7 @@ class FittedModel:
 
         if table.n_rows < _ROWS_WORTH_THREADS:
             return of_chunk(table)
-        n_jobs, n_cores = self.metadata.n_jobs, count_cores()
-        wanted = n_jobs if n_jobs > 0 else n_cores + 1 + n_jobs
-        n_threads = max(min(wanted, n_cores, _MOST_THREADS), 1)
+        n_threads = min(count_threads(self.metadata.n_jobs), _MOST_THREADS)
         with ThreadPoolExecutor(n_threads, thread_name_prefix="automl") as threads:
             if table.n_rows < n_threads * _ROWS_WORTH_A_CHUNK:
                 return of_chunk(table, threads.map)

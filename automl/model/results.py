@@ -57,6 +57,21 @@ class Assessment:
         score = float(np.interp(threshold, *self.score_by_threshold))
         return replace(self, expected_score=self.expected_score.moved_to(score, scorer))
 
+    def shifted(self, change: float, scorer: Scorer) -> Assessment:
+        """For a model whose score differs by this much, at any threshold."""
+        curve, expected = self.score_by_threshold, self.expected_score
+        if curve is not None:
+            curve = np.array([curve[0], (curve[1] + change).clip(*scorer.limits)])
+        expected = expected.moved_to(expected.value + change, scorer)
+        return replace(self, expected_score=expected, score_by_threshold=curve)
+
+    def widened(self, factor: float) -> Assessment:
+        """For a regression whose errors are so many times as large."""
+        own = self.residual_quantiles
+        assert own is not None
+        middle = np.median(own) if self.are_residuals_signed else 0.0
+        return replace(self, residual_quantiles=middle + factor * (own - middle))
+
     def mirrored(self) -> Assessment:
         """For the other class's probability, under a metric that treats both classes alike."""
         if (curve := self.score_by_threshold) is None:

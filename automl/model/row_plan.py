@@ -1,7 +1,7 @@
 """Predicting one row by a plan that is prepared once.
 
-For one row, the cost of a NumPy call is far more than its work. So a trace of the prediction is laid
-out on one array of doubles. Steps that only move values become addresses, arithmetic becomes
+For one row, the cost of a NumPy call is far more than its work. So the trace of a prediction is
+laid out on one array of doubles. Steps that only move values become addresses, arithmetic becomes
 instructions that one kernel runs, and only the learners' own kernels are still called.
 """
 
@@ -19,7 +19,7 @@ from automl._core.tracing import Step, Trace, Traced, cast_to, example_of, joine
 from automl.data.schema import Table
 
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _MAXIMUM, _MINIMUM = range(6)
-_ROOT, _EQUAL, _IS_NAN, _CHOOSE, _TO_SINGLE = range(6, 11)
+_ROOT, _FLOOR, _EQUAL, _LESS, _IS_NAN, _CHOOSE, _TO_SINGLE = range(6, 13)
 # Each is rounded exactly, in single precision too, so it gives what NumPy gives.
 _INSTRUCTIONS: dict[Any, int] = {
     np.add: _ADD,
@@ -30,7 +30,9 @@ _INSTRUCTIONS: dict[Any, int] = {
     np.bitwise_or: _MAXIMUM,
     np.minimum: _MINIMUM,
     np.sqrt: _ROOT,
+    np.floor: _FLOOR,
     np.equal: _EQUAL,
+    np.less: _LESS,
     np.isnan: _IS_NAN,
     np.where: _CHOOSE,
 }
@@ -66,7 +68,7 @@ class RowPlan:
 
     def __init__(self, predict: Callable[[Table], Any], example: Table) -> None:
         trace = Trace(_EXPANSIONS)
-        inputs = [None if each is None else trace.input(each) for each in example]
+        inputs: list[Any] = [None if each is None else trace.input(each) for each in example]
         output = predict(Table(*inputs))
         self._size = 0
         self._addresses: dict[Step, Integers] = {}
@@ -136,7 +138,7 @@ class RowPlan:
         if step.function is cast_to:
             results = operands[0]
         elif step.function in _REDUCTIONS:
-            results, *others = np.moveaxis(*operands, 0)
+            results, *others = np.moveaxis(operands[0], operands[1], 0)
             for other in others:
                 results = emit(_REDUCTIONS[step.function], results, other)
         else:
@@ -205,6 +207,10 @@ def _execute(instructions: Integers, memory: Floats, first_result: int) -> None:
             result = first if first < second or first != first else second
         elif code == _ROOT:
             result = np.sqrt(first)
+        elif code == _FLOOR:
+            result = np.floor(first)
+        elif code == _LESS:
+            result = 1.0 if first < second else 0.0
         elif code == _EQUAL:
             result = 1.0 if first == second else 0.0
         elif code == _IS_NAN:

@@ -69,6 +69,15 @@ def describe_choice(results: Results, metric: str) -> str:
     return f"{name}{members}, expected {metric} {number_text(expected.value)}"
 
 
+def describe_distillation(small: Results, teacher: Results, metric: str) -> str:
+    own, theirs = (
+        each.assessments[each.selected].expected_score.value for each in (small, teacher)
+    )
+    algorithm = small.entries[0].algorithm
+    scores = f"{number_text(own)}, against {number_text(theirs)} before"
+    return f"Distilled into one {algorithm}, with an expected {metric} of {scores}."
+
+
 def describe_expectation(expected: Estimate, metric: str) -> str:
     value, low, high = map(number_text, (expected.value, expected.low, expected.high))
     return textwrap.fill(f"Expected {metric}: {value} (95% interval {low} to {high})", 80)

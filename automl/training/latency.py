@@ -39,7 +39,9 @@ class Latency:
         def prepare() -> Columns:
             return numeric_columns(data.schema, data.schema.read(as_source(row)))
 
-        return Latency(limit, _timed(prepare), Features(prepare(), problem.features.binner))
+        return Latency(
+            limit, milliseconds_for(prepare), Features(prepare(), problem.features.binner)
+        )
 
     def pool_of(self, problem: Problem, candidates: Candidates) -> Pool:
         """Those that meet the limit with the model of one fold, at what that takes."""
@@ -88,7 +90,7 @@ class Latency:
             row = Features(self.row.columns, self.row.binner)
             one.combine([one.pipelines[0].predict(row)])
 
-        return _MARGIN * _timed(predict)
+        return _MARGIN * milliseconds_for(predict)
 
 
 def _thinned(member: Member, n_folds: int) -> Member:
@@ -96,7 +98,7 @@ def _thinned(member: Member, n_folds: int) -> Member:
     return replace(member, pipelines=member.pipelines[-n_folds:])
 
 
-def _timed(action: Callable[[], object]) -> float:
+def milliseconds_for(action: Callable[[], object]) -> float:
     times = []
     for _ in range(5):
         started = time.perf_counter()

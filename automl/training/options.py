@@ -16,6 +16,7 @@ from automl.metrics.custom import find_scorer
 from automl.metrics.scorers import SCORERS, Metric, Scorer, tweedie
 from automl.search.space.config import Config
 from automl.search.space.search_space import Space
+from automl.tasks import Task
 
 DEFAULT_TIME_BUDGET = 60.0
 _POWER_FOR_AMOUNTS, _LARGE_FOR_A_COUNT = 1.5, 100
@@ -100,6 +101,10 @@ def choose_scorer(metric: str | Metric | Scorer | None, data: Dataset) -> Scorer
         warn("The target has negative values, so the metric is RMSE and no deviance.")
     if metric is None:
         return SCORERS[task.default_metric]
+    return scorer_for(metric, task)
+
+
+def scorer_for(metric: str | Metric | Scorer, task: Task) -> Scorer:
     if isinstance(metric, Scorer):
         return metric
     scorer, implied = find_scorer(metric), implied_task(metric)

@@ -67,7 +67,9 @@ class KernelMachine:
         check_array(self.knots, np.float32, len(curved), N_KNOTS)
         check_array(self.inducing_points, np.float32, self._n_points, inputs.shape[1])
         check_array(self.covariance.inverse_lengths, np.float32, inputs.shape[1])
-        require(self.coefficients.ndim == 2 < len(self.coefficients) - self._n_points + 1, "no lines")
+        require(
+            self.coefficients.ndim == 2 < len(self.coefficients) - self._n_points + 1, "no lines"
+        )
 
     def predict(self, inputs: Floats) -> Floats:
         scores = by_blocks(self._scores, inputs, 2 * (len(self.coefficients) - self._n_points))

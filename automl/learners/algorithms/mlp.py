@@ -83,9 +83,12 @@ class Perceptron:
     link: Link
 
     @cached_property
-    def _network(self) -> tuple[Singles, Singles, Rows, int]:
+    def _network(self) -> tuple[Singles, Singles, Integers, int]:
         widths = [len(self.weights[0]), *map(len, self.biases)]
-        layers, sizes = packed(self.weights, self.biases), np.array([*widths, max(widths)], np.uint32)
+        layers, sizes = (
+            packed(self.weights, self.biases),
+            np.array([*widths, max(widths)], np.int64),
+        )
         return self.curves.ravel(), layers, sizes, ACTIVATIONS.index(self.activation)
 
     def check_arrays(self, inputs: Floats) -> None:

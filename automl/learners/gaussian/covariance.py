@@ -55,7 +55,8 @@ class Covariance:
         warped = np.hstack([basis.values, basis.values[:, self.curved] + bends])
         places = np.arange(n_features := len(self.inverse_lengths))
         places[self.curved] = n_features + np.arange(len(self.curved))
-        return warped.take(places, axis=1) * self.inverse_lengths
+        points: Singles = warped.take(places, axis=1) * self.inverse_lengths
+        return points
 
     def main_effects(self, basis: Basis) -> Singles:
         """The lines and the curves, as features with standard normal coefficients."""

@@ -29,9 +29,14 @@ class KernelSums(NamedTuple):
 
     def at(self, rows: Floats) -> Floats:
         (kind, panels, coefficients), n_rows = self, rows_at_once(len(rows))
-        sums, terms = np.empty((len(rows), len(coefficients))), np.zeros((n_rows, rows.shape[1] + 2))
+        sums, terms = (
+            np.empty((len(rows), len(coefficients))),
+            np.zeros((n_rows, rows.shape[1] + 2)),
+        )
         squares = np.empty((n_rows, coefficients.shape[1]))
-        _sum_kernels(kind == "rbf", kind == "matern", rows, panels, coefficients, terms, squares, sums)
+        _sum_kernels(
+            kind == "rbf", kind == "matern", rows, panels, coefficients, terms, squares, sums
+        )
         return sums
 
 

@@ -27,7 +27,7 @@ def softly_clipped(matrix: Floats) -> Singles:
     if isinstance(matrix, Traced):
         return _bent(matrix.clip(-_LARGEST, _LARGEST).astype(np.float32))
     values = np.empty(matrix.shape, np.float32)
-    _clip_softly(np.require(matrix, np.float64, "CW").ravel(), values.ravel())
+    _clip_softly(np.require(matrix, np.float64, ["C", "W"]).ravel(), values.ravel())
     return values
 
 

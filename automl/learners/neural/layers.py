@@ -5,9 +5,16 @@ from typing import Any, cast
 
 import numpy as np
 
-from automl._core.arrays import Rows, Singles
+from automl._core.arrays import Integers, Singles
 from automl._core.jit import kernel, vectorised
-from automl._core.products import aligned, as_panels, in_whole_tiles, product_in, rows_at_once, tile_width
+from automl._core.products import (
+    aligned,
+    as_panels,
+    in_whole_tiles,
+    product_in,
+    rows_at_once,
+    tile_width,
+)
 from automl.learners.neural.embeddings import look_up
 from automl.learners.trees.losses import exp
 
@@ -28,7 +35,7 @@ def packed(weights: Sequence[Singles], biases: Sequence[Singles]) -> Singles:
 
 
 def forward(
-    inputs: Singles, places: Singles, curves: Singles, layers: Singles, widths: Rows, kind: int
+    inputs: Singles, places: Singles, curves: Singles, layers: Singles, widths: Integers, kind: int
 ) -> Singles:
     """`widths` are those of the signals that enter each layer, of the output, and the largest."""
     scores = np.empty((len(inputs), widths[-2]), np.float32)
@@ -43,7 +50,7 @@ def _forward(
     places: Singles,
     curves: Singles,
     layers: Singles,
-    widths: Rows,
+    widths: Integers,
     kind: int,
     signals: Singles,
     scores: Singles,
@@ -59,8 +66,8 @@ def _forward(
                 entering[j] = own[j]
             look_up(curves, places[first + row], entering[len(own) :])
         for layer in range(n_layers):
-            fan_in, leaving = np.int64(widths[layer]), signals[1 - layer % 2]
-            fan_out = (np.int64(widths[layer + 1]) + _COLUMNS - 1) // _COLUMNS * _COLUMNS
+            fan_in, leaving = int(widths[layer]), signals[1 - layer % 2]
+            fan_out = (int(widths[layer + 1]) + _COLUMNS - 1) // _COLUMNS * _COLUMNS
             panels = layers[start : start + fan_in * fan_out]
             _multiply(signals[layer % 2], n_rows, fan_in, panels, leaving)
             start += len(panels)

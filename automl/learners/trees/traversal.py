@@ -65,7 +65,7 @@ def _add_leaves_of_row(
     sums: Floats,
     room: Rows,
 ) -> None:
-    """As at the end of `_walk`, but it is trees that go side by side, so their cache misses overlap."""
+    """As at the end of `_walk`, but trees go side by side, so their cache misses overlap."""
     n_trees, width, output = len(node_starts) - 1, values.shape[1], 0
     places, walking = room[:_TREES_AT_ONCE], room[_TREES_AT_ONCE:]
     for first in range(0, n_trees, _TREES_AT_ONCE):

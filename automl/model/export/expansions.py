@@ -10,7 +10,6 @@ from automl._core.tracing import example_of
 from automl.features.binning import MISSING, Binner, edges_by_feature
 from automl.features.crosses import Crosses, combine
 from automl.features.levels import ODD_MULTIPLIER
-from automl.features.matrix import A_THURSDAY, DAY, split_dates
 from automl.features.target_statistics import TargetStatistics
 from automl.learners.additive.cycles import N_CELLS, SIDE
 from automl.learners.algorithms.additive import AdditiveModel
@@ -25,7 +24,6 @@ from automl.learners.trees.traversal import leaf_sums
 from automl.model.export import trees
 from automl.model.export.graph import MACHINE_LEARNING, Operator
 
-_DAYS_PER_ERA, _DAYS_FROM_MARCH_OF_YEAR_0 = 146_097, 719_468  # in 400 years; until 1970
 
 
 def gather(table: AnyArray, places: Any) -> Any:
@@ -51,30 +49,6 @@ def _codes_of(binner: Binner, matrix: Any) -> Any:
     codes = 1 + _count_below(edges_by_feature(binner.edges, binner.n_codes), values)
     has_no_bin = binner.is_category & ((values < 1) | (values >= binner.n_codes))
     return np.where(np.isnan(values) | has_no_bin, MISSING, codes).T
-
-
-def _split_dates(seconds: Any) -> Any:
-    """By Hinnant's arithmetic for the calendar, in which a year starts with March."""
-
-    def whole(number: Any, divisor: int) -> Any:
-        return np.floor((number + 0.5) / divisor)  # safe from a division that a runtime inverts
-
-    days = whole(np.floor(seconds), DAY)
-    since_year_0 = days + _DAYS_FROM_MARCH_OF_YEAR_0
-    of_era = since_year_0 - _DAYS_PER_ERA * whole(since_year_0, _DAYS_PER_ERA)
-    n_leap_days = whole(of_era, 1460) - whole(of_era, 36_524) + whole(of_era, 146_096)
-    year = whole(of_era - n_leap_days, 365)
-
-    def leap_days_until(year: Any) -> Any:
-        return whole(year, 4) - whole(year, 100) + whole(year, 400)
-
-    since_march = of_era - 365 * year - leap_days_until(year)
-    february = 28 + leap_days_until(year) - leap_days_until(year - 1)
-    of_year = np.where(since_march < 306, since_march + 31 + february, since_march - 306)
-    of_month = since_march - whole(153 * whole(5 * since_march + 2, 153) + 2, 5)
-    of_week = days + A_THURSDAY - 7 * whole(days + A_THURSDAY, 7)
-    parts = seconds, of_year, of_month, of_week, seconds - days * DAY
-    return np.concatenate([each[None] for each in parts])
 
 
 def _crosses(crosses: Crosses, matrix: Any) -> Any:
@@ -140,7 +114,9 @@ def _places_among(knots: Singles, embedded: Integers, matrix: Any) -> Any:
     knot = _count_below(list(np.where(np.isinf(knots[:, 1:-1]), np.inf, inner)), values)
     below, above = (gather(knots.ravel(), knot + (starts + step)) for step in (0, 1))
     way = (values - below) / (above - below)
-    return (knot + np.where(way > 0, way.astype(np.float64).clip(max=NEARLY_ONE), 0)).astype(np.float32)
+    return (knot + np.where(way > 0, way.astype(np.float64).clip(max=NEARLY_ONE), 0)).astype(
+        np.float32
+    )
 
 
 def _perceptron(network: Perceptron, signals: Any) -> Any:
@@ -174,7 +150,10 @@ def _additive_scores(model: AdditiveModel, codes: Any) -> Any:
 
 
 def _medians(model: TreeMedian, codes: Any) -> Any:
-    values, count = leaf_sums(model.trees, codes, model.trees.n_trees), np.array([model.trees.n_trees])
+    values, count = (
+        leaf_sums(model.trees, codes, model.trees.n_trees),
+        np.array([model.trees.n_trees]),
+    )
     ordered, order = (
         Operator("TopK", {"largest": 0}, n_outputs=2, output=at)(values, count, like=like)
         for at, like in enumerate([values, example_of(values).astype(np.int64)])
@@ -199,7 +178,6 @@ EXPANSIONS: dict[Any, Any] = {
     np.isfinite: lambda values: np.abs(values) < np.inf,
     np.square: lambda values: values * values,
     np.interp: _interpolate,
-    split_dates: _split_dates,
     places_among: _places_among,
     leaf_sums: trees.leaf_sums,
     Binner.codes_of: _codes_of,

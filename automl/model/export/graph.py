@@ -64,7 +64,9 @@ def as_model(
     inputs: Mapping[str, Traced], outputs: Mapping[str, Traced], notes: Mapping[str, str]
 ) -> onnx.ModelProto:
     """`notes` describe the inputs and outputs."""
-    model = onnx.ModelProto(ir_version=_IR_VERSION, producer_name="automl", producer_version=VERSION)
+    model = onnx.ModelProto(
+        ir_version=_IR_VERSION, producer_name="automl", producer_version=VERSION
+    )
     model.opset_import.extend(helper.make_opsetid(*each) for each in _OPSETS.items())
     graph, model.graph.name = _Graph(model.graph, inputs), "automl"
     for step in next(iter(outputs.values())).trace.steps_for(*outputs.values()):
@@ -73,7 +75,8 @@ def as_model(
         model.graph.node.append(helper.make_node("Identity", [graph.names[each.step]], [name]))
     for declared, values in ((model.graph.input, inputs), (model.graph.output, outputs)):
         for name, each in values.items():
-            kind, shape = helper.np_dtype_to_tensor_dtype(each.dtype), [_ROWS, *each.shape[1:]]
+            kind = helper.np_dtype_to_tensor_dtype(each.dtype)
+            shape: list[Any] = [_ROWS, *each.shape[1:]]
             declared.append(helper.make_tensor_value_info(name, kind, shape, notes[name]))
     return model
 

@@ -14,7 +14,8 @@ PREDICTION, PROBABILITIES = "prediction", "probabilities"
 
 
 def exposure_name(fitted: FittedModel) -> str | None:
-    return fitted.target.exposure and (fitted.target.exposure.name or "exposure")
+    column = fitted.target.exposure
+    return column.name or "exposure" if column else None
 
 
 def feed(
@@ -23,7 +24,9 @@ def feed(
     """For rows that are given both as they came and as the schema reads them."""
     check_exportable(fitted)
     schema = fitted.schema
-    values = dict(zip([*schema.numbers, *schema.dates], [*table.numbers, *table.dates], strict=True))
+    values = dict(
+        zip([*schema.numbers, *schema.dates], [*table.numbers, *table.dates], strict=True)
+    )
     inputs: dict[str, AnyArray] = {}
     for column in schema.used:
         if column.kind == "category":
@@ -61,7 +64,9 @@ def _obstacle(column: Column, taken: set[str | None]) -> str:
     if column.name in taken:
         return "has a name that is empty or is needed for something else: rename it and fit again"
     if column.origin:
-        return f"has whole numbers too long for a double: subtract a base, or {or_declare('category')}"
+        return (
+            f"has whole numbers too long for a double: subtract a base, or {or_declare('category')}"
+        )
     is_spelt = column.spelling.unit or column.spelling.decimal == ","
     if column.also == "date" or (column.also and is_spelt):
         return (

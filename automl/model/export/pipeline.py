@@ -1,4 +1,4 @@
-"""The ends of the graph: from the user's columns to a typed table, and from predictions to labels."""
+"""The ends of the graph: from raw columns to a typed table, and from predictions to labels."""
 
 import json
 from collections.abc import Mapping
@@ -43,34 +43,52 @@ def as_onnx(fitted: FittedModel, labels: Mapping[Column, list[str]]) -> onnx.Mod
     ]
     codes = [_as_code(each, cells[each], labels[each]) for each in schema.categories]
     parts = numbers, [cells[each] for each in schema.dates], codes
-    numbers, dates, codes = (np.hstack(each).T if each else np.empty((0, 1)) for each in parts)
-    predictions = fitted.predict_in_one_piece(Table(numbers, dates, codes, None))
+    table = Table._make(
+        [*(np.hstack(each).T if each else np.empty((0, 1)) for each in parts), None]
+    )
+    predictions: Any = fitted.predict_in_one_piece(table)
 
     if fitted.target.task.is_regression:
         if name := exposure_name(fitted):
-            inputs[name], notes[name] = trace.input(np.ones((1, 1))), "The exposure; 1 for the rate."
+            inputs[name], notes[name] = (
+                trace.input(np.ones((1, 1))),
+                "The exposure; 1 for the rate.",
+            )
             predictions = predictions * inputs[name]
         return as_model(inputs, {PREDICTION: predictions[:, 0]}, notes | {PREDICTION: "The value."})
     classes, decision = exported_classes(fitted), fitted.results.selected_combination.decision
-    outputs = {PREDICTION: gather(classes, decision.labels(predictions)), PROBABILITIES: predictions}
+    outputs = {
+        PREDICTION: gather(classes, decision.labels(predictions)),
+        PROBABILITIES: predictions,
+    }
     listed = json.dumps(classes.tolist(), ensure_ascii=False)
-    model = as_model(inputs, outputs, notes | {PREDICTION: "The label.", PROBABILITIES: f"Of {listed}."})
+    model = as_model(
+        inputs, outputs, notes | {PREDICTION: "The label.", PROBABILITIES: f"Of {listed}."}
+    )
     onnx.helper.set_model_props(model, {"classes": listed})
     return model
 
 
 def exported_classes(fitted: FittedModel) -> Any:
     classes = fitted.target.classes
-    if dtype := {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64}.get(classes.dtype.kind):
+    if dtype := {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64}.get(
+        classes.dtype.kind
+    ):
         return classes.astype(dtype)
-    return np.array([each if isinstance(each, str) else category_key(each) for each in classes], object)
+    return np.array(
+        [each if isinstance(each, str) else category_key(each) for each in classes], object
+    )
 
 
 def _stripped(cells: Any) -> Any:
     """Splitting no times strips spaces. A word is added meanwhile, or empty cells give no piece."""
     padded = Operator("Concat", {"axis": 0})(cells, np.array([["-"]], object), like=cells)
-    pieces = Operator("StringSplit", {"maxsplit": 0}, n_outputs=2)(padded, like=np.full((1, 1, 1), "", object))
-    own = Operator("Slice", {})(pieces, *np.array([[0], [-1], [0]]), like=np.full((1, 1, 1), "", object))
+    pieces = Operator("StringSplit", {"maxsplit": 0}, n_outputs=2)(
+        padded, like=np.full((1, 1, 1), "", object)
+    )
+    own = Operator("Slice", {})(
+        pieces, *np.array([[0], [-1], [0]]), like=np.full((1, 1, 1), "", object)
+    )
     return own[:, :, 0]
 
 
@@ -94,7 +112,9 @@ def _encode(cells: Any, values: dict[str, Any], otherwise: Any) -> Any:
 def _as_code(column: Column, cells: Any, labels: list[str]) -> Any:
     other = len(column.levels) + 1
     codes = {each: column.code_of(category_key(each)) for each in _spellings(labels)}
-    return _encode(cells, {key: code for key, code in codes.items() if code != other}, np.int64(other))
+    return _encode(
+        cells, {key: code for key, code in codes.items() if code != other}, np.int64(other)
+    )
 
 
 def _as_number(column: Column, cells: Any, labels: list[str]) -> Any:
@@ -104,7 +124,9 @@ def _as_number(column: Column, cells: Any, labels: list[str]) -> Any:
     listed = _encode(cells, dict(zip(keys, values, strict=True)), np.float64(np.nan))
     if column.order:
         return listed
-    is_plain = Operator("RegexFullMatch", {"pattern": _PLAIN_NUMBER})(cells, like=np.ones((1, 1), bool))
+    is_plain = Operator("RegexFullMatch", {"pattern": _PLAIN_NUMBER})(
+        cells, like=np.ones((1, 1), bool)
+    )
     digits = Operator("Where", {})(is_plain, cells, np.array("0", object), like=cells)
     parsed = Operator("Cast", {"to": onnx.TensorProto.DOUBLE})(digits, like=listed)
     return np.where(is_plain & np.isnan(listed), parsed, listed)

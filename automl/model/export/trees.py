@@ -35,7 +35,9 @@ def leaf_sums(trees: Trees, codes: Any, n_outputs: int) -> Any:
         np.where(features == MISSING, np.nan, features), like=np.zeros((1, n_outputs), np.float32)
     )
     outputs = np.arange(centres.size) % n_outputs if width < n_outputs else None
-    totals = centres.sum(axis=0) if outputs is None else np.bincount(outputs, centres.ravel(), n_outputs)
+    totals = (
+        centres.sum(axis=0) if outputs is None else np.bincount(outputs, centres.ravel(), n_outputs)
+    )
     return sums.astype(np.float64) * unit + totals
 
 
@@ -89,7 +91,7 @@ def _of_symmetric(trees: Trees) -> _Branches:
     sizes = 2 ** np.diff(trees.node_starts) - 1
     tree, place = np.repeat(np.arange(trees.n_trees), sizes), _places_in_runs(sizes)
     level = np.frexp(place + 1)[1] - 1
-    children, size = 2 * place[:, None] + [1, 2], sizes[tree, None]
+    children, size = 2 * place[:, None] + np.arange(1, 3), sizes[tree, None]
     children = np.where(children < size, children, ~(children - size))
     return _Branches(tree, trees.nodes[trees.node_starts[tree] + level], children)
 

@@ -76,7 +76,9 @@ def _made_up_rows(
 ) -> pd.DataFrame:
     """Each cell is drawn on its own, and may be missing, new, or exactly on the edge of a bin."""
     schema, binner = fitted.schema, fitted.binner
-    by_feature = zip(feature_owners(schema), edges_by_feature(binner.edges, binner.n_codes), strict=True)
+    by_feature = zip(
+        feature_owners(schema), edges_by_feature(binner.edges, binner.n_codes), strict=True
+    )
     edges_of = dict(reversed(list(by_feature)))
     columns: dict[str, Any] = {}
     for column in schema.used:
@@ -90,7 +92,9 @@ def _made_up_rows(
             edges = rng.normal(_SOME_DATE, _A_DECADE, n_rows)
         values = np.where(is_missing, np.nan, _between(edges, is_odd, rng))
         is_date = column.kind == "date"
-        columns[column.name] = pd.to_datetime(values.round(), unit="s", utc=True) if is_date else values
+        columns[column.name] = (
+            pd.to_datetime(values.round(), unit="s", utc=True) if is_date else values
+        )
     return pd.DataFrame(columns)
 
 
