@@ -13,10 +13,12 @@ from numba.extending import register_jitable
 
 from automl._core.arrays import Matrix
 from automl._core.kernel_cache import KernelCache
+from automl._core.linking import RoutineCompiler
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OF_ROUTINES = _OPTIONS | {"pipeline_class": RoutineCompiler}
 # Enough for sums to vectorise. Full fastmath would also assume that no value is NaN.
 _REORDERING = {"reassoc", "contract", "nsz"}
 
@@ -30,20 +32,20 @@ def kernel(function: _Function) -> _Function:
 
 def routine(function: _Function) -> _Function:
     """Let kernels call a function. Called from Python it stays plain Python."""
-    return cast(_Function, register_jitable(**_OPTIONS)(function))
+    return cast(_Function, register_jitable(**_OF_ROUTINES)(function))
 
 
 def inlined(function: _Function) -> _Function:
     """A `routine` that is called so often that passing its arguments would show."""
-    return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(_Function, register_jitable(forceinline=True, **_OF_ROUTINES)(function))
 
 
 def vectorised(function: _Function) -> _Function:
     """A `routine` whose floating-point sums may be reordered."""
-    return cast(_Function, register_jitable(fastmath=_REORDERING, **_OPTIONS)(function))
+    return cast(_Function, register_jitable(fastmath=_REORDERING, **_OF_ROUTINES)(function))
 
 
-@register_jitable(**_OPTIONS | {"_nrt": True})  # type: ignore[untyped-decorator]
+@register_jitable(**_OF_ROUTINES | {"_nrt": True})  # type: ignore[untyped-decorator]
 def multiply(left: Matrix, right: Matrix, product: Matrix) -> None:
     """A product on BLAS. It allocates nothing, but Numba types it only with its memory manager."""
     np.dot(left, right, product)

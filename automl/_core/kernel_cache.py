@@ -20,10 +20,9 @@ import platformdirs
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
-_COMPILED_CODE = re.compile(
-    rb"^(@kernel|@routine|@inlined|@vectorised|from numba.extending )", re.MULTILINE
-)
+_COMPILED_CODE = re.compile(rb"^from (automl._core.jit|numba)", re.MULTILINE)
 _CHECKSUM_BYTES = 32
 
 
@@ -53,7 +52,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """None if the file is missing or damaged, and the kernel is then compiled."""
-        context.refresh()
+        rtsys.initialize(context)  # of all that compiling imports, loading needs only this
         try:
             stored = self._path(signature, context.codegen()).read_bytes()
         except OSError:

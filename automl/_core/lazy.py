@@ -1,19 +1,21 @@
-"""Names that a package imports on first use.
+"""Names that a package imports on first use, so that a program pays only for what it calls."""
 
-scikit-learn takes over a second to import, and neither the search nor a loaded model needs it.
-"""
-
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Any
 
 
-def from_module(module: str, names: list[str]) -> Callable[[str], Any]:
-    """A module-level `__getattr__` that finds these names in another module."""
+def attributes(
+    package: str, homes: Mapping[str, str]
+) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
+    """Its `__getattr__` and `__dir__`. `homes` has each name's module, which may be that name."""
+    own = vars(sys.modules[package])
 
-    def find(name: str) -> Any:
-        if name not in names:
-            raise AttributeError(f"automl has no {name!r} here")
-        return getattr(import_module(module), name)
+    def find(name: str) -> object:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        module = import_module(homes[name])
+        own[name] = module if homes[name] == f"{package}.{name}" else getattr(module, name)
+        return own[name]
 
-    return find
+    return find, lambda: sorted({*own, *homes})

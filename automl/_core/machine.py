@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-import joblib
 import psutil
 
 _OWN_GROUPS, _ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -16,6 +17,8 @@ _LEAST_BYTES = 64 * 2**20
 @cache
 def count_cores() -> int:
     """joblib sees the limit of a container, but not that of a control group within it."""
+    import joblib  # a slow import, which predicting one row does not need
+
     cores = [joblib.cpu_count()]
     for folder in _control_groups("cpu"):
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
@@ -28,6 +31,14 @@ def count_cores() -> int:
 def count_threads(n_jobs: int) -> int:
     """For work on this machine. A negative `n_jobs` counts back from all cores, as in joblib."""
     return max(min(n_jobs if n_jobs > 0 else count_cores() + 1 + n_jobs, count_cores()), 1)
+
+
+def one_blas_thread() -> Any:
+    """From now on or, as a context manager, meanwhile."""
+    from threadpoolctl import threadpool_limits
+
+    import_module("scipy.linalg")  # its own copy of BLAS can be limited only once it is loaded
+    return threadpool_limits(1)
 
 
 def available_bytes() -> int:

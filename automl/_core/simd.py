@@ -196,16 +196,24 @@ def store(array: AnyArray, index: Any, vector: Vector) -> None:
     array[index:].view(vector.dtype)[: len(vector)] = vector
 
 
-def _every(vector: Any, first: Any, step: Any) -> Any:
-    if not isinstance(first, types.IntegerLiteral) or not isinstance(step, types.IntegerLiteral):
+def _interleave(first: Any, second: Any, run: Any, half: Any) -> Any:
+    if not isinstance(run, types.IntegerLiteral) or not isinstance(half, types.IntegerLiteral):
         return None
-    lanes = range(first.literal_value, vector.width, step.literal_value)
-    return _VectorType(vector.lane, len(lanes)), lambda e: e.pick(e.values[0], lanes)
+    lanes = ir.VectorType(_INT32, first.width)(
+        _interleaved_lanes(first.width, run.literal_value, half.literal_value)
+    )
+    return first, lambda e: e.builder.shuffle_vector(e.values[0], e.values[1], lanes)
 
 
-@_compiled_by(_every)
-def every(vector: Vector, first: int, step: int) -> Vector:
-    return vector[first::step]
+def _interleaved_lanes(width: int, run: int, half: int) -> list[int]:
+    lanes = np.arange(2 * width).reshape(2, -1, 2, 2 // run, run)[:, :, half]
+    return list(map(int, lanes.transpose(1, 2, 0, 3).ravel()))
+
+
+@_compiled_by(_interleave)
+def interleave(first: Vector, second: Vector, run: int, half: int) -> Vector:
+    """Within every four lanes, runs of 1 or 2 from each in turn, out of their half 0 or 1."""
+    return np.append(first, second)[_interleaved_lanes(len(first), run, half)]
 
 
 def _lane_numbers(width: Any) -> Any:

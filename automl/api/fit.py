@@ -1,20 +1,19 @@
 """The main entry point."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from automl._core.deadline import Deadline
 from automl._core.errors import InputError
-from automl.api.model import Model
-from automl.api.running import running
-from automl.data.constraints import with_constraints
-from automl.data.dataset import Roles, read_training_data
-from automl.io.files import FilePath
-from automl.metrics.custom import takes_values
-from automl.metrics.scorers import Metric
 
 if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
+
+    from automl.api.model import Model
+    from automl.io.files import FilePath
+    from automl.metrics.scorers import Metric
 
 
 def fit(
@@ -36,7 +35,7 @@ def fit(
     max_trials: int | None = None,
     algorithms: Iterable[str] | None = None,
     search_space: FilePath | Mapping[str, Any] | None = None,
-    sampler: "BaseSampler | None" = None,
+    sampler: BaseSampler | None = None,
     portfolio: bool = True,
     ensemble: str = "auto",
     max_latency_ms: float | None = None,
@@ -84,7 +83,13 @@ def fit(
         InputError: The data or an option is wrong. This comes before any search.
     """
     clock = Deadline()
-    # Here, so that a program that only predicts never imports Optuna.
+    # Here, so that the first call's imports count toward the budget, as its caller sees them.
+    from automl.api.model import Model
+    from automl.api.running import running
+    from automl.data.constraints import with_constraints
+    from automl.data.dataset import Roles, read_training_data
+    from automl.metrics.custom import takes_values
+    from automl.metrics.scorers import Metric
     from automl.search.space.search_space import load_space
     from automl.training.options import Options, implied_task
     from automl.training.stages import run

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from automl.api.forecast import Forecaster
+from automl.api.forecaster import Forecaster
 from automl.api.model import Model
 from automl.forecasting.fitted import FittedForecaster
 from automl.io.files import FilePath

@@ -6,6 +6,7 @@ Whatever needs the search is imported where it is used, so that predicting never
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,7 +38,6 @@ from automl.model.quantiles import is_enough
 from automl.model.summary import TableSummary
 from automl.parsing.reader import Reader
 from automl.report.leaderboard import leaderboard
-from automl.report.progress import open_display
 from automl.report.summary import describe_choice
 from automl.tasks import Task, TaskName
 
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     import optuna
 
     from automl.diagnostics.inspection import Inspection
+    from automl.report.progress import Display
     from automl.search.run_state import Run
 
 
@@ -236,7 +237,7 @@ class Model:
         if len(examples := example_explanations(self._fitted)):
             tables["examples"] = examples
         if inspection.given or self._run:
-            with open_display(verbose=verbose) as display:
+            with _display(verbose=verbose) as display:
                 tables |= inspection.tables(display.update)
         return tables
 
@@ -333,7 +334,7 @@ class Model:
         if max_latency_ms is not None:
             POSITIVE.check("max_latency_ms", max_latency_ms)
         source, scorer = as_source(X), metric or self._known_scorer
-        with open_display(verbose=verbose) as display:
+        with _display(verbose=verbose) as display:
             rows = Rows(*self._read(source, exposure))
             return Model(distill(self._fitted, source, rows, scorer, max_latency_ms, display))
 
@@ -491,3 +492,9 @@ class Model:
             }
             board.insert(3, "test_score", board["model"].map(scores))
         return board
+
+
+def _display(*, verbose: bool) -> AbstractContextManager[Display]:
+    from automl.report.progress import open_display
+
+    return open_display(verbose=verbose)

@@ -1,4 +1,4 @@
-"""The `automl` command."""
+"""The `automl` command. Each one imports what it needs when it runs, so that --help is quick."""
 
 import sys
 import warnings
@@ -20,6 +20,7 @@ for command in (
     fitting.fit,
     predicting.predict,
     predicting.drift,
+    predicting.export,
     fitting.forecast,
     reporting.leaderboard,
     reporting.report,

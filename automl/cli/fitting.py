@@ -7,14 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, cast
 
-import joblib
 import typer
 from typer import Option
 
 import automl
 from automl._core.deadline import sigterm_as_interrupt
 from automl._core.errors import InputError
-from automl._core.kernel_cache import cache_folder, can_write_cache
 from automl.cli.options import (
     MODEL_FILE,
     REPORT_FILE,
@@ -32,14 +30,6 @@ from automl.cli.options import (
     Verbose,
     print_leaderboard,
 )
-from automl.forecasting import statistical
-from automl.io.files import TableFile
-from automl.io.writing import check_writable, write_csv, write_table
-from automl.learners.registry import ALGORITHMS
-from automl.learners.warmup import warm_up
-from automl.metrics.scorers import LEVEL
-from automl.report.leaderboard import for_export
-from automl.report.summary import COMPILING, describe_expectation
 
 _BOARD_FILE, _FORECAST_FILE = "leaderboard.csv", "forecast.csv"
 _TYPES_TAKE = "--column-types takes NAME=TYPE, such as zip=category"
@@ -99,7 +89,10 @@ def fit(
     verbose: Verbose = True,
 ) -> None:
     """Search for the best model, and write it with its leaderboard and report."""
-    from automl.search.run_folder import MANIFEST  # which imports Optuna
+    from automl.io.files import TableFile
+    from automl.io.writing import check_writable, write_csv
+    from automl.report.leaderboard import for_export
+    from automl.search.run_folder import MANIFEST
 
     model_path, board_path, report_path = paths = [
         out / name for name in (MODEL_FILE, _BOARD_FILE, REPORT_FILE)
@@ -193,6 +186,12 @@ def forecast(
     verbose: Verbose = True,
 ) -> None:
     """Forecast one series or many, and write that with its model, leaderboard and report."""
+    from automl.io.files import TableFile
+    from automl.io.writing import check_writable, write_csv, write_table
+    from automl.metrics.scorers import LEVEL
+    from automl.report.leaderboard import for_export
+    from automl.report.summary import describe_expectation
+
     is_one_file = out.suffix.lower() in (".csv", ".xlsx")
     names = _FORECAST_FILE, MODEL_FILE, _BOARD_FILE, REPORT_FILE
     paths = [out] if is_one_file else [out / name for name in names]
@@ -231,6 +230,12 @@ def warmup(
     exact: Annotated[bool, Option("--exact", help="Also those for exact splits.")] = False,
 ) -> None:
     """Compile the kernels now, so that the first fit need not."""
+    from automl._core.kernel_cache import cache_folder, can_write_cache
+    from automl.forecasting import statistical
+    from automl.learners.registry import ALGORITHMS
+    from automl.learners.warmup import warm_up
+    from automl.report.summary import COMPILING
+
     folder = cache_folder()
     if not can_write_cache():
         raise InputError("No cache folder can be written. Set NUMBA_CACHE_DIR to one that can.")
@@ -244,6 +249,8 @@ def _on_cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
+    import joblib
+
     try:
         from distributed import Client
 

@@ -1,16 +1,17 @@
 """What the commands share: their options, their input and their output."""
 
-from pathlib import Path
-from typing import Annotated
+from __future__ import annotations
 
-import pandas as pd
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 from typer import Argument, Option
 
 import automl
 from automl._core.errors import InputError
-from automl.io.writing import check_writable
-from automl.report.leaderboard import as_text
-from automl.report.summary import describe_expectation
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MODEL_FILE, REPORT_FILE = "model.automl", "report.html"
 
@@ -45,6 +46,8 @@ def load_model(path: Path) -> automl.Model:
 
 
 def prepare_output(path: Path, suffixes: tuple[str, ...], inputs: list[Path]) -> None:
+    from automl.io.writing import check_writable
+
     check_writable(path, inputs)
     if path.suffix.lower() not in suffixes:
         raise InputError(
@@ -54,5 +57,8 @@ def prepare_output(path: Path, suffixes: tuple[str, ...], inputs: list[Path]) ->
 
 
 def print_leaderboard(model: automl.Model, board: pd.DataFrame, top: int = 12) -> None:
+    from automl.report.leaderboard import as_text
+    from automl.report.summary import describe_expectation
+
     print(as_text(board, model.metric, top))
     print(describe_expectation(model.expected_score, model.metric))

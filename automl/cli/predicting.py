@@ -2,14 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import pandas as pd
 import typer
 from typer import Option
 
-import automl
-from automl._core.errors import InputError, listed, unknown_name
+from automl._core.errors import InputError
 from automl.cli.options import (
     MODEL_FILE,
     DateOrder,
@@ -22,10 +20,6 @@ from automl.cli.options import (
     load_model,
     prepare_output,
 )
-from automl.data.frames import as_frame, find_name
-from automl.io.files import TableFile
-from automl.io.writing import write_table
-from automl.report.summary import drift_as_text
 
 _CELLS_PER_CHUNK = 1_000_000
 _DRIFTED = 1
@@ -53,6 +47,11 @@ def predict(
     date_order: DateOrder = None,
 ) -> None:
     """Predict each row: the prediction, then p_<label> for each class."""
+    from automl.cli.predictions import predictions_for
+    from automl.data.frames import as_frame
+    from automl.io.files import TableFile
+    from automl.io.writing import write_table
+
     if out:
         inputs = [model_path, model_path / MODEL_FILE, table]
         prepare_output(out, (".csv", ".xlsx", ".txt", ""), inputs)
@@ -62,7 +61,7 @@ def predict(
     file = TableFile(table, sheet, header_row, encoding, decimal, date_order)
     chunks = map(as_frame, file.chunks(_CELLS_PER_CHUNK))
     predictions = (
-        _predictions(model, rows, keep or [], coverage, _levels(quantiles), reasons)
+        predictions_for(model, rows, keep or [], coverage, _levels(quantiles), reasons)
         for rows in chunks
     )
     write_table(predictions, out or sys.stdout)
@@ -83,6 +82,10 @@ def drift(
     date_order: DateOrder = None,
 ) -> None:
     """Compare new rows with those of the fit. The exit status is 1 if a column has drifted."""
+    from automl.io.files import TableFile
+    from automl.io.writing import write_table
+    from automl.report.summary import drift_as_text
+
     if out:
         prepare_output(out, (".csv", ".xlsx"), inputs=[model_path, table, reference or table])
     spelt = sheet, header_row, encoding, decimal, date_order
@@ -96,40 +99,24 @@ def drift(
         raise typer.Exit(_DRIFTED)
 
 
-def _predictions(
-    model: automl.Model,
-    rows: pd.DataFrame,
-    keep: list[str],
-    coverage: float | None,
-    levels: list[float],
-    n_reasons: int,
-) -> pd.DataFrame:
-    kept = []
-    names = [name for given in keep for name in ([given] if given in rows else given.split(","))]
-    for name in names:
-        if (found := find_name(name, rows.columns.tolist())) is None:
-            raise unknown_name("column to keep", name, rows.columns)
-        kept.append(found)
-    columns: dict[str, Any]
-    if (classes := model.classes_) is None:
-        columns = {"prediction": model.predict(rows)}
-    else:
-        probabilities = model.predict_proba(rows)
-        columns = {"prediction": model.decide(probabilities)}
-        columns |= {f"p_{label}": probabilities[:, at] for at, label in enumerate(classes)}
-    if coverage is not None:
-        columns["low"], columns["high"] = model.predict_interval(rows, coverage).T
-    if levels:
-        by_level = zip(levels, model.predict_quantiles(rows, levels).T, strict=True)
-        columns |= {f"q{level}": values for level, values in by_level}
-    if n_reasons:
-        columns |= {
-            str(name): cells.to_numpy()
-            for name, cells in model.explain(rows).reasons(n_reasons).items()
-        }
-    if clashes := [name for name in kept if name in columns]:
-        raise InputError(f"Cannot keep {listed(clashes)}: the output has a column of that name.")
-    return pd.concat([rows[kept].reset_index(drop=True), pd.DataFrame(columns)], axis=1)
+def export(
+    model_path: ModelPath,
+    out: Annotated[Path, Option(help="The ONNX file.")] = Path("model.onnx"),
+    rows: Annotated[
+        Path | None, Option(help="A table to check the export on, best that of the fit.")
+    ] = None,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+) -> None:
+    """Write the whole pipeline as ONNX, which runs without Python."""
+    from automl.io.files import TableFile
+
+    prepare_output(out, (".onnx",), inputs=[model_path, rows or model_path])
+    table = rows and TableFile(rows, sheet, header_row, encoding, decimal, date_order)
+    print(f"Wrote {load_model(model_path).to_onnx(out, table)}, checked with onnxruntime.")
 
 
 def _levels(given: str | None) -> list[float]:

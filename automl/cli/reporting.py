@@ -21,10 +21,6 @@ from automl.cli.options import (
     prepare_output,
     print_leaderboard,
 )
-from automl.io.files import TableFile
-from automl.io.writing import replacing, write_csv
-from automl.report.leaderboard import as_markdown, for_export
-from automl.report.summary import profile_as_text
 
 
 def leaderboard(
@@ -39,6 +35,10 @@ def leaderboard(
     date_order: DateOrder = None,
 ) -> None:
     """Print the best models of a run."""
+    from automl.io.files import TableFile
+    from automl.io.writing import replacing, write_csv
+    from automl.report.leaderboard import as_markdown, for_export
+
     if out:
         prepare_output(out, (".csv", ".md"), inputs=[model_path, test or model_path])
     model = load_model(model_path)
@@ -65,6 +65,8 @@ def report(
     verbose: Verbose = True,
 ) -> None:
     """Write a model's report. The parts that need rows appear with --test."""
+    from automl.io.files import TableFile
+
     prepare_output(out, (".html", ".htm"), inputs=[model_path, test or model_path])
     rows = test and TableFile(test, sheet, header_row, encoding, decimal, date_order)
     print(f"Wrote {load_model(model_path).report(out, rows, verbose=verbose)}.")
@@ -80,6 +82,10 @@ def profile(
     date_order: DateOrder = None,
 ) -> None:
     """Print each column's type, missing share and values, and which ones are collinear."""
+    from automl.io.files import TableFile
+    from automl.io.writing import write_csv
+    from automl.report.summary import profile_as_text
+
     if out:
         prepare_output(out, (".csv",), inputs=[table])
     columns = automl.profile(TableFile(table, sheet, header_row, encoding, decimal, date_order))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from automl._core.arrays import Floats, blocks
 from automl._core.errors import InputError
@@ -70,11 +70,11 @@ def _shifts(schema: Schema, before: Histograms, now: Histograms) -> Iterator[_Sh
             continue
         root = np.sqrt(n_old * n_new / (n_old + n_new))
         gap = np.abs(old[1:].cumsum() / n_old - new[1:].cumsum() / n_new).max()
-        yield _Shift(column.name, "values", gap, special.kolmogorov(root * gap))
+        yield _Shift(column.name, "values", gap, scipy.special.kolmogorov(root * gap))
         moved = abs(now.means[at] - before.means[at]) / spreads[at]
-        p_value = 2 * special.stdtr(max(min(n_old, n_new) - 1, 1), -root * moved)
+        p_value = 2 * scipy.special.stdtr(max(min(n_old, n_new) - 1, 1), -root * moved)
         # The distance is that of two normal distributions so far apart.
-        yield _Shift(column.name, "values", 2 * special.ndtr(moved / 2) - 1, p_value)
+        yield _Shift(column.name, "values", 2 * scipy.special.ndtr(moved / 2) - 1, p_value)
     for column, old, new in zip(schema.categories, before.levels, now.levels, strict=True):
         yield _of_a_share(column, "missing share", old, new, MISSING_CELL)
         if new[NEW_CELL] * old.sum() > old[NEW_CELL] * new.sum():
@@ -88,7 +88,9 @@ def _of_a_share(column: Column, change: str, old: Floats, new: Floats, cell: int
         [(old[cell], old.sum()), (new[cell], new.sum())], key=lambda each: each[0] / each[1]
     )
     p_value = (
-        special.betainc(more[0], fewer[0] + 1, more[1] / (more[1] + fewer[1])) if more[0] else 1.0
+        scipy.special.betainc(more[0], fewer[0] + 1, more[1] / (more[1] + fewer[1]))
+        if more[0]
+        else 1.0
     )
     return _Shift(
         column.name,
@@ -109,7 +111,7 @@ def _of_levels(column: Column, old: Floats, new: Floats) -> _Shift:
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     statistic = (np.square(counts - expected) / expected.clip(min=1)).sum()
     distance = np.abs(np.diff(counts / counts.sum(axis=1, keepdims=True), axis=0)).sum() / 2
-    return _Shift(column.name, "values", distance, special.chdtrc(counts.shape[1], statistic))
+    return _Shift(column.name, "values", distance, scipy.special.chdtrc(counts.shape[1], statistic))
 
 
 def _details(

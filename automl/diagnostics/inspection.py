@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from automl._core.arrays import Floats, Rows
 from automl._core.deadline import Deadline
 from automl._core.errors import InputError
+from automl._core.machine import one_blas_thread
 from automl.data.dataset import Dataset
 from automl.diagnostics import feature_importance, trade_offs
 from automl.diagnostics.held_out import HeldOut, Predict
@@ -164,7 +164,7 @@ class Inspection:
                 continue
             else:
                 stop = deadline.share(1 / (len(lacking) - lacking.index(name)))
-                with threadpool_limits(1):
+                with one_blas_thread():
                     fit = fit_split(problem, self.configs[name], folds[number], (number, 0), stop)
                 pipeline = fit.pipeline
             members[name] = replace(member, pipelines=(pipeline,))
@@ -184,7 +184,7 @@ class Inspection:
 
         name = max(self.configs, key=fitness)
         problem = self.run.problem if self.run and not self.given else self._problem_of_given_rows()
-        with threadpool_limits(1):
+        with one_blas_thread():
             return learning_curve(problem, self.configs[name], _SECONDS["curve"]).assign(model=name)
 
     def _problem_of_given_rows(self) -> Problem:

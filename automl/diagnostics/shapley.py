@@ -11,7 +11,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from automl._core.arrays import Flags, Floats, Integers
 from automl.data.column import Column
@@ -115,7 +115,9 @@ class _Walks(NamedTuple):
         credits = _credited(reached, places)
         if fitted.target.task.is_regression:
             return credits
-        return credits + _correction(logit(reached.clip(_SUREST, 1 - _SUREST)), self.orders, places)
+        return credits + _correction(
+            scipy.special.logit(reached.clip(_SUREST, 1 - _SUREST)), self.orders, places
+        )
 
 
 def _credited(reached: Floats, places: Integers) -> Floats:
@@ -134,7 +136,8 @@ def _correction(log_odds: Floats, orders: Integers, places: Integers) -> Floats:
     def walked(orders: Integers, places: Integers) -> Floats:
         steps = np.take_along_axis(effects[:, None], orders, axis=2)
         return _credited(
-            expit(starts + np.pad(steps, [(0, 0), (0, 0), (1, 0)]).cumsum(axis=2)), places
+            scipy.special.expit(starts + np.pad(steps, [(0, 0), (0, 0), (1, 0)]).cumsum(axis=2)),
+            places,
         )
 
     # Each walk's own order is shuffled, so that their errors stay independent.

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from automl._core.deadline import Deadline
+from automl._core.machine import one_blas_thread
 from automl.diagnostics.description import READABLE
 from automl.features.shared import Features
 from automl.search.fitting import fit_split, oof_predictions
@@ -30,7 +30,7 @@ def of_constraints(problem: Problem, name: str, config: Config, seconds: float) 
     columns, fold, scores = problem.features.columns, problem.plan.folds[-1], []
     free = Features(columns._replace(directions=None), problem.features.binner)
     for each in (problem, replace(problem, features=free)):
-        with threadpool_limits(1):
+        with one_blas_thread():
             fit = fit_split(
                 each, config, fold, (len(problem.plan.folds) - 1, 0), Deadline(seconds / 2)
             )

@@ -9,4 +9,6 @@ if TYPE_CHECKING:
 
 _NAMES = ["Blending", "Stacking", "Voting"]
 __all__ = [name + kind for name in _NAMES for kind in ("Classifier", "Regressor")]
-__getattr__ = lazy.from_module("automl.estimators.ensembles", __all__)
+__getattr__, __dir__ = lazy.attributes(
+    __name__, dict.fromkeys(__all__, "automl.estimators.ensembles")
+)

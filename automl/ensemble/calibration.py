@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
+import scipy
 
 from automl._core.arrays import Floats, Rows
 from automl._core.deadline import StopSignal
@@ -103,7 +103,7 @@ def _balanced(rates: Floats, surrogate: SurrogateLoss) -> Linear | None:
     def loss(slope: float) -> float:
         return float(surrogate.loss(with_slope(slope).combine([rates])[:, 0]))
 
-    best = minimize_scalar(loss, bounds=(_LEAST_SLOPE, 2), options={"xatol": 0.02})
+    best = scipy.optimize.minimize_scalar(loss, bounds=(_LEAST_SLOPE, 2), options={"xatol": 0.02})
     lines = with_slope(best.x), with_slope(1.0)
     bent, straight = (line.combine([rates]) for line in lines)
     is_better = surrogate.significantly_prefers(bent, straight, _N_ERRORS, best.fun / len(rates))
@@ -127,7 +127,7 @@ def _for_the_metric(predictions: Floats, targets: Targets, scorer: Scorer) -> Li
 
     simplex = 0.5 * np.eye(2 + has_slope, 1 + has_slope, -1)
     options = {"initial_simplex": simplex, "maxfev": _MOST_SCORINGS, "xatol": 0.02, "fatol": np.inf}
-    return line(minimize(error, simplex[0], method="Nelder-Mead", options=options).x)
+    return line(scipy.optimize.minimize(error, simplex[0], method="Nelder-Mead", options=options).x)
 
 
 def _of_values(predicted: Floats, targets: Targets) -> Linear:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from automl._core.arrays import Floats, Integers
 from automl._core.deadline import StopSignal
@@ -99,7 +99,7 @@ def _reach(
         return np.inf, np.inf
     shifts = np.array(scores) - value
     degrees_of_freedom = max(min(n_units, n_rare, len(scores)) - 1, 1)
-    factor = stdtrit(degrees_of_freedom, 0.975) * np.sqrt(n_drawn / (n_units - 1))
+    factor = scipy.special.stdtrit(degrees_of_freedom, 0.975) * np.sqrt(n_drawn / (n_units - 1))
     # Each side has the spread of its own half of the draws, but no less than that of all.
     halves = np.array([shifts.clip(max=0), shifts.clip(min=0)])
     variances = np.maximum(2 * np.square(halves).mean(axis=1), shifts.var(axis=0))

@@ -9,4 +9,6 @@ if TYPE_CHECKING:
 
 __all__ = ["PCA", "DropCollinear", "MinMaxScaler", "RobustScaler", "ZScoreScaler"]  # noqa: F405
 __all__ += ["SMOTE", "RandomOverSampler", "RandomUnderSampler", "RebalancedClassifier"]  # noqa: F405
-__getattr__ = lazy.from_module("automl.estimators.preprocessing", __all__)
+__getattr__, __dir__ = lazy.attributes(
+    __name__, dict.fromkeys(__all__, "automl.estimators.preprocessing")
+)

@@ -6,7 +6,6 @@ A learner is trained on what is left.
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import cg
 
 from automl._core.arrays import Floats, Integers, Rows
 from automl._core.stored import stored
@@ -189,6 +188,8 @@ def _additive_model(
 
     Fitted alone, a level would take up the season and every change in the mix of the rows.
     """
+    from scipy.sparse.linalg import cg  # a slow import, which predicting does not need
+
     if not codes and not numbers.size:
         return np.zeros(0), np.zeros(len(values))
     hats, bends = _level_basis(times, np.unique(times[weights > 0]), n_knots)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy
 
 from automl._core.arrays import Floats, Integers
 from automl._core.deadline import Deadline
@@ -85,7 +85,9 @@ class ErrorDistribution:
             return ErrorDistribution(np.sqrt(all_steps), np.array([-2.5, -1.0, 0.0, 1.0, 2.5]))
         sizes = np.abs(misses).clip(max=np.quantile(np.abs(misses), 0.99)) / steps**_LEAST_GROWTH
         tested, places, counts = np.unique(steps, return_inverse=True, return_counts=True)
-        rising = isotonic_regression(np.bincount(places, sizes) / counts, weights=counts).x
+        rising = scipy.optimize.isotonic_regression(
+            np.bincount(places, sizes) / counts, weights=counts
+        ).x
         widths = np.interp(all_steps, tested, rising).clip(min=0.05 * rising[-1] or 1.0)
         widths *= all_steps**_LEAST_GROWTH * np.sqrt(all_steps / tested[-1]).clip(min=1)
         # Which side few backtests missed on says little about the next.

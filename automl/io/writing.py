@@ -1,7 +1,6 @@
 """Writing files: whole or not at all, and as text that no spreadsheet runs."""
 
 import os
-import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
@@ -11,19 +10,12 @@ from numbers import Real
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-import numpy as np
 import pandas as pd
 
 from automl._core.errors import InputError
-from automl.parsing.cells import distinct, holds_numbers
+from automl.io.csv_text import csv_lines
 
 _CELL = str | Real | date | None
-_SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"  # with their full-width forms
-_NUMBER = r"[+-]?(?:\d[\d.,]*|\.\d+)(?:[eE][+-]?\d+)?"
-# Where the list separator is a semicolon or a tab, each of those starts a cell, and so does a line.
-_FORMULA = re.compile(
-    rf'(?:^|(?<=[;\t\r\n]))(?!{_NUMBER}(?:;|\Z))(?=[ "\u3000]*[{_SIGNS}])|^(?=\s+[{_SIGNS}]|[\t\r])'
-)
 
 
 @contextmanager
@@ -83,16 +75,12 @@ def write_page(html: str, path: Path) -> None:
 
 def write_csv(pieces: Iterable[pd.DataFrame], destination: Path | TextIO) -> None:
     """Write a CSV file that a spreadsheet opens with its text intact and runs none of."""
-    texts = (
-        _without_formulas(piece).to_csv(index=False, header=not number, lineterminator="\r\n")
-        for number, piece in enumerate(pieces)
-    )
     if not isinstance(destination, Path):
-        destination.writelines(text.replace("\r\n", "\n") for text in texts)
+        destination.writelines(str(each, "utf-8") for each in csv_lines(pieces, "\n"))
         return
     with replacing(destination) as file:
         file.write("".encode("utf-8-sig"))  # Excel takes a file for UTF-8 only by this mark
-        file.writelines(text.encode() for text in texts)
+        file.writelines(csv_lines(pieces, "\r\n"))
 
 
 def write_table(pieces: Iterable[pd.DataFrame], destination: Path | TextIO) -> None:
@@ -126,16 +114,3 @@ def _write_workbook(pieces: Iterable[pd.DataFrame], path: Path) -> None:
                         "in a cell. Write a .csv file."
                     )
                 n_rows += 1
-
-
-def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
-    safe = frame.rename(columns=_as_plain_text)
-    for position, dtype in enumerate(frame.dtypes):
-        if not holds_numbers(dtype):
-            places, values = distinct(frame.iloc[:, position])
-            safe.isetitem(position, np.array([*map(_as_plain_text, values), None], object)[places])
-    return safe
-
-
-def _as_plain_text(cell: object) -> object:
-    return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell

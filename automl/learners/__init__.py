@@ -10,4 +10,6 @@ if TYPE_CHECKING:
 _NAMES = ["AdaBoost", "Additive", "Bagging", "DecisionTree", "ExtraTrees", "GBDT", "GBDTLinear"]
 _NAMES += ["GaussianProcess", "HistBooster", "KNeighbors", "Linear", "MLP", "RandomForest", "SVM"]
 __all__ = [name + kind for name in _NAMES for kind in ("Classifier", "Regressor")]
-__getattr__ = lazy.from_module("automl.estimators.learners", __all__)
+__getattr__, __dir__ = lazy.attributes(
+    __name__, dict.fromkeys(__all__, "automl.estimators.learners")
+)

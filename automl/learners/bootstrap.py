@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Annotated, Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from automl._core.arrays import Floats, Rows, rows_where
 from automl._core.settings import SHARE, Count, Switch, one_of, parameters, whole
@@ -43,6 +42,8 @@ def fit_members(
     join: Callable[[list[Any]], Predictor],
 ) -> FitResult:
     """Fit each member with the table's weights times the counts of its own sample."""
+    from joblib import Parallel, delayed  # a slow import, which predicting does not need
+
     rows, row_weights = training.rows, take(training.weights, training.rows)
     positions = rows.astype(np.intp)  # NumPy would convert them again for every member
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from automl._core.arrays import Floats, Rows, all_rows
 from automl._core.deadline import Deadline
@@ -193,4 +193,4 @@ def widening_of_a_sum(spread: Spread, ranked: Floats, levels: Floats, n_parts: F
     if (n_parts <= 1).all():
         return np.zeros((1, 1))
     deviations = spread.errors_at(ranked[2::5] if len(ranked) > 50 else ranked).std(axis=1)
-    return np.asarray(((np.sqrt(n_parts) - 1) * deviations)[:, None] * ndtri(levels))
+    return np.asarray(((np.sqrt(n_parts) - 1) * deviations)[:, None] * scipy.special.ndtri(levels))

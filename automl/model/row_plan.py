@@ -14,29 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from automl._core.arrays import Floats, Integers, softmax
-from automl._core.jit import kernel
+from automl._core.instructions import INSTRUCTIONS, REDUCTIONS, TO_SINGLE, execute
 from automl._core.tracing import Step, Trace, Traced, cast_to, example_of, joined
 from automl.data.schema import Table
 
-_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _MAXIMUM, _MINIMUM = range(6)
-_ROOT, _FLOOR, _EQUAL, _LESS, _IS_NAN, _CHOOSE, _TO_SINGLE = range(6, 13)
-# Each is rounded exactly, in single precision too, so it gives what NumPy gives.
-_INSTRUCTIONS: dict[Any, int] = {
-    np.add: _ADD,
-    np.subtract: _SUBTRACT,
-    np.multiply: _MULTIPLY,
-    np.divide: _DIVIDE,
-    np.maximum: _MAXIMUM,
-    np.bitwise_or: _MAXIMUM,
-    np.minimum: _MINIMUM,
-    np.sqrt: _ROOT,
-    np.floor: _FLOOR,
-    np.equal: _EQUAL,
-    np.less: _LESS,
-    np.isnan: _IS_NAN,
-    np.where: _CHOOSE,
-}
-_REDUCTIONS: dict[Any, int] = {np.sum: _ADD, np.max: _MAXIMUM}
 _DOUBLE = np.dtype(np.float64)
 _MOVES = (np.transpose, np.take, np.reshape, np.expand_dims, joined)
 
@@ -58,7 +39,7 @@ class _Call(NamedTuple):
 
 
 class _Stage(NamedTuple):
-    instructions: Integers  # (results, 4): what to do, and the addresses of three operands
+    instructions: Integers
     first_result: int
     calls: list[_Call]
 
@@ -89,7 +70,7 @@ class RowPlan:
         np.concatenate(row[:3], axis=None, out=memory[: self._n_inputs])
         for instructions, first_result, calls in self._stages:
             if len(instructions):
-                _execute(instructions, memory, first_result)
+                execute(instructions, memory, first_result)
             for function, constants, operands, results in calls:
                 arguments = constants.copy()
                 for position, addresses, dtype in operands:
@@ -116,7 +97,7 @@ class RowPlan:
 
     def _place_constants(self, step: Step) -> list[Any]:
         """An instruction's arguments, with addresses in place of constants."""
-        if step.function not in _INSTRUCTIONS:
+        if step.function not in INSTRUCTIONS:
             return list(step.arguments)
         precision, placed = np.result_type(*map(example_of, step.arguments)), []
         for each in step.arguments:
@@ -137,13 +118,13 @@ class RowPlan:
             return moved
         if step.function is cast_to:
             results = operands[0]
-        elif step.function in _REDUCTIONS:
+        elif step.function in REDUCTIONS:
             results, *others = np.moveaxis(operands[0], operands[1], 0)
             for other in others:
-                results = emit(_REDUCTIONS[step.function], results, other)
+                results = emit(REDUCTIONS[step.function], results, other)
         else:
-            results = emit(_INSTRUCTIONS[step.function], *operands)
-        return emit(_TO_SINGLE, results) if step.example.dtype == np.float32 else results
+            results = emit(INSTRUCTIONS[step.function], *operands)
+        return emit(TO_SINGLE, results) if step.example.dtype == np.float32 else results
 
     def _call(self, steps: list[Step]) -> _Call:
         """Several steps are one function of one argument, applied to each value."""
@@ -171,9 +152,9 @@ class RowPlan:
 def _is_call(step: Step) -> bool:
     if step.function is cast_to:
         return bool(step.example.dtype.kind != "f")
-    if step.function in _REDUCTIONS:
+    if step.function in REDUCTIONS:
         return bool(step.example.dtype == np.float32)
-    return step.function not in _INSTRUCTIONS and step.function not in _MOVES
+    return step.function not in INSTRUCTIONS and step.function not in _MOVES
 
 
 def _in_stages(steps: list[Step]) -> list[list[Step]]:
@@ -185,38 +166,3 @@ def _in_stages(steps: list[Step]) -> list[list[Step]]:
             stages[number].append(step)
             ready_for[step] += _is_call(step)
     return [stages[number] for number in sorted(stages)]
-
-
-@kernel
-def _execute(instructions: Integers, memory: Floats, first_result: int) -> None:
-    results = memory[first_result:]
-    for at in range(len(instructions)):
-        code = instructions[at, 0]
-        first, second = memory[instructions[at, 1]], memory[instructions[at, 2]]
-        if code == _ADD:
-            result = first + second
-        elif code == _SUBTRACT:
-            result = first - second
-        elif code == _MULTIPLY:
-            result = first * second
-        elif code == _DIVIDE:
-            result = first / second
-        elif code == _MAXIMUM:
-            result = first if first > second or first != first else second
-        elif code == _MINIMUM:
-            result = first if first < second or first != first else second
-        elif code == _ROOT:
-            result = np.sqrt(first)
-        elif code == _FLOOR:
-            result = np.floor(first)
-        elif code == _LESS:
-            result = 1.0 if first < second else 0.0
-        elif code == _EQUAL:
-            result = 1.0 if first == second else 0.0
-        elif code == _IS_NAN:
-            result = 1.0 if first != first else 0.0
-        elif code == _CHOOSE:
-            result = second if first else memory[instructions[at, 3]]
-        else:
-            result = np.float64(np.float32(first))
-        results[at] = result

@@ -138,7 +138,7 @@ class Reader:
     ) -> Reading:
         if is_typed(cells.dtype, kind):
             return self._typed(cells, kind, known)
-        if quick := self._quickly(cells, kind, known):
+        if quick := self._quickly(cells, kind, known, is_guess):
             return quick
         positions, values = distinct(cells)
         if kind == "date":
@@ -166,7 +166,7 @@ class Reader:
             values = cells.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
         return Reading(kind, values, known, np.zeros(len(cells), bool))
 
-    def _quickly(self, cells: Cells, kind: Kind, known: Spelling) -> Reading | None:
+    def _quickly(self, cells: Cells, kind: Kind, known: Spelling, is_guess: bool) -> Reading | None:
         """Text as a program writes it, which Arrow reads in one pass."""
         if not isinstance(cells.dtype, pd.StringDtype) or known.unit:
             return None
@@ -193,8 +193,10 @@ class Reader:
         )
         if has_fractions and not fractions and not decimal:
             return None  # the few that have a point may be thousands
-        is_plain = not has_fractions and set(cells[np.isnan(values)].dropna()) <= {""}
         spelling = Spelling(decimal or "." * has_fractions)
+        if not is_guess:
+            return Reading(kind, values, spelling, none_unread)
+        is_plain = not has_fractions and set(cells[np.isnan(values)].dropna()) <= {""}
         return Reading(kind, values, spelling, none_unread, are_codes(text), is_plain)
 
     def _numbers(self, cells: Cells, written: Cells, known: Spelling, is_guess: bool) -> Reading:

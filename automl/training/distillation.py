@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from automl._core.arrays import Floats, Integers, Rows, all_rows
 from automl._core.errors import InputError, warn
-from automl._core.machine import count_threads
+from automl._core.machine import count_threads, one_blas_thread
 from automl._core.version import VERSION
 from automl.data.frames import Source
 from automl.data.schema import Table
@@ -119,7 +118,7 @@ def distill(
     exam = _Exam.of(teacher, tested, exposure[held], scorer)
     students, models = lesson.students(scorer), []
     with (
-        threadpool_limits(1),
+        one_blas_thread(),
         ThreadPoolExecutor(count_threads(teacher.metadata.n_jobs)) as threads,
     ):
         for student, pipeline in zip(students, threads.map(lesson.teach, students), strict=True):

@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from automl._core.deadline import Deadline
 from automl._core.errors import warn
+from automl._core.machine import one_blas_thread
 from automl._core.memory import MemoryBudget, size_of
 from automl._core.version import VERSION
 from automl.data.dataset import Dataset
@@ -70,7 +70,7 @@ def run(
     memory = MemoryBudget.for_run(size_of(data.table), options.budget, n_slots)
     stages = _Stages(options, deadline, display, memory, n_slots)
     # Trials supply the parallelism, and sums in BLAS would depend on its number of threads.
-    with _run_folder(data, options, scorer) as folder, threadpool_limits(1):
+    with _run_folder(data, options, scorer) as folder, one_blas_thread():
         earlier = folder.decided if folder else {}
         scale = (
             Scale(*earlier["scale"]) if earlier else choose_scale(data, options, memory, n_slots)

@@ -6,8 +6,8 @@ from automl._core import simd
 
 
 def arithmetic(numbers, out):
-    fields = simd.load(numbers, 3, 32)
-    even, odd = simd.every(fields, 0, 2), simd.every(fields, 1, 2)
+    first, second = simd.load(numbers, 3, 16), simd.load(numbers, 19, 16)
+    even, odd = simd.interleave(first, second, 1, 0), simd.interleave(first, second, 2, 1)
     mask = (even > odd) & (even >= 0) & (7 - simd.lane_numbers(16) * 0 == 7)
     chosen = simd.where(mask, even * 2 - odd, simd.maximum(odd + 1, 0))
     simd.store(

@@ -48,7 +48,7 @@ from automl.validation.early_stopping import EarlyStopping
 # Histogram updates between two looks at the stop signal: about 10 ms.
 _WORK_PER_STEP = 1e7
 # Smaller fits have too few nodes that are worth sharing.
-CELLS_WORTH_A_HELPER = 40_000
+CELLS_WORTH_A_HELPER = 400_000
 _GROWTHS = {"leafwise": LEAFWISE, "depthwise": DEPTHWISE, "symmetric": SYMMETRIC}
 _VALUE_LOSSES = (*LOSSES, "huber")
 _MAX_STEPS = {losses.TWEEDIE: 2.0, losses.LOGISTIC: 10.0, losses.SOFTMAX: 10.0}

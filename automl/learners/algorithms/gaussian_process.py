@@ -20,12 +20,11 @@ from automl.learners.core import FitResult, TrainingData, take
 from automl.learners.gaussian.covariance import (
     Basis,
     Covariance,
-    Kernel,
     correlations,
     inverse_root,
 )
 from automl.learners.gaussian.evidence import Evidence, Learned, Prior
-from automl.learners.gaussian.kernel_sums import KernelSums
+from automl.learners.gaussian.kernel_sums import Kernel, KernelSums
 from automl.learners.linear.objectives import Loss, deviance, minimise
 from automl.learners.neural.embeddings import N_KNOTS, find_knots, softly_clipped
 from automl.learners.spec import Cost, LearnerSpec, Workload

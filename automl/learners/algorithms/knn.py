@@ -100,6 +100,5 @@ SPECS = [
         cost=Cost(_nanoseconds),
         only_when_named=True,
         rank=11,
-        warm_up={},
     )
 ]

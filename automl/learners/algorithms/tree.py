@@ -153,7 +153,7 @@ def fit_tree(
 def cart_nanoseconds(work: Workload) -> float:
     full_depth = 1.3 * math.log2(work.n_rows / work.setting("min_samples_leaf", 1) + 2)
     depth = min(work.setting("max_depth", math.inf), full_depth)
-    per_feature = 0.9 if work.setting("random_thresholds") else 2.3
+    per_feature = 0.9 if work.setting("random_thresholds") else 1.8
     per_row = depth * (9 + per_feature * work.n_split_features) + 8 * work.n_scores
     return float(work.setting("n_estimators", 1) * (2e5 + work.n_rows * per_row))
 

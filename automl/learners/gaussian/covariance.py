@@ -4,21 +4,19 @@ The kernel gives interactions. The rest is a product of explicit features, and g
 that a few hundred rows can settle.
 """
 
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
+import scipy
 
 from automl._core.arrays import Integers, Matrix, Singles
 from automl._core.stored import stored
+from automl.learners.gaussian.kernel_sums import FARTHEST, FARTHEST_FOR_RBF, NEAREST, Kernel
 from automl.learners.neural.embeddings import places_among
 
-Kernel: TypeAlias = Literal["matern", "rbf", "laplace"]
 N_WAVES = 6
 _ORDERS = np.arange(1, N_WAVES + 1, dtype=np.float32)
 _LAPACK_SIZE = 64
-# Limits on a squared distance. Beyond them, kernels would be slow denormal numbers.
-NEAREST, FARTHEST, FARTHEST_FOR_RBF = 1e-8, 300.0, 60.0
 
 
 class Basis(NamedTuple):
@@ -88,7 +86,7 @@ def inverse_root(matrix: Matrix) -> Any:
     By halves, so that the work is in matrix products. Unlike SciPy's LAPACK, those release the GIL.
     """
     if len(matrix) <= _LAPACK_SIZE:
-        factorise, invert = get_lapack_funcs(("potrf", "trtri"), (matrix,))
+        factorise, invert = scipy.linalg.get_lapack_funcs(("potrf", "trtri"), (matrix,))
         factor, failure = factorise(matrix, lower=True)
         if failure:
             raise ArithmeticError("the covariance is not positive definite")

@@ -14,10 +14,10 @@ from automl.learners.gaussian.covariance import (
     N_WAVES,
     Basis,
     Covariance,
-    Kernel,
     correlations,
     inverse_root,
 )
+from automl.learners.gaussian.kernel_sums import Kernel
 from automl.tasks import Task, apply_link
 
 _RATE, _MOMENTUM, _SQUARES_MOMENTUM = 0.3, 0.7, 0.85

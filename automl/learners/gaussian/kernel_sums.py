@@ -1,15 +1,17 @@
 """What a Gaussian process predicts with: `correlations(...) @ coefficients`, without the matrix."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from automl._core.arrays import Floats, Matrix
 from automl._core.jit import kernel, vectorised
 from automl._core.products import as_panels, in_whole_tiles, product_in, rows_at_once
-from automl.learners.gaussian.covariance import FARTHEST, FARTHEST_FOR_RBF, NEAREST, Kernel
 
+Kernel: TypeAlias = Literal["matern", "rbf", "laplace"]
+# Limits on a squared distance. Beyond them, kernels would be slow denormal numbers.
+NEAREST, FARTHEST, FARTHEST_FOR_RBF = 1e-8, 300.0, 60.0
 _ROOT_OF_3, _LOG_2 = math.sqrt(3), math.log(2)
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 _multiply = product_in(np.float64)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
+import scipy
 
 from automl._core.arrays import Floats
 from automl._core.deadline import StopSignal
@@ -117,12 +117,12 @@ def minimise(
             raise StopIteration
 
     lowest = np.where(np.arange(len(start)) < n_not_negative, 0, -np.inf)
-    result = minimize(
+    result = scipy.optimize.minimize(
         objective,
         start,
         jac=True,
         method="L-BFGS-B",
-        bounds=Bounds(lowest, np.inf) if n_not_negative else None,
+        bounds=scipy.optimize.Bounds(lowest, np.inf) if n_not_negative else None,
         callback=halt_if_stopped,
         options={"maxiter": max_iter, "gtol": tol, "ftol": tol * tol},
     )

@@ -7,8 +7,8 @@ from automl.learners.spec import Workload
 
 def booster_nanoseconds(work: Workload, *, has_solver: bool = False) -> float:
     settings, n_leaves = work.settings, _n_leaves(work)
-    per_row = 12 + math.log2(n_leaves) * (2 + 0.28 * work.n_split_features) * settings.subsample
-    per_leaf = 300 + (0.66 if work.setting("random_thresholds") else 1.1) * _n_cells(work)
+    per_row = 10 + math.log2(n_leaves) * (2 + 0.16 * work.n_split_features) * settings.subsample
+    per_leaf = 300 + (0.66 if work.setting("random_thresholds") else 0.85) * _n_cells(work)
     n_trees = 1 if has_solver or work.setting("vector_leaves") else work.n_scores
     per_round = n_trees * (work.n_rows * per_row + n_leaves * per_leaf)
     per_round += (6 + 180 * has_solver) * work.n_rows * work.n_scores

@@ -29,6 +29,7 @@ from automl.learners.trees.purity import (
 )
 from automl.learners.trees.random_splits import Lanes, Places, best_random_split
 from automl.learners.trees.sampling import random_state
+from automl.learners.trees.small_nodes import SmallNode, best_small_split, load_small_node
 
 # In place of a gain, for the second and later nodes of a branch per category.
 CONTINUES = -1.0
@@ -90,6 +91,7 @@ class CartGrower:
         )
         self._tally = Tally.allocate(bins, n_sums)
         self._lanes = Lanes.allocate(len(rows), n_sums, places)
+        self._small = SmallNode.allocate()
 
     @property
     def weights(self) -> Floats:
@@ -104,7 +106,7 @@ class CartGrower:
 
     def grow(self, rng: np.random.Generator) -> Grown:
         self._table.order[:], self._node.random[:] = self._sample, random_state(rng)
-        working_memory = self._node, self._tally, self._lanes, self._room
+        working_memory = self._node, self._tally, self._lanes, self._small, self._room
         _grow(self._bins, self._places, self._table, self._rules, *working_memory)
         tree = self._room.tree.head(1)
         _, gains, predictions = self._room
@@ -120,6 +122,7 @@ def _grow(
     node: Node,
     tally: Tally,
     lanes: Lanes,
+    small: SmallNode,
     grown: Grown,
 ) -> None:
     nodes, values, pending = grown.tree.nodes, grown.tree.values, table.pending
@@ -128,6 +131,7 @@ def _grow(
     for label in range(len(table.pure_leaves)):
         table.pure_leaves[label] = -1
     n_nodes = n_leaves = 0
+    may_be_small = not (rules.use_entropy or rules.multiway) and len(tally.occupied) < 2**24
     _push(pending[0], 0, len(table.order), 0, NO_PARENT, LEFT)
     n_pending = 1
     while n_pending:
@@ -157,6 +161,8 @@ def _grow(
                 score, feature, low, high = best_random_split(
                     bins.codes, places, rows, node, n_sums, rules, lanes
                 )
+            elif may_be_small and load_small_node(small, node, len(rows), n_sums):
+                score, feature, low, high = best_small_split(bins, rows, node, rules, small)
             else:
                 score, feature, low, high = best_split(bins, rows, node, n_sums, rules, tally)
         gain = -1.0

@@ -7,9 +7,9 @@ import numpy as np
 from automl._core import simd
 from automl._core.arrays import AnyArray, Floats, Rows, Singles
 from automl._core.jit import inlined, routine
-from automl.learners.trees.histograms import BLOCK, BLOCK_FIELDS, FIELDS
 
 MAX_SET_SIZE = 16
+_LANES = 8
 # Ranking categories by their own gradients overfits a set, so sets are held to more.
 _MIN_ROWS_IN_SET_MEMBER = 10
 _SET_PENALTY = 10.0  # in units of hessian, added to the L2 penalty
@@ -28,13 +28,16 @@ class SplitRules(NamedTuple):
 
 @inlined
 def _block_scores(histogram: AnyArray, first: int, totals: Any, rules: SplitRules) -> simd.Vector:
-    """The scores of a block of splits, or 0 where the rules forbid one.
+    """The scores of a block of splits in the order of `_cells_of_lanes`; 0 for a forbidden one.
 
     Single precision is enough to choose; `gain` then measures the choice.
     """
-    fields = simd.load(histogram, first, BLOCK_FIELDS)
-    gradient, hessian = simd.every(fields, 0, FIELDS), simd.every(fields, 1, FIELDS)
-    count = simd.every(fields, 2, FIELDS)
+    # Each load is two cells. These seven shuffles turn them into a vector per field.
+    a, b = simd.load(histogram, first, _LANES), simd.load(histogram, first + 2, _LANES)
+    c, d = simd.load(histogram, first + 4, _LANES), simd.load(histogram, first + 6, _LANES)
+    early, late = simd.interleave(a, b, 1, 0), simd.interleave(c, d, 1, 0)
+    gradient, hessian = simd.interleave(early, late, 2, 0), simd.interleave(early, late, 2, 1)
+    count = simd.interleave(simd.interleave(a, b, 1, 1), simd.interleave(c, d, 1, 1), 2, 0)
     right_gradient, right_hessian = totals["gradient"] - gradient, totals["hessian"] - hessian
     left_pull = simd.maximum(simd.maximum(gradient, 0 - gradient) - rules.l1, 0)
     right_pull = simd.maximum(simd.maximum(right_gradient, 0 - right_gradient) - rules.l1, 0)
@@ -51,26 +54,40 @@ def _block_scores(histogram: AnyArray, first: int, totals: Any, rules: SplitRule
 @routine
 def best_cell(histogram: AnyArray, first: int, last: int, totals: Any, rules: SplitRules) -> int:
     """The first cell in first..last-1 whose split scores highest, or -1 if none is allowed."""
-    best_cells = lanes = simd.lane_numbers(BLOCK)
-    best_scores = simd.repeat(np.float32(0), BLOCK)
-    for block in range(first // BLOCK * BLOCK, last, BLOCK):
+    best_cells = lanes = _cells_of_lanes()
+    best_scores = simd.repeat(np.float32(0), _LANES)
+    for block in range(first // _LANES * _LANES, last, _LANES):
         scores, cells = _block_scores(histogram, block, totals, rules), lanes + block
-        is_better = (scores > best_scores) & (cells >= first) & (last > cells)
-        best_scores = simd.where(is_better, scores, best_scores)
-        best_cells = simd.where(is_better, cells, best_cells)
+        if block < first or block + _LANES > last:
+            scores = simd.where((cells >= first) & (last > cells), scores, 0)
+        best_cells = simd.where(scores > best_scores, cells, best_cells)
+        best_scores = simd.maximum(scores, best_scores)
     best_score = simd.largest(best_scores)
     best = -simd.largest(simd.where(best_scores == best_score, 0 - best_cells, -last))
     return int(best) if best_score > 0 else -1
+
+
+@inlined
+def _cells_of_lanes() -> simd.Vector:
+    """The even cells of a block, then the odd ones: the order that takes fewest shuffles."""
+    lanes = simd.lane_numbers(_LANES)
+    return simd.where(lanes >= 4, lanes + lanes - 7, lanes + lanes)
+
+
+@inlined
+def place_of(cell: int) -> int:
+    """Where `add_gains` keeps a cell's gain."""
+    return cell & ~(_LANES - 1) | (cell & 1) * (_LANES // 2) | (cell & _LANES - 1) >> 1
 
 
 @routine
 def add_gains(gains: Singles, histogram: AnyArray, totals: Any, rules: SplitRules) -> None:
     """Add what each split gains in one leaf to what it gains in the others of its level."""
     before = _score(totals["gradient"], totals["hessian"], rules.l1, rules.l2)
-    for block in range(0, len(histogram), BLOCK):
+    for block in range(0, len(histogram), _LANES):
         scores = _block_scores(histogram, block, totals, rules)
         gained = simd.where(scores > 0, scores - before, 0)
-        simd.store(gains, block, simd.load(gains, block, BLOCK) + gained)
+        simd.store(gains, block, simd.load(gains, block, _LANES) + gained)
 
 
 @routine

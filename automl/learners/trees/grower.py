@@ -19,6 +19,7 @@ from automl.learners.trees import histograms, thread_pool
 from automl.learners.trees.bundling import Bundled
 from automl.learners.trees.histograms import BUNDLE, CATEGORY, CELL, FIELDS, NUMBER, Layout, Samples
 from automl.learners.trees.nodes import LEFT, NO_PARENT
+from automl.learners.trees.packing import pack
 from automl.learners.trees.sampling import RandomState, draw_in_order, draw_next, random_below
 from automl.learners.trees.thread_pool import ThreadPool
 
@@ -91,13 +92,15 @@ class Grower(NamedTuple):
                 "Lower max_leaf_nodes, max_depth, max_features or max_bins."
             )
         features = np.arange(n_features, dtype=np.uint32)
+        packs, packed = pack(training_codes, table.n_codes, shape.max_leaves)
         return Grower(
             codes=table.codes,
             samples=Samples(
-                np.ascontiguousarray(training_codes.T),
+                packed,
                 np.empty(n_training_rows, np.float32),
                 np.empty(n_training_rows, np.float32),
                 np.empty(FIELDS, np.float32),
+                np.empty(n_training_rows, CELL),
                 np.empty(n_training_rows, np.uint32),
             ),
             spill=np.empty(table.codes.shape[1], np.uint32),
@@ -115,10 +118,12 @@ class Grower(NamedTuple):
                 has_missing,
                 table.member_ends,
                 np.zeros(0, np.int64) if directions is None else directions,
+                packs,
+                np.empty((2, len(packs.columns) + 1), np.uint32),
             ),
             category_keys=np.empty(most_codes),
             ranked_categories=np.empty(most_codes, np.uint32),
-            pool=ThreadPool.allocate(n_helpers, n_cells),
+            pool=ThreadPool.allocate(n_helpers, packs.n_cells),
             random=random,
             shape=shape,
         )
@@ -133,7 +138,9 @@ def plant(grower: Grower, n_rows: int) -> int:
     sums, scales = simd.repeat(np.int32(0), FIELDS), simd.load(samples.scales, 0, FIELDS)
     for i in range(n_rows):
         row = samples.order[i]
-        sums = sums + histograms.cell_of(samples.gradients[row], samples.hessians[row], scales)
+        cell = histograms.cell_of(samples.gradients[row], samples.hessians[row], scales)
+        simd.store(samples.cells, row, cell)
+        sums = sums + cell
     simd.store(grower.totals, 0, sums)
     return histograms.place_features(layout)
 
@@ -172,12 +179,12 @@ def draw_positions(positions: Rows, n_wanted: int, random: RandomState) -> None:
 
 
 @inlined
-def random_cell(layout: Layout, position: int, row_codes: Codes, random: RandomState) -> int:
+def random_cell(layout: Layout, position: int, codes: Codes, row: int, random: RandomState) -> int:
     """A split just above or below a random row, which lies where the rows are."""
     feature = layout.features[position]
-    cell = np.int64(layout.starts[position]) + np.int64(row_codes[feature])
+    cell = np.int64(layout.starts[position]) + np.int64(codes[feature, row])
     if layout.kinds[feature] == BUNDLE:  # few rows are active in one, so any cell will do
         cell = layout.starts[position] + random_below(random, layout.n_codes[feature])
-    elif layout.kinds[feature] != CATEGORY and row_codes[feature] != MISSING:
+    elif layout.kinds[feature] != CATEGORY and codes[feature, row] != MISSING:
         cell -= random_below(random, 2)
     return int(cell)

@@ -30,7 +30,26 @@ NUMBER, CATEGORY, BUNDLE = 0, 1, 2
 # The magnitudes in a field add up to this, which leaves an int32 room for the rounding.
 _FULL_SCALE = 2.0**30
 _SMALLEST_TOTAL = 1e-25
-_PREFETCH_DISTANCE = 12
+_PREFETCH_DISTANCE, _CELLS_IN_CACHE = 12, 2**19
+
+
+class Packs(NamedTuple):
+    """Where things lie in a tally, which has cells for each feature and then for each pack.
+
+    See packing.py.
+    """
+
+    # (columns, 4): the first cell, the number of cells, and the slice of `members` if it is a pack
+    columns: Integers
+    members: (
+        Integers  # (members, 2): the cell of the lowest code and the radix, highest digit first
+    )
+    column_of: Integers  # these two are by feature
+    first_cells: Integers
+
+    @property
+    def n_cells(self) -> int:
+        return int(max(self.columns[:, :2].sum(axis=1).max(), self.first_cells[-1]))
 
 
 class Layout(NamedTuple):
@@ -43,15 +62,20 @@ class Layout(NamedTuple):
     has_missing: Flags  # of numbers only
     member_ends: Integers  # for each code of a bundle, the last code of the same member
     directions: Integers  # empty unless some are constrained
+    packs: Packs
+    # (2, columns + 1): the columns that hold `features` and their first cells in a tally; last,
+    # how many those are.
+    columns: Rows
 
 
 class Samples(NamedTuple):
     """The training rows, as histograms read them."""
 
-    codes: Codes  # (rows, features)
+    codes: Codes  # (rows, columns), packed
     gradients: Singles
     hessians: Singles
     scales: Singles  # per field: what turns a row into the integers of a cell
+    cells: AnyArray  # those of each row in the present tree
     order: Rows  # each leaf's rows are a slice of this
 
 
@@ -74,11 +98,20 @@ def cell_of(gradient: np.float32, hessian: np.float32, scales: simd.Vector) -> s
 
 @routine
 def place_features(layout: Layout) -> int:
-    """Fill `layout.starts` for the present choice of features, and count the cells."""
+    """Fill `starts` and `columns` for the present choice of features, and count the cells."""
+    columns, is_used, n_used = layout.columns[0], layout.columns[1], 0
+    for column in range(len(is_used)):
+        is_used[column] = False
     for i in range(len(layout.features)):
         feature = layout.features[i]
+        is_used[layout.packs.column_of[feature]] = True
         n_runs = 2 if layout.has_missing[feature] else 1
         layout.starts[i + 1] = layout.starts[i] + n_runs * layout.n_codes[feature]
+    for column in range(len(is_used) - 1):
+        if is_used[column]:
+            columns[n_used], layout.columns[1, n_used] = column, layout.packs.columns[column, 0]
+            n_used += 1
+    columns[-1] = n_used
     return padded(layout.starts[len(layout.features)])
 
 
@@ -88,57 +121,100 @@ def padded(n_cells: int) -> int:
 
 
 @routine
-def tally(histogram: AnyArray, layout: Layout, samples: Samples, start: int, end: int) -> None:
-    """Sum a slice of the rows by code; `accumulate` then makes each cell a split."""
-    for block in range(0, len(histogram), BLOCK):
-        simd.store(histogram, block, simd.repeat(np.int32(0), BLOCK_FIELDS))
-    features, starts, rows = layout.features, layout.starts, samples.order[start:end]
-    uses_all, scales = len(features) == samples.codes.shape[1], simd.load(samples.scales, 0, FIELDS)
-    for i in range(len(rows)):
-        upcoming = rows[np.uint32(min(i + _PREFETCH_DISTANCE, len(rows) - 1))]
-        simd.prefetch(samples.codes, upcoming)
-        simd.prefetch(samples.gradients, upcoming)
-        simd.prefetch(samples.hessians, upcoming)
-        codes = samples.codes[rows[i]]
-        row_sums = cell_of(samples.gradients[rows[i]], samples.hessians[rows[i]], scales)
-        if uses_all:
-            for j in range(len(codes)):
-                cell = starts[j] + codes[j]
-                simd.store(histogram, cell, simd.load(histogram, cell, FIELDS) + row_sums)
-        else:
-            for j in range(len(features)):
-                cell = starts[j] + codes[features[j]]
-                simd.store(histogram, cell, simd.load(histogram, cell, FIELDS) + row_sums)
+def tally(tallies: AnyArray, layout: Layout, samples: Samples, start: int, end: int) -> None:
+    """Add a slice of the rows to the cells of their codes, which `accumulate` makes splits of."""
+    columns, starts = layout.columns[0, : layout.columns[0, -1]], layout.columns[1]
+    rows = samples.order[start:end]
+    codes, cells, n_in_fours = samples.codes, samples.cells, len(rows) & ~3
+    is_large = codes.size > _CELLS_IN_CACHE
+    for i in range(0, n_in_fours, 4):  # which share the work of finding a column and its cells
+        if is_large and i + _PREFETCH_DISTANCE < n_in_fours:
+            for k in range(4):
+                simd.prefetch(codes, rows[np.uint64(i + _PREFETCH_DISTANCE + k)])
+                simd.prefetch(cells, rows[np.uint64(i + _PREFETCH_DISTANCE + k)])
+        a, b = rows[np.uint64(i)], rows[np.uint64(i + 1)]
+        c, d = rows[np.uint64(i + 2)], rows[np.uint64(i + 3)]
+        of_a, of_b = simd.load(cells, a, FIELDS), simd.load(cells, b, FIELDS)
+        of_c, of_d = simd.load(cells, c, FIELDS), simd.load(cells, d, FIELDS)
+        for j in range(len(columns)):
+            at, first = columns[j], starts[j]
+            to_a, to_b, to_c, to_d = codes[a, at], codes[b, at], codes[c, at], codes[d, at]
+            _add_to(tallies, first + to_a, of_a)
+            _add_to(tallies, first + to_b, of_b)
+            _add_to(tallies, first + to_c, of_c)
+            _add_to(tallies, first + to_d, of_d)
+    for i in range(n_in_fours, len(rows)):
+        for j in range(len(columns)):
+            _add_to(
+                tallies, starts[j] + codes[rows[i], columns[j]], simd.load(cells, rows[i], FIELDS)
+            )
+
+
+@inlined
+def _add_to(histogram: AnyArray, cell: int, sums: simd.Vector) -> None:
+    simd.store(histogram, cell, simd.load(histogram, cell, FIELDS) + sums)
+
+
+@inlined
+def _take(tallies: AnyArray, cell: int) -> simd.Vector:
+    """Whatever reads a tally leaves it empty for the next."""
+    sums = simd.load(tallies, cell, FIELDS)
+    simd.store(tallies, cell, simd.repeat(np.int32(0), FIELDS))
+    return sums
 
 
 @routine
-def accumulate(histogram: AnyArray, layout: Layout) -> None:
+def move(tallies: AnyArray, others: AnyArray, layout: Layout) -> None:
+    """Add another thread's tallies."""
+    for column in layout.columns[0, : layout.columns[0, -1]]:
+        first = layout.packs.columns[column, 0]
+        for cell in range(first, first + layout.packs.columns[column, 1]):
+            _add_to(tallies, cell, _take(others, cell))
+
+
+@routine
+def _unpack(tallies: AnyArray, layout: Layout) -> None:
+    """Each digit's blocks of cells are summed for its member, and folded onto the first block."""
+    columns, members = layout.packs.columns, layout.packs.members
+    for column in layout.columns[0, : layout.columns[0, -1]]:
+        first, size = columns[column, 0], columns[column, 1]
+        for member in range(columns[column, 2], columns[column, 3]):
+            size //= members[member, 1]
+            for digit in range(members[member, 1]):
+                total = simd.repeat(np.int32(0), FIELDS)
+                for cell in range(first, first + size):
+                    sums = _take(tallies, cell + digit * size)
+                    _add_to(tallies, cell, sums)
+                    total = total + sums
+                simd.store(tallies, members[member, 0] + digit, total)
+        if columns[column, 3]:
+            _take(tallies, first)
+
+
+@routine
+def accumulate(histogram: AnyArray, tallies: AnyArray, layout: Layout) -> None:
+    _unpack(tallies, layout)
+    zeros = simd.repeat(np.int32(0), FIELDS)
     for j in range(len(layout.features)):
         feature, first = layout.features[j], np.int64(layout.starts[j])
-        last = first + layout.n_codes[feature] - 1
+        source, n_codes, running = layout.packs.first_cells[feature], layout.n_codes[feature], zeros
         if layout.kinds[feature] == NUMBER:
-            running = missing = simd.load(histogram, first, FIELDS)
-            for cell in range(first + 1, last + 1):
-                running = running + simd.load(histogram, cell, FIELDS)
-                simd.store(histogram, cell, running)
-            for code in range(layout.starts[j + 1] - last - 1):
-                simd.store(
-                    histogram, last + 1 + code, simd.load(histogram, first + code, FIELDS) - missing
-                )
-        elif layout.kinds[feature] == BUNDLE:
-            for cell in range(last - 1, first, -1):
-                if layout.member_ends[feature, cell - first] > cell - first:
-                    above = simd.load(histogram, cell + 1, FIELDS)
-                    simd.store(histogram, cell, simd.load(histogram, cell, FIELDS) + above)
-            # The rows where no member is active are no split of any one member.
-            simd.store(histogram, first, simd.repeat(np.int32(0), FIELDS))
-
-
-@routine
-def add(histogram: AnyArray, part: AnyArray) -> None:
-    for block in range(0, len(histogram), BLOCK):
-        total = simd.load(histogram, block, BLOCK_FIELDS) + simd.load(part, block, BLOCK_FIELDS)
-        simd.store(histogram, block, total)
+            for code in range(n_codes):
+                running = running + _take(tallies, source + code)
+                simd.store(histogram, first + code, running)
+            missing = simd.load(histogram, first, FIELDS)
+            for cell in range(first, layout.starts[j + 1] - n_codes):
+                simd.store(histogram, cell + n_codes, simd.load(histogram, cell, FIELDS) - missing)
+            continue
+        is_bundle = layout.kinds[feature] == BUNDLE
+        for code in range(n_codes - 1, -1, -1):
+            goes_on = is_bundle and layout.member_ends[feature, code] > code
+            running = (running if goes_on else zeros) + _take(tallies, source + code)
+            simd.store(histogram, first + code, running)
+        if is_bundle:  # the rows where no member is active are no split of any one member
+            simd.store(histogram, first, zeros)
+    for cell in range(layout.starts[len(layout.features)], len(histogram)):
+        simd.store(histogram, cell, zeros)
 
 
 @routine

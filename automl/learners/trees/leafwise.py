@@ -83,7 +83,7 @@ def _choose_split(grower: Grower, index: int, rules: SplitRules) -> None:
         direction = layout.directions[feature] if len(layout.directions) else 0
         if shape.random_thresholds:
             row = grower.samples.order[leaf["start"] + random_below(grower.random, totals["count"])]
-            cell = random_cell(layout, position, grower.samples.codes[row], grower.random)
+            cell = random_cell(layout, position, grower.codes, row, grower.random)
             for each in range(cell, last, layout.n_codes[feature]):  # missing left, then right
                 _consider(leaf, histogram, each, totals, rules, direction * (each > first))
         elif direction:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from automl._core.arrays import Floats, Integers, Rows, Singles
-from automl._core.jit import inlined, kernel, routine
+from automl._core.jit import inlined, kernel, routine, vectorised
 from automl.learners.trees import losses
 from automl.learners.trees.gains import MAX_SET_SIZE, SplitRules
 from automl.learners.trees.grower import Grower
@@ -210,12 +210,15 @@ def _write_values(
     sums = scratch.leaf_sums
     for number in range(len(values)):
         sums[number, 0] = sums[number, 1] = 0.0
-    for row in range(len(grower.samples.gradients)):
-        sums[scratch.leaves[row], 0] += grower.samples.gradients[row]
-        sums[scratch.leaves[row], 1] += grower.samples.hessians[row]
+    gradients, hessians = grower.samples.gradients, grower.samples.hessians
+    for row in range(len(gradients) if settings.large_rows_per_tree else 0):  # unsampled ones too
+        sums[scratch.leaves[row], 0] += gradients[row]
+        sums[scratch.leaves[row], 1] += hessians[row]
     for leaf in grower.leaves[: len(values)]:
-        sum_gradients, sum_hessians = sums[leaf["number"], 0], sums[leaf["number"], 1]
-        rows = grower.samples.order[leaf["start"] : leaf["end"]]
+        rows, own = grower.samples.order[leaf["start"] : leaf["end"]], sums[leaf["number"]]
+        if not settings.large_rows_per_tree:
+            own[0], own[1] = _sum_derivatives(gradients, hessians, rows)
+        sum_gradients, sum_hessians = own[0], own[1]
         if len(rows) < settings.min_rows:  # a symmetric split can leave such leaves
             step = 0.0
         elif objective.loss in (QUANTILE, HUBER):
@@ -226,6 +229,15 @@ def _write_values(
             )
             step = min(size, settings.max_step) * (-1 if sum_gradients > 0 else 1)
         values[leaf["number"], k] = settings.learning_rate * step
+
+
+@vectorised
+def _sum_derivatives(gradients: Singles, hessians: Singles, rows: Rows) -> tuple[float, float]:
+    sum_gradients = sum_hessians = 0.0
+    for i in range(len(rows)):
+        sum_gradients += gradients[rows[i]]
+        sum_hessians += hessians[rows[i]]
+    return sum_gradients, sum_hessians
 
 
 @routine

@@ -51,7 +51,7 @@ def grow_by_levels(
         node = nodes[depth]
         node["feature"], node["low"], node["high"] = grower.layout.features[position], low, high
         node["children"][LEFT] = node["children"][RIGHT] = 0
-        node_gains[depth] = level_gains[cell]
+        node_gains[depth] = level_gains[gains.place_of(cell)]
         for larger in range(1 << depth):
             leaf, smaller = grower.leaves[larger], larger + (1 << depth)
             start, end, number = leaf["start"], leaf["end"], 2 * leaf["number"]
@@ -74,9 +74,10 @@ def _best_cell(grower: Grower, n_rows: int, min_gain: float) -> int:
         first, step = int(layout.starts[position]), 1
         if grower.shape.random_thresholds:
             row = grower.samples.order[random_below(grower.random, n_rows)]
-            first = random_cell(layout, position, grower.samples.codes[row], grower.random)
+            first = random_cell(layout, position, grower.codes, row, grower.random)
             step = layout.n_codes[layout.features[position]]
         for cell in range(first, layout.starts[position + 1], step):
-            if grower.level_gains[np.uint32(cell)] > best_gain:
-                best, best_gain = cell, grower.level_gains[cell]
+            gain = grower.level_gains[np.uint32(gains.place_of(cell))]
+            if gain > best_gain:
+                best, best_gain = cell, gain
     return best

@@ -24,7 +24,7 @@ from automl._core.jit import kernel, routine
 from automl.learners.trees import histograms
 from automl.learners.trees.histograms import CELL, Layout, Samples
 
-_STATE, _START, _END, _N_CELLS = range(4)
+_STATE, _START, _END = range(3)
 _IDLE, _OFFERED, _CLAIMED, _DONE, _DISMISSED = range(5)
 _MAILBOX_SIZE = 16  # two cache lines, so that helpers do not disturb each other
 # Histogram updates that make up for handing a histogram from one core to another, per cell.
@@ -42,12 +42,14 @@ _yield_core = types.ExternalFunction("automl_yield", types.int32())
 
 class ThreadPool(NamedTuple):
     mailboxes: Integers  # a row per helper
-    histograms: AnyArray
+    tallies: AnyArray  # a row per helper, and last the leader's
 
     @staticmethod
     def allocate(n_helpers: int, n_cells: int) -> ThreadPool:
         mailboxes = np.full((n_helpers, _MAILBOX_SIZE), _IDLE, np.int64)
-        return ThreadPool(mailboxes, simd.aligned_empty((n_helpers, n_cells), CELL))
+        tallies = simd.aligned_empty((n_helpers + 1, histograms.padded(n_cells)), CELL)
+        tallies.view(np.uint8).fill(0)
+        return ThreadPool(mailboxes, tallies)
 
 
 @contextmanager
@@ -55,7 +57,7 @@ def helping(pool: ThreadPool, layout: Layout, samples: Samples) -> Iterator[None
     """Keep the helpers at their posts."""
     with ThreadPoolExecutor(max(len(pool.mailboxes), 1), thread_name_prefix="automl") as threads:
         try:
-            posts = zip(pool.mailboxes, pool.histograms, strict=True)
+            posts = zip(pool.mailboxes, pool.tallies[:-1], strict=True)
             helpers = [threads.submit(_help, *post, layout, samples) for post in posts]
             yield
         finally:
@@ -65,13 +67,12 @@ def helping(pool: ThreadPool, layout: Layout, samples: Samples) -> Iterator[None
 
 
 @kernel
-def _help(mailbox: Integers, histogram: AnyArray, layout: Layout, samples: Samples) -> None:
+def _help(mailbox: Integers, tallies: AnyArray, layout: Layout, samples: Samples) -> None:
     state, n_looks = _IDLE, 0
     while state != _DISMISSED:
         state, n_looks = simd.read_shared(mailbox, _STATE), _wait(n_looks)
         if state == _OFFERED and simd.swap_if(mailbox, _STATE, _OFFERED, _CLAIMED):
-            cells = histogram[: mailbox[_N_CELLS]]
-            histograms.tally(cells, layout, samples, mailbox[_START], mailbox[_END])
+            histograms.tally(tallies, layout, samples, mailbox[_START], mailbox[_END])
             simd.swap_if(mailbox, _STATE, _CLAIMED, _DONE)
             n_looks = 0
 
@@ -89,22 +90,22 @@ def build(
     histogram: AnyArray, layout: Layout, samples: Samples, start: int, end: int, pool: ThreadPool
 ) -> None:
     """The histogram of a slice of the rows."""
-    n_updates = (end - start) * len(layout.features)
+    n_updates = (end - start) * layout.columns[0, -1]
     n_helpers = min(len(pool.mailboxes), n_updates // (_UPDATES_PER_CELL * len(histogram)))
-    share = (end - start) // (n_helpers + 1)
+    share, tallies = (end - start) // (n_helpers + 1), pool.tallies[-1]
     for mailbox in pool.mailboxes[:n_helpers]:
-        mailbox[_START], mailbox[_END], mailbox[_N_CELLS] = end - share, end, len(histogram)
+        mailbox[_START], mailbox[_END] = end - share, end
         simd.swap_if(mailbox, _STATE, _IDLE, _OFFERED)
         end -= share
-    histograms.tally(histogram, layout, samples, start, end)
+    histograms.tally(tallies, layout, samples, start, end)
     for helper in range(n_helpers):
-        mailbox, part = pool.mailboxes[helper], pool.histograms[helper][: len(histogram)]
+        mailbox = pool.mailboxes[helper]
         if simd.swap_if(mailbox, _STATE, _OFFERED, _IDLE):
-            histograms.tally(part, layout, samples, mailbox[_START], mailbox[_END])
-        else:
-            n_looks = 0
-            while simd.read_shared(mailbox, _STATE) != _DONE:
-                n_looks = _wait(n_looks)
-            mailbox[_STATE] = _IDLE
-        histograms.add(histogram, part)
-    histograms.accumulate(histogram, layout)
+            histograms.tally(tallies, layout, samples, mailbox[_START], mailbox[_END])
+            continue
+        n_looks = 0
+        while simd.read_shared(mailbox, _STATE) != _DONE:
+            n_looks = _wait(n_looks)
+        mailbox[_STATE] = _IDLE
+        histograms.move(tallies, pool.tallies[helper], layout)
+    histograms.accumulate(histogram, tallies, layout)

@@ -25,7 +25,6 @@ from automl.model.export import trees
 from automl.model.export.graph import MACHINE_LEARNING, Operator
 
 
-
 def gather(table: AnyArray, places: Any) -> Any:
     """`table[places]`."""
     like = np.zeros(places.shape + table.shape[1:], table.dtype)

@@ -19,10 +19,10 @@ from typing import Any
 import cloudpickle
 import psutil
 from joblib.externals import loky
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from automl._core.deadline import StopSignal
-from automl._core.machine import count_cores
+from automl._core.machine import count_cores, one_blas_thread
 from automl.learners.warmup import warm_up
 from automl.search.evaluation import Job, Outcome, PrunedError, evaluate
 from automl.search.problem import Problem
@@ -55,7 +55,7 @@ class Parcel:
             if self.token not in _opened:
                 _opened.clear()
                 _opened[self.token] = pickle.loads(self.fitted)
-                threadpool_limits(1)  # as in the process that called fit
+                one_blas_thread()  # as in the process that called fit
             return _opened[self.token]
 
 

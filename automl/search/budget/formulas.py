@@ -20,13 +20,13 @@ _N_CROSSES, _BINS_PER_CROSS, _BINS_PER_ENCODED = 34, 230, 25
 
 def reference_seconds_per_row(n_features: int, n_scores: int) -> float:
     """Of one fit of an ordinary booster."""
-    return float(500 * n_scores**0.3 * (30 + 1.2 * n_features + 6 * n_scores) * _NANOSECOND)
+    return float(500 * n_scores**0.3 * (26 + 0.75 * n_features + 6 * n_scores) * _NANOSECOND)
 
 
 def trial_seconds(config: Config, work: Workload) -> float:
     steps, formula = config.feature_settings, config.spec.cost.nanoseconds
     fitting = formula(work) if formula else 100 * work.n_rows * work.n_features
-    preparing = work.n_prepared_rows * work.n_features * (25 if work.is_dense else 2)
+    preparing = work.n_prepared_rows * work.n_features * (15 if work.is_dense else 2)
     if steps.pca or steps.drop_collinear:
         preparing += 0.05 * work.n_rows * work.n_features**2 + 0.3 * work.n_features**3
     one_fit = _SECONDS_PER_FIT + (preparing + fitting) * _NANOSECOND
