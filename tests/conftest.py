@@ -32,3 +32,9 @@ def few_bootstrap_draws(monkeypatch):
 def one_copy_of_each_member(monkeypatch):
     """More copies on all rows would take a good part of the suite's time, and test nothing more."""
     monkeypatch.setattr("automl.search.retraining._COPIES_IN_ALL", 1)
+
+
+@pytest.fixture
+def short_lessons(monkeypatch):
+    monkeypatch.setattr("automl.training.distillation._FEWEST_MADE_UP", 1500)
+    monkeypatch.setattr("automl.training.distillation._ROWS_TO_TEST", 300)

@@ -1,6 +1,7 @@
 import inspect
 import io
 import json
+import sys
 import warnings
 from pathlib import Path
 
@@ -189,3 +190,15 @@ def test_reasons_go_to_a_workbook_and_drift_sets_the_exit_status(run):
     status, out, _ = run("drift run new.csv --out drift.csv")
     assert (status, out.splitlines()[1].split()[:2]) == (1, ["*", "amount"])
     assert pd.read_csv("drift.csv")["drifted"].sum() == 1
+
+
+def test_export_writes_a_checked_file_or_names_the_extra(run, monkeypatch):
+    run(FIT)
+    assert run("export run --out served/m.onnx --rows train.csv")[0] == 0
+    assert Path("served/m.onnx").stat().st_size
+    assert "name the file m.onnx" in run("export run --out m.csv")[2]
+    monkeypatch.delitem(sys.modules, "automl.model.export.verification")
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    status, _, log = run("export run")
+    assert status == 2
+    assert "onnx extra" in log

@@ -66,13 +66,11 @@ def operation(function: _Function) -> _Function:
 
 def _record(function: Any, *arguments: Any) -> Any:
     trace = next(each.trace for each in arguments if isinstance(each, Traced))
-    with np.errstate(all="ignore"):
-        example = function(*map(example_of, arguments))
-    if not example.size:
-        return example
     if function in trace.expansions:
         return trace.expansions[function](*arguments)
-    return trace.add(function, arguments, example)
+    with np.errstate(all="ignore"):
+        example = function(*map(example_of, arguments))
+    return trace.add(function, arguments, example) if example.size else example
 
 
 def example_of(value: Any) -> Any:

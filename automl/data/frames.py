@@ -76,11 +76,10 @@ def as_one_row(X: Any) -> Mapping[Any, Any] | None:
         return X[0] if type(X[0]) is dict else None
     if type(X) is dict:
         return X
-    if isinstance(X, pd.DataFrame) and len(X) == 1 and X.columns.is_unique:
-        if X.attrs and Origin.of(X).decimal:
-            return None
-        return dict(zip(X.columns.tolist(), X.iloc[0].tolist(), strict=True))
-    return None
+    if not isinstance(X, pd.DataFrame) or len(X) != 1 or Origin.of(X).decimal:
+        return None
+    cells = dict(zip(X.columns.tolist(), X.iloc[0].tolist(), strict=True))
+    return cells if len(cells) == X.shape[1] else None
 
 
 def take_column(source: Source, given: Any, role: str) -> tuple[Source, Cells]:

@@ -124,7 +124,7 @@ class Dates:
 
     def first_year(self, order: str) -> int:
         """Of the hundred that short years are in. The column's own are in their middle."""
-        years = self._in_order(order)[0]
+        years = self._in_order(order)[0][self._parts["is_padded"] != 1]
         if not len(short := np.unique(years[years < 100])) or (years >= 100).any():
             return century_around(years[years >= 100])
         missing = np.diff(short, prepend=short[-1] - 100)
@@ -138,9 +138,9 @@ class Dates:
     def read(self, order: str, zone: str = "", first_year: int = 0) -> Floats:
         """Seconds since 1970 in UTC, with NaN for a cell that is no date in this order."""
         parts, (year, month, day) = self._parts, self._in_order(order)
-        if (year < 100).any():
+        if (is_short := (year < 100) & (parts["is_padded"] != 1)).any():
             first_year = first_year or self.first_year(order)
-            year = np.where(year < 100, (year - first_year) % 100 + first_year, year)
+            year = np.where(is_short, (year - first_year) % 100 + first_year, year)
         month = np.where(np.isnan(parts["week"]), month, 1)
         day = np.where(np.isnan(day), 1, day)
         start, end = (_first_day(year, month + later) for later in (0, 1))
@@ -176,6 +176,8 @@ def _parts_of(fields: Fields) -> dict[str, Floats]:
     if "name" in fields.names:
         starts = pc.utf8_slice_codeunits(fields.text("name"), 0, 3)
         parts["m"] = 1 + np.asarray(pc.index_in(starts, pa.array(_MONTHS, starts.type)), float)
+    if "y" in parts:  # as 0001 is, which databases write for no date
+        parts["is_padded"] = np.asarray(pc.match_substring_regex(fields.text("y"), r"^00\d"), float)
     if "quarter" in parts:
         parts["m"] = 3 * parts["quarter"] - 2
     if "mark" in fields.names:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -52,9 +53,12 @@ class Origin:
 
     @staticmethod
     def of(frame: pd.DataFrame) -> Origin:
-        if _ATTRIBUTE not in frame.attrs:
-            return Origin()
-        fields: dict[str, Any] = json.loads(frame.attrs[_ATTRIBUTE])
+        return Origin._from_json(frame.attrs[_ATTRIBUTE]) if _ATTRIBUTE in frame.attrs else Origin()
+
+    @staticmethod
+    @lru_cache(8)
+    def _from_json(text: str) -> Origin:
+        fields: dict[str, Any] = json.loads(text)
         spellings = {name: Spelling(**each) for name, each in fields.pop("spellings").items()}
         return Origin(**fields, spellings=spellings)
 

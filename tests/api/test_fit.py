@@ -226,7 +226,7 @@ def test_values_that_differ_are_told_apart(values):
 
 
 def test_a_latency_limit_thins_the_model(monkeypatch):
-    monkeypatch.setattr("automl.training.latency._timed", lambda _: 1.0)
+    monkeypatch.setattr("automl.training.latency.milliseconds_for", lambda _: 1.0)
     model = fit(*numeric("regression"), max_trials=8, max_latency_ms=5)
     results = model._fitted.results
     assert (

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import automl
+from automl.training import distillation
 from tables import ALL_QUICK, outputs, quick_fit
 
 pytestmark = pytest.mark.usefixtures("few_bootstrap_draws")
@@ -101,3 +102,18 @@ def test_what_cannot_be_promised_is_refused(options, message):
     X, y = loans(60)
     with pytest.raises(automl.InputError, match=message):
         quick_fit(X, y.round().clip(0, 2), **{"monotone": MONOTONE, "task": "regression"} | options)
+
+
+@pytest.mark.filterwarnings("ignore::automl.DataWarning")
+@pytest.mark.usefixtures("short_lessons")
+def test_a_distilled_model_keeps_the_constraints(monkeypatch):
+    X, y = loans()
+    teacher = quick_fit(X, y, monotone=MONOTONE, algorithms=ABLE[:2], search_space=SPACE)
+    students, as_model = [], distillation._as_model
+    monkeypatch.setattr(
+        distillation, "_as_model", lambda *parts: students.append(as_model(*parts)) or students[-1]
+    )
+    teacher.distill(X, verbose=False)
+    assert len(students) == 4
+    for student in students:
+        assert_monotone(automl.Model(student))

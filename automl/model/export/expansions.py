@@ -107,6 +107,8 @@ def _interpolate(places: Any, knots: Floats, heights: Floats) -> Any:
 
 
 def _places_among(knots: Singles, embedded: Integers, matrix: Any) -> Any:
+    if not len(embedded):
+        return np.empty((1, 0), np.float32)
     values, starts = matrix[:, embedded], N_KNOTS * np.arange(len(knots))
     # Each knot is lowered by the least step, so that those equal to a value count as below it.
     inner = np.nextafter(knots[:, 1:-1], np.float32(-np.inf))

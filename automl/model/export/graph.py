@@ -9,6 +9,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from automl._core.arrays import softmax
+from automl._core.errors import InputError
 from automl._core.tracing import Step, Traced, cast_to, example_of, joined
 from automl._core.version import VERSION
 
@@ -115,7 +116,9 @@ class _Graph:
             return self._node("ReduceSum", self._as(first, dtype), axes, keepdims=0)
         if function is np.argmax:
             return self._node("ArgMax", first, axis=others[0], keepdims=0)
-        return self._node({np.transpose: "Transpose", softmax: "Softmax"}[function], first)
+        if function in (np.transpose, softmax):
+            return self._node(function.__name__.title(), first)
+        raise InputError(f"This model cannot be exported: ONNX has no {function.__qualname__}.")
 
     def _node(self, name: str, *operands: Any, **attributes: Any) -> str:
         return self._apply(Operator(name, attributes), *operands)

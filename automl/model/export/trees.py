@@ -11,6 +11,8 @@ from automl.model.export.graph import MACHINE_LEARNING, Operator
 
 _MODES = np.array([b"BRANCH_LEQ", b"BRANCH_EQ", b"BRANCH_GTE", b"LEAF"], object)
 _AT_MOST, _EQUAL, _AT_LEAST, _LEAF = range(4)
+# onnxruntime merges tests of whole numbers whose leaves agree, and judges that by their first value.
+_OFF_WHOLE = 0.5
 
 
 class _Branches(NamedTuple):
@@ -32,7 +34,8 @@ def leaf_sums(trees: Trees, codes: Any, n_outputs: int) -> Any:
     )
     features = codes.T.astype(np.float64)
     sums = operator(
-        np.where(features == MISSING, np.nan, features), like=np.zeros((1, n_outputs), np.float32)
+        np.where(features == MISSING, np.nan, features + _OFF_WHOLE),
+        like=np.zeros((1, n_outputs), np.float32),
     )
     outputs = np.arange(centres.size) % n_outputs if width < n_outputs else None
     totals = (
@@ -70,7 +73,7 @@ def _attributes(trees: Trees, values: Floats, n_outputs: int) -> dict[str, Any]:
         "nodes_nodeids": numbers[order],
         "nodes_featureids": of_all(nodes["feature"]),
         "nodes_modes": _MODES[of_all(modes, _LEAF)],
-        "nodes_values_as_tensor": of_all(np.where(low <= 1, high, low)).astype(np.float64),
+        "nodes_values_as_tensor": of_all(np.where(low <= 1, high, low)) + _OFF_WHOLE,
         "nodes_missing_value_tracks_true": of_all(low == MISSING),
         "nodes_truenodeids": of_all(children[:, 0]),
         "nodes_falsenodeids": of_all(children[:, 1]),

@@ -296,7 +296,8 @@ def test_vector_leaves_take_a_newton_step_for_every_class():
     ],
     ids=str,
 )
-def test_each_variant_learns_and_needs_no_particular_number_of_threads(options):
+def test_each_variant_learns_and_needs_no_particular_number_of_threads(options, monkeypatch):
+    monkeypatch.setattr("automl.learners.algorithms.boosting.CELLS_WORTH_A_HELPER", 1000)
     (X, y), (X_new, y_new) = (
         numeric("multiclass", 12_000, missing=0.02),
         numeric("multiclass", seed=1),

@@ -7,6 +7,7 @@ from sklearn.gaussian_process.kernels import RBF, Matern
 from automl.learners import GaussianProcessClassifier, GaussianProcessRegressor, LinearClassifier
 from automl.learners.gaussian.covariance import Basis, correlations, inverse_root
 from automl.learners.gaussian.evidence import Evidence, Parameters, Prior
+from automl.learners.gaussian.kernel_sums import KernelSums
 from automl.learners.neural.embeddings import find_knots
 from automl.tasks import task_with
 
@@ -112,3 +113,13 @@ def test_the_lines_that_matter_are_the_last_to_go(monkeypatch):
     model = GaussianProcessRegressor(n_inducing=2, random_state=0).fit(X[:300], y[:300])
     assert model.score(X[300:], y[300:]) > 0.95
     assert np.count_nonzero(model.pipeline_.predictor.coefficients[2:42]) == 3
+
+
+@pytest.mark.parametrize("kernel", ["matern", "rbf", "laplace"])
+@pytest.mark.parametrize("n_rows", [0, 1, 7, 50])
+def test_kernel_sums_are_the_product_of_the_whole_matrix(kernel, n_rows):
+    rng = np.random.default_rng(0)
+    rows, points, coefficients = (rng.normal(size=(n, 3)) ** 3 for n in (n_rows, 21, 21))
+    expected = correlations(kernel, rows, points)[0] @ coefficients
+    sums = KernelSums.of(kernel, points, coefficients).at(rows)
+    np.testing.assert_allclose(sums, expected, atol=1e-10)

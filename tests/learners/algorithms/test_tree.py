@@ -181,3 +181,23 @@ def test_a_full_tree_learns_xor_and_huge_offsets_exactly():
     X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], np.array([0, 1, 1, 0])
     np.testing.assert_array_equal(DecisionTreeClassifier().fit(X, y).predict(X), y)
     np.testing.assert_array_equal(DecisionTreeRegressor().fit(X, y + 1e15).predict(X), y + 1e15)
+
+
+@pytest.mark.parametrize("task", ["binary", "regression"])
+def test_a_node_of_few_rows_gets_the_best_split(task):
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        X, y, is_category = naive.awkward_table(rng, 200)
+        X, is_category = np.tile(X, 3) + np.repeat([0, 0, 1], X.shape[1]), np.tile(is_category, 3)
+        X[:, : X.shape[1] // 3] = rng.permutation(X[:, : X.shape[1] // 3])
+        y, weights, min_rows = target_from(y, task), rng.uniform(0.2, 2, 200), 1 + seed % 3
+        rows = np.sort(rng.permutation(200)[: 2 + seed % 23]).astype(np.uint32)
+        training = training_of(X, y, 2 * (task == "binary"), weights, is_category, rows=rows)
+
+        def purity(some, weights=weights, y=y):
+            return (weights[some] @ y[some]) ** 2 / weights[some].sum()
+
+        best = max(naive.best_split(training.inputs, rows, purity, min_rows)[0], 0)
+        tree = fit_tree(training, TreeSettings(max_depth=1, min_samples_leaf=min_rows)).predictor
+        means = tree.predict(training.inputs)[rows, -1]
+        assert weights[rows] @ means**2 - purity(rows) == pytest.approx(best, rel=1e-5, abs=1e-9)
