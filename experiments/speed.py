@@ -42,7 +42,7 @@ import automl
 from protocol import METRICS, as_numbers, chosen_tables, geometric_mean, markdown, parser_for
 
 SHAPES = {"small": (1000, 10), "wide": (1000, 400), "large": (200_000, 10)}
-ROWS_TO_EXPLAIN = 100
+CELLS_TO_EXPLAIN = 500
 Row = dict[str, Any]
 
 
@@ -76,7 +76,7 @@ def calls(table: pd.DataFrame, model: automl.Model) -> Iterator[tuple[Any, ...]]
     """Each feature with its function, its command, and its baseline's name and function."""
     X = table.drop(columns="y")
     codes = X.apply(lambda cells: cells if cells.dtype.kind == "f" else cells.factorize()[0])
-    matrix, few = codes.to_numpy(), X[:ROWS_TO_EXPLAIN]
+    matrix, few = codes.to_numpy(), X[: CELLS_TO_EXPLAIN // X.shape[1]]
     peer = lightgbm.LGBMRegressor(verbose=-1).fit(matrix, table["y"]).booster_
     by_peer = "LightGBM's predict", lambda: peer.predict(matrix)
     by_us = "our predict", lambda: model.predict(X)
@@ -121,20 +121,19 @@ def calls(table: pd.DataFrame, model: automl.Model) -> Iterator[tuple[Any, ...]]
 def features(options: Namespace) -> Iterator[Row]:
     budget = options.budget
     for shape, size in SHAPES.items():
-        table, found = generated(*size), []
+        table = generated(*size)
         X, y = table.drop(columns="y"), table["y"]
         table.to_csv("table.csv", index=False)
-        search = automl.AutoMLRegressor(time_budget=budget)
-        fit = partial(automl.fit, X, y, time_budget=budget, verbose=False)
+        search, started = automl.AutoMLRegressor(time_budget=budget), time.perf_counter()
+        model = automl.fit(X, y, time_budget=budget, verbose=False)
         command = f"fit table.csv --time-budget {budget} --quiet --overwrite"
-        fit_times = {"estimator": seconds(partial(search.fit, X, y), 1)}
-        found.append(("fit", fit, command, "the budget", None))
-        for name, function, command, baseline, peer in [*found, *calls(table, search.model_)]:
-            row = {"table": shape, "call": name, "function": seconds(function)}
-            row |= fit_times if name == "fit" else {}
-            row |= {"estimator": seconds(partial(search.predict, X))} if name == "predict" else {}
-            row |= {"command": seconds(python("-m", "automl", *command.split()))} if command else {}
-            yield row | {"baseline": baseline, "its time": seconds(peer) if peer else budget}
+        times = [time.perf_counter() - started, seconds(partial(search.fit, X, y), 1)]
+        yield timed(shape, "fit", *times, command, "the budget", budget)
+        for name, function, command, baseline, peer in calls(table, model):
+            as_estimator = seconds(partial(search.predict, X)) if name == "predict" else np.nan
+            yield timed(
+                shape, name, seconds(function), as_estimator, command, baseline, seconds(peer)
+            )
     days = pd.date_range("2020-01-01", periods=200)
     for n_series in (1, 1000):
         sales = np.random.default_rng(0).poisson(20 + days.day_of_week, (n_series, len(days)))
@@ -143,14 +142,23 @@ def features(options: Namespace) -> Iterator[Row]:
         named = {"series": "variable", "horizon": 14, "time_budget": budget, "verbose": False}
         command = "forecast sales.csv --target value --series variable --horizon 14 --overwrite"
         command += f" --time-budget {budget}"
-        yield {
-            "table": f"{n_series} series",
-            "call": "forecast",
-            "function": seconds(partial(automl.forecast, table, "value", **named), 1),
-            "command": seconds(python("-m", "automl", *command.split()), 1),
-            "baseline": "the budget",
-            "its time": budget,
-        }
+        taken = seconds(partial(automl.forecast, table, "value", **named), 1)
+        yield timed(f"{n_series} series", "forecast", taken, np.nan, command, "the budget", budget)
+
+
+def timed(
+    table: str,
+    call: str,
+    function: float,
+    estimator: float,
+    command: str,
+    baseline: str,
+    its: float,
+) -> Row:
+    by_command = seconds(python("-m", "automl", *command.split())) if command else np.nan
+    times = {"function": function, "estimator": estimator, "command": by_command}
+    print(table, call, times, file=sys.stderr, flush=True)
+    return {"table": table, "call": call} | times | {"baseline": baseline, "its time": its}
 
 
 def growth(options: Namespace) -> Iterator[Row]:

@@ -24,6 +24,7 @@ AnyArray: TypeAlias = NDArray[Any]
 
 SMALLEST_PROBABILITY = 2.0**-52
 _CELLS_PER_BLOCK = 2**17
+_SUMS_WITHOUT_BLAS = 8
 
 
 def all_rows(n_rows: int) -> Rows:
@@ -51,6 +52,13 @@ def by_blocks(function: Callable[[Any], Floats], matrix: Matrix, width: int) -> 
     for rows in others:
         results[rows] = function(matrix[rows])
     return results
+
+
+def weighted_sums(matrix: Matrix, weights: Matrix) -> Floats:
+    """`matrix @ weights.T`. For a few sums BLAS gains little, and its threads spin beside ours."""
+    is_light = isinstance(matrix, np.ndarray) and len(weights) <= _SUMS_WITHOUT_BLAS
+    sums: Floats = np.einsum("rf,sf->rs", matrix, weights) if is_light else matrix @ weights.T
+    return sums
 
 
 @operation

@@ -9,6 +9,7 @@ import numpy as np
 
 from automl._core.arrays import Floats, Rows, all_rows
 from automl.ensemble.second_layer import in_second_layer
+from automl.features.dense import MOST_INDICATORS
 from automl.features.preparation import prepare
 from automl.features.shared import Encoder, Features
 from automl.features.term_scores import TermScores
@@ -22,6 +23,7 @@ from automl.validation.targets import Targets
 _ENCODER_SETTINGS = ("target_statistics", "category_pairs", "integer_codes", "crosses")
 _RAREST_CLASS_KEPT = 0.05  # with many classes, a less likely one is kept at random, as this likely
 _FEW_CLASSES = 3
+_FEATURES_PER_TREE, _MOST_INPUTS_OF_A_NETWORK = 32, 500
 
 
 class Student(NamedTuple):
@@ -50,13 +52,14 @@ class Lesson:
         if name := next((name for name in encoders if len(encoders[name]) > len(essential)), None):
             settings = {key: True for key in _ENCODER_SETTINGS if entries[name].get(key)}
             variants.append((settings, encoders[name]))
-        students = []
+        students, n_dense = [], self.features.columns.n_levels.clip(1, MOST_INDICATORS).sum()
         for algorithm, params in tomllib.loads(text).items():
             for settings, own in variants:
                 config = Config.of(algorithm, params | settings | self._loss(scorer))
                 if self.teacher.schema.constrained:
                     config = config.with_settings(**config.spec.monotone_settings or {})
-                students.append(Student(config, own))
+                if config.reads_bins or n_dense <= _MOST_INPUTS_OF_A_NETWORK:
+                    students.append(Student(config, own))
         return students
 
     def teach(self, student: Student) -> Pipeline:
@@ -82,9 +85,11 @@ class Lesson:
             seed=self.seed,
             directions=preparation.directions(features.columns),
         )
-        pipeline = Pipeline(
-            preparation, config.spec.fit(training, config.learner_settings).predictor
-        )
+        if config.reads_bins:  # or the time would grow with every column
+            share = min(config.params["max_features"], _FEATURES_PER_TREE / table.inputs.n_features)
+            config = config.with_settings(max_features=share)
+        fitted = config.spec.fit(training, config.learner_settings)
+        pipeline = Pipeline(preparation, fitted.predictor)
         if lead := self._with_a_trend:
             return replace(pipeline, trend=lead.trend, target_transform=lead.target_transform)
         return pipeline

@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_args
 
 import numpy as np
 
-from automl._core.arrays import Floats, Integers, Singles, blocks, by_blocks
+from automl._core.arrays import Floats, Integers, Singles, blocks, by_blocks, weighted_sums
 from automl._core.deadline import Deadline
 from automl._core.settings import Count, NotNegative, Positive, one_of, parameters
 from automl._core.stored import require, stored
@@ -79,7 +79,7 @@ class KernelMachine:
         covariance = self.covariance
         basis = Basis.of(softly_clipped(inputs), covariance.curved, self.knots)
         main_effects = covariance.main_effects(basis).astype(np.float64)
-        lines: Floats = main_effects @ self.coefficients[self._n_points : -1]
+        lines = weighted_sums(main_effects, self.coefficients[self._n_points : -1].T.copy())
         return self.kernel_sums(covariance.points(basis).astype(np.float64, order="C")) + lines
 
     @operation

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from automl._core.arrays import Floats, Integers, Matrix
+from automl._core.arrays import Floats, Integers, Matrix, weighted_sums
 from automl._core.errors import InputError
 from automl._core.settings import (
     Count,
@@ -51,8 +51,7 @@ class LinearModel:
     link: Link
 
     def scores(self, inputs: Matrix) -> Floats:
-        scores: Floats = inputs @ self.coefficients.T + self.intercepts
-        return scores
+        return weighted_sums(inputs, self.coefficients) + self.intercepts
 
     def check_arrays(self, inputs: Matrix) -> None:
         require(self.coefficients.ndim == 2, "its coefficients have the wrong shape")

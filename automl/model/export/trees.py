@@ -11,7 +11,7 @@ from automl.model.export.graph import MACHINE_LEARNING, Operator
 
 _MODES = np.array([b"BRANCH_LEQ", b"BRANCH_EQ", b"BRANCH_GTE", b"LEAF"], object)
 _AT_MOST, _EQUAL, _AT_LEAST, _LEAF = range(4)
-# onnxruntime merges tests of whole numbers whose leaves agree, and judges that by their first value.
+# onnxruntime merges tests of whole numbers if their leaves agree, even only in the first value.
 _OFF_WHOLE = 0.5
 
 
