@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from automl.api.model import Model
     from automl.api.old_pickles import convert_pickle
     from automl.api.registration import register
+    from automl.comparison.results import Comparison
+    from automl.comparison.study import compare
     from automl.diagnostics.explanation import Explanation
     from automl.diagnostics.profile import profile
     from automl.estimators.search import AutoMLClassifier, AutoMLRegressor
@@ -25,12 +27,14 @@ __version__ = VERSION
 __all__ = [
     "AutoMLClassifier",
     "AutoMLRegressor",
+    "Comparison",
     "DataWarning",
     "Explanation",
     "Forecaster",
     "InputError",
     "Metric",
     "Model",
+    "compare",
     "convert_pickle",
     "ensemble",
     "features",
@@ -47,10 +51,12 @@ __all__ = [
 _HOMES = {
     "AutoMLClassifier": "estimators.search",
     "AutoMLRegressor": "estimators.search",
+    "Comparison": "comparison.results",
     "Explanation": "diagnostics.explanation",
     "Forecaster": "api.forecaster",
     "Metric": "metrics.scorers",
     "Model": "api.model",
+    "compare": "comparison.study",
     "convert_pickle": "api.old_pickles",
     "ensemble": "ensemble",
     "features": "features",

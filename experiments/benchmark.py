@@ -1,99 +1,70 @@
-"""Run contenders on a folder of tables, and write a leaderboard across tables and contenders.
+"""Run contenders on the benchmark split of a folder of tables, beside published errors if given.
 
-    python experiments/benchmark.py TABLES --contenders automl flaml --budget 60 --out results/
+    python experiments/benchmark.py TABLES --contenders automl flaml --budget 60 --out study/
 
-The folder holds manifest.csv, with the columns name, task and target, and a Parquet or CSV file
-per name. Results are saved after each fit, and the same command continues where it was stopped.
+This is `automl.compare`, so the same command resumes, and the folder gets a report. Without TABLES
+nothing is fitted, and the files of --include are compared.
 """
 
-import multiprocessing
-import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 
+import automl
 from contenders import CONTENDERS
-from protocol import Table, add_table_options, chosen_tables, geometric_mean, markdown, parser_for
+from protocol import chosen_tables, geometric_mean, markdown, parser_for
 
-KEY = ["table", "contender", "budget"]
+_LIMITS = 0.8, 1.25  # of one table's ratio, so that a table with next to no error decides nothing
 
 
-def measure(contender: str, table: Table, seconds: int, cores: int) -> dict[str, float]:
-    split, fit = table.split(), CONTENDERS[contender]()
-    started = time.perf_counter()
-    predict = fit(split, seconds, cores)
-    fitted = time.perf_counter()
-    predicted = predict()
-    return {
-        "batch_us_per_row": round(1e6 * (time.perf_counter() - fitted) / len(predicted), 1),
-        "fit_s": round(fitted - started, 2),
-        "error": split.error(predicted),
+def against_each(runs: pd.DataFrame, first: str) -> pd.DataFrame:
+    errors = runs.pivot(index="table", columns="contender", values="error")
+    ratios = errors.drop(columns=first).rdiv(errors[first], axis=0)
+    columns = {
+        f"error of {first} over theirs": ratios.clip(*_LIMITS).apply(geometric_mean),
+        "unlimited": ratios.apply(geometric_mean),
+        "median": ratios.median(),
+        "worst": ratios.max(),
+        "tables won": (ratios < 1).sum().astype(str) + " of " + ratios.count().astype(str),
     }
-
-
-def measure_apart(contender: str, table: Table, seconds: int, cores: int) -> dict[str, object]:
-    """In a process of its own, so that no fit inherits another's caches or its crash."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        try:
-            return {**process.submit(measure, contender, table, seconds, cores).result()}
-        except Exception as cause:
-            return {"error": float("nan"), "fit_s": float("nan"), "failure": repr(cause)}
-
-
-def report(results: pd.DataFrame) -> str:
-    """The leaderboard as Markdown. An error ratio compares with the best result on that table."""
-    results = results.drop_duplicates(KEY, keep="last")
-    results = results.assign(who=results["contender"] + "@" + results["budget"].astype(str))
-    errors = results.pivot(index="table", columns="who", values="error")
-    # Equal errors have a ratio of one, also where both are zero.
-    ratios = (errors + 1e-12).div(errors.min(axis=1) + 1e-12, axis=0)
-    summary = pd.DataFrame(
-        {
-            "error ratio": ratios.apply(geometric_mean),
-            "worst ratio": ratios.max(),
-            "mean rank": errors.rank(axis=1, na_option="bottom").mean(),
-            "wins": (ratios == 1).sum(),
-            "finished": errors.count(),
-            "slowest fit (s)": results.groupby("who")["fit_s"].max(),
-        }
-    ).sort_values("error ratio")
-    return (
-        "# Leaderboard\n\n"
-        "The error ratio is to the best result on each table, as a geometric mean over the tables "
-        "that a contender finished.\n\n"
-        f"{markdown(summary.reset_index(names='contender@seconds'))}\n\n"
-        "## Test error by table\n\n1 - AUC (binary), log loss (multiclass) or RMSE.\n\n"
-        f"{markdown(errors[summary.index].reset_index())}\n"
-    )
+    return pd.DataFrame(columns).round(3).reset_index()
 
 
 def main() -> None:
     parser = parser_for(__doc__)
-    add_table_options(parser)
-    parser.add_argument("--contenders", nargs="*", choices=CONTENDERS, default=["automl"])
+    parser.add_argument("data", type=Path, nargs="?", help="a folder with manifest.csv")
+    parser.add_argument("--tables", help="names, separated by commas (default: all)")
+    parser.add_argument("--tuning", action="store_true", help="leave the test rows untouched")
+    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=["automl"])
     parser.add_argument("--budget", type=int, default=60, help="seconds per fit")
-    parser.add_argument("--cores", type=int, default=2)
-    parser.add_argument("--include", nargs="*", type=Path, default=[], help="earlier result files")
-    parser.add_argument("--out", type=Path, default=Path("results"), help="a folder")
+    parser.add_argument("--cores", type=int, default=2, help="per fit")
+    parser.add_argument(
+        "--include", nargs="+", type=Path, default=[], help="CSV files of table, contender, error"
+    )
+    parser.add_argument("--out", type=Path, default=Path("study"), help="a folder")
     options = parser.parse_args()
 
-    tables = list(chosen_tables(options))
-    options.out.mkdir(parents=True, exist_ok=True)
-    path = options.out / ("tuning.csv" if options.tuning else "results.csv")
-    rows = pd.read_csv(path).to_dict("records") if path.exists() else []
-    for contender in options.contenders:
-        for table in tables:
-            key = dict(zip(KEY, [table.name, contender, options.budget], strict=True))
-            if not any(key.items() <= row.items() for row in rows):
-                rows.append(key | measure_apart(contender, table, options.budget, options.cores))
-                print(rows[-1], flush=True)
-                pd.DataFrame(rows).to_csv(path, index=False)
-
-    results = pd.concat([*map(pd.read_csv, options.include), pd.DataFrame(rows)])
-    text = report(results[results["table"].isin([table.name for table in tables])])
-    (options.out / "leaderboard.md").write_text(text, encoding="utf-8")
-    print(text)
+    parts = [pd.read_csv(path) for path in options.include]
+    if options.data:
+        results = automl.compare(
+            {table.name: table.for_study() for table in chosen_tables(options)},
+            {name: CONTENDERS[name] for name in options.contenders},
+            seeds=1,
+            time_budget=options.budget,
+            time_limit=5 * options.budget + 60,  # some peers overrun, and their errors are wanted
+            cores_per_run=options.cores,
+            n_jobs=options.cores,
+            out=options.out,
+        )
+        parts.insert(0, results.runs)
+    if not parts:
+        parser.error("Name a folder of tables, or files to include.")
+    runs = pd.concat(parts, ignore_index=True).assign(seed=0)
+    runs = runs[runs["table"].isin(parts[0]["table"])]
+    print(markdown(against_each(runs, runs["contender"].iloc[0])), end="\n\n")
+    is_complete = runs.groupby("contender")["table"].transform("nunique") == runs["table"].nunique()
+    together = automl.Comparison(runs[is_complete])
+    print(together, f"Wrote {together.report(options.out / 'benchmark.html')}.", sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,102 +1,112 @@
-"""The systems that benchmark.py can run. Each takes a split and returns its test predictions later.
+"""The systems that benchmark.py can run, as `automl.compare` takes them.
 
-A contender imports its library when it is made, so that imports stay off the clock.
+A study fills in each estimator's budget, cores and seed. A library that is not installed makes
+only its own runs fail.
 """
 
-from collections.abc import Callable
-from functools import partial
+import tempfile
+from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-import automl
-from automl.learners.warmup import warm_up
-from protocol import METRICS, Split, as_numbers
-
-Predict = Callable[[], np.ndarray]
-FoldFit = Callable[[Split, float, int], Predict]  # also given the seconds and the cores
+from automl.comparison.tables import METRICS
 
 
-def _later(model: Any, split: Split, X_test: Any) -> Predict:
-    method = model.predict if split.task == "regression" else model.predict_proba
-    return lambda: np.asarray(method(X_test))
+@dataclass(eq=False, repr=False)
+class Peer(BaseEstimator):
+    preset: str = ""
+    time_budget: float | None = None
+    n_jobs: int = -1
+    random_state: int | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A run unpickles its contender before its clock starts, which suits a slow import."""
+        super().__setstate__(state)
+        self.library()
+
+    def library(self) -> Any:
+        raise NotImplementedError
+
+    def fitted(self, X: pd.DataFrame, y: np.ndarray, task: str) -> Any:
+        raise NotImplementedError
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
+        """A study gives classes as whole numbers, and values as floats."""
+        task = "regression" if y.dtype.kind == "f" else "binary" if y.max() == 1 else "multiclass"
+        self.model_ = self.fitted(self.columns(X), y, task)
+        return self
+
+    def columns(self, X: pd.DataFrame) -> pd.DataFrame:
+        return X.copy()
+
+    def predict(self, X: pd.DataFrame) -> Any:
+        return self.model_.predict(self.columns(X))
+
+    def predict_proba(self, X: pd.DataFrame) -> Any:
+        return self.model_.predict_proba(self.columns(X))
 
 
-def _coded_target(split: Split) -> np.ndarray:
-    y = split.y_train
-    return y.to_numpy(float) if split.task == "regression" else y.factorize(sort=True)[0]
+class Flaml(Peer):
+    def library(self) -> Any:
+        return import_module("flaml")
 
-
-def ours(**options: Any) -> FoldFit:
-    warm_up(lambda: None)
-
-    def fit(split: Split, seconds: float, cores: int) -> Predict:
-        model = automl.fit(
-            split.X_train,
-            split.y_train,
-            task=split.task,
-            metric=METRICS[split.task],
-            time_budget=seconds,
-            n_jobs=cores,
-            verbose=False,
-            **options,
+    def fitted(self, X: pd.DataFrame, y: np.ndarray, task: str) -> Any:
+        search = self.library().AutoML(
+            task="regression" if task == "regression" else "classification",
+            metric=METRICS[task],
+            time_budget=self.time_budget,
+            n_jobs=self.n_jobs,
+            seed=self.random_state,
         )
-        return _later(model, split, split.X_test)
+        search.fit(X, y)
+        return search
 
-    return fit
 
+class AutoGluon(Peer):
+    def library(self) -> Any:
+        return import_module("autogluon.tabular")
 
-def flaml() -> FoldFit:
-    search = import_module("flaml").AutoML
-
-    def fit(split: Split, seconds: float, cores: int) -> Predict:
-        model = search(
-            task="regression" if split.task == "regression" else "classification",
-            metric=METRICS[split.task],
-            time_budget=seconds,
-            n_jobs=cores,
-            seed=0,
-            verbose=0,
+    def fitted(self, X: pd.DataFrame, y: np.ndarray, task: str) -> Any:
+        predictor = self.library().TabularPredictor(
+            "__y__", task, METRICS[task], tempfile.mkdtemp()
         )
-        model.fit(split.X_train.copy(), _coded_target(split))
-        return _later(model, split, split.X_test)
-
-    return fit
+        limits = {"time_limit": self.time_budget, "num_cpus": self.n_jobs}
+        return predictor.fit(X.assign(__y__=y), presets=self.preset, **limits)
 
 
-def autogluon(preset: str) -> FoldFit:
-    predictor = import_module("autogluon.tabular").TabularPredictor
+class LightGBM(Peer):
+    """At its defaults, with text as categories."""
 
-    def fit(split: Split, seconds: float, cores: int) -> Predict:
-        table = pd.DataFrame({**split.X_train, "__target__": _coded_target(split)})
-        model = predictor("__target__", split.task, METRICS[split.task], verbosity=0)
-        model.fit(table, presets=preset, time_limit=seconds, num_cpus=cores)
-        return _later(model, split, split.X_test)
+    def library(self) -> Any:
+        return import_module("lightgbm")
 
-    return fit
+    def columns(self, X: pd.DataFrame) -> pd.DataFrame:
+        typed = (
+            cells.astype(float)
+            if cells.dtype.kind in "biuf"
+            else cells.dt.tz_localize(None).sub(pd.Timestamp(0)).dt.total_seconds()
+            if cells.dtype.kind == "M"
+            else cells.astype("category")
+            for _, cells in X.items()
+        )
+        return pd.DataFrame({f"c{at}": cells for at, cells in enumerate(typed)})
 
-
-def at_defaults(module: str, prefix: str, **quiet: Any) -> FoldFit:
-    """One learner at its defaults, on categories coded as numbers. It ignores the budget."""
-    library = import_module(module)
-
-    def fit(split: Split, seconds: float, cores: int) -> Predict:
-        X_train, X_test = as_numbers(split)
-        kind = "Regressor" if split.task == "regression" else "Classifier"
-        model = getattr(library, prefix + kind)(n_jobs=cores, **quiet)
-        return _later(model.fit(X_train, _coded_target(split)), split, X_test)
-
-    return fit
+    def fitted(self, X: pd.DataFrame, y: np.ndarray, task: str) -> Any:
+        kind = "LGBMRegressor" if task == "regression" else "LGBMClassifier"
+        return getattr(self.library(), kind)(n_jobs=self.n_jobs, verbose=-1).fit(X, y)
 
 
-CONTENDERS: dict[str, Callable[[], FoldFit]] = {
-    "automl": ours,
-    "automl-single": partial(ours, ensemble="none"),
-    "flaml": flaml,
-    "autogluon-default": partial(autogluon, "medium_quality"),
-    "autogluon-best": partial(autogluon, "best_quality_v150"),
-    "lightgbm-coded": partial(at_defaults, "lightgbm", "LGBM", verbose=-1),
-    "sklearn-forest": partial(at_defaults, "sklearn.ensemble", "RandomForest", random_state=0),
+CONTENDERS: dict[str, Any] = {
+    "automl": {},
+    "automl-single": {"ensemble": "none"},
+    "flaml": Flaml(),
+    "autogluon-default": AutoGluon("medium_quality"),
+    "autogluon-best": AutoGluon("best_quality_v150"),
+    "lightgbm": LightGBM(),
+    "sklearn-forest": (RandomForestClassifier(), RandomForestRegressor()),
 }

@@ -22,6 +22,7 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from automl._core.arrays import all_rows
+from automl.comparison.tables import METRICS
 from automl.data.dataset import Roles, read_training_data
 from automl.features.binning import Binner
 from automl.features.matrix import numeric_columns
@@ -34,7 +35,7 @@ from automl.search.space.dimensions import Choices, Dimension
 from automl.search.space.search_space import load_space
 from automl.validation.splits import plan_splits
 from automl.validation.targets import Targets
-from protocol import METRICS, Table, add_table_options, chosen_tables, parser_for
+from protocol import Table, add_table_options, chosen_tables, parser_for
 
 SMALL_ROWS, LARGE_ROWS, MOST_HOLDOUT_ROWS = (700, 1400), (3000, 8000), 4000
 MOST_ROWS, N_FOLDS, SECONDS_PER_FIT, SECONDS_PER_ROW = 40_000, 3, 3.0, 2e-4

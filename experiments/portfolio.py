@@ -18,10 +18,11 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from automl.comparison.tables import METRICS
 from automl.metrics.scorers import SCORERS
 from automl.metrics.surrogate import SurrogateLoss
 from library import Stored, read_library
-from protocol import METRICS, markdown, parser_for
+from protocol import markdown, parser_for
 
 LARGE_FROM_ROWS = 2000  # that one fold trains on
 N_LEARNED = 24

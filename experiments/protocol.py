@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,7 @@ from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 import automl
-
-METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
+from automl.comparison.tables import FOLD_COLUMN, read_manifest
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,22 @@ class Table:
         X = automl.read_table(self.path)
         y = X.pop(self.target)
         for each in [0, seed] if self.for_tuning else [seed]:
+            if FOLD_COLUMN in X:
+                is_test = X.pop(FOLD_COLUMN) == each
+                X, X_test, y, y_test = X[~is_test], X[is_test], y[~is_test], y[is_test]
+                continue
             strata = None if self.task == "regression" else y
             X, X_test, y, y_test = train_test_split(
                 X, y, test_size=1 / 3, random_state=each, stratify=strata
             )
         return Split(self.task, X, X_test, y, y_test)
+
+    def for_study(self, seed: int = 0, n_rows: int | None = None) -> tuple[Any, Any, Any]:
+        """That split as `automl.compare` takes it, with up to so many rows to fit."""
+        split = self.split(seed)
+        train, test = split.X_train[:n_rows], split.X_test
+        X = pd.concat([train.assign(**{FOLD_COLUMN: 1}), test.assign(**{FOLD_COLUMN: 0})])
+        return X, pd.concat([split.y_train[:n_rows], split.y_test]), {"task": self.task}
 
 
 def parser_for(description: str) -> argparse.ArgumentParser:
@@ -67,13 +78,12 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_tables(options: argparse.Namespace) -> Iterator[Table]:
-    manifest = pd.read_csv(options.data / "manifest.csv", index_col="name")
-    for name in options.tables.split(",") if options.tables else manifest.index:
-        if name not in manifest.index:
+    manifest = read_manifest(options.data)
+    for name in options.tables.split(",") if options.tables else manifest:
+        if name not in manifest:
             raise SystemExit(f"The manifest has no table {name!r}.")
-        parquet = options.data / f"{name}.parquet"
-        path = parquet if parquet.exists() else parquet.with_suffix(".csv")
-        yield Table(name, path, manifest.task[name], manifest.target[name], options.tuning)
+        path, target, details = manifest[name]
+        yield Table(name, path, details["task"], target, options.tuning)
 
 
 def as_numbers(split: Split) -> tuple[np.ndarray, np.ndarray]:

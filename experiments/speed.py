@@ -39,7 +39,8 @@ from scipy.stats import ks_2samp
 from threadpoolctl import threadpool_limits
 
 import automl
-from protocol import METRICS, as_numbers, chosen_tables, geometric_mean, markdown, parser_for
+from automl.comparison.tables import METRICS
+from protocol import as_numbers, chosen_tables, geometric_mean, markdown, parser_for
 
 SHAPES = {"small": (1000, 10), "wide": (1000, 400), "large": (200_000, 10)}
 CELLS_TO_EXPLAIN = 500

@@ -423,7 +423,7 @@ class Model:
 
     def _from_fit(self, what: str) -> Run:
         if self._run is None:
-            raise InputError(f"A model file does not hold the {what}; only fit's result does.")
+            raise InputError(f"A model file does not hold the {what}, nor does a distilled model.")
         return self._run
 
     def _read(self, X: Any, exposure: Any = None) -> tuple[Table, Floats]:

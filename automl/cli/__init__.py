@@ -6,7 +6,7 @@ import warnings
 import typer
 
 from automl._core.errors import InputError
-from automl.cli import fitting, predicting, reporting
+from automl.cli import comparing, fitting, predicting, reporting
 
 app = typer.Typer(
     help="The best model for a table within a time budget.",
@@ -22,6 +22,7 @@ for command in (
     predicting.drift,
     predicting.export,
     fitting.forecast,
+    comparing.compare,
     reporting.leaderboard,
     reporting.report,
     reporting.profile,

@@ -2,8 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -14,6 +13,7 @@ import automl
 from automl._core.deadline import sigterm_as_interrupt
 from automl._core.errors import InputError
 from automl.cli.options import (
+    INTERRUPTED,
     MODEL_FILE,
     REPORT_FILE,
     ColumnTypes,
@@ -23,17 +23,18 @@ from automl.cli.options import (
     HeaderRow,
     Jobs,
     MaxTrials,
+    Scheduler,
     Seed,
     Sheet,
     TablePath,
     TimeBudget,
     Verbose,
+    on_cluster,
     print_leaderboard,
 )
 
 _BOARD_FILE, _FORECAST_FILE = "leaderboard.csv", "forecast.csv"
 _TYPES_TAKE = "--column-types takes NAME=TYPE, such as zip=category"
-_INTERRUPTED = 130
 
 
 def fit(
@@ -79,7 +80,7 @@ def fit(
     ] = "auto",
     max_latency_ms: Annotated[float | None, Option(help="The most that one row may take.")] = None,
     n_jobs: Jobs = -1,
-    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
+    scheduler: Scheduler = None,
     random_state: Seed = 0,
     sheet: Sheet = None,
     header_row: HeaderRow = None,
@@ -106,7 +107,7 @@ def fit(
     if target is None:
         with warnings.catch_warnings(action="ignore"):  # they come again when it is read whole
             target = str(next(rows.chunks(1)).columns[-1])
-    with _on_cluster(scheduler):
+    with on_cluster(scheduler):
         model = automl.fit(
             rows,
             target,
@@ -145,7 +146,7 @@ def fit(
             return
     copy.copy(model).report(report_path, verbose=False)  # a copy has no rows to analyse
     print(f"Interrupted. Wrote {model_path}; the same command resumes.")
-    raise typer.Exit(_INTERRUPTED)
+    raise typer.Exit(INTERRUPTED)
 
 
 def forecast(
@@ -242,25 +243,6 @@ def warmup(
     seconds = warm_up(lambda: print(COMPILING, flush=True), ALGORITHMS, exact=exact, threaded=True)
     seconds += statistical.warm_up(lambda: None if seconds else print(COMPILING, flush=True))
     print(f"Compiled in {seconds:.0f} s into {folder}." if seconds else f"Ready in {folder}.")
-
-
-@contextmanager
-def _on_cluster(address: str | None) -> Iterator[None]:
-    if address is None:
-        yield
-        return
-    import joblib
-
-    try:
-        from distributed import Client
-
-        client = Client(address, timeout=5)
-    except ImportError:
-        raise InputError("--scheduler needs Dask: install automl with its dask extra.") from None
-    except (OSError, ValueError) as cause:
-        raise InputError(f"Cannot reach the scheduler {address}: {cause}") from None
-    with client, joblib.parallel_config(backend="dask"):
-        yield
 
 
 def _pairs(pairs: list[str] | None, otherwise: str) -> dict[str, str]:

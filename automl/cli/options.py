@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MODEL_FILE, REPORT_FILE = "model.automl", "report.html"
+INTERRUPTED = 130  # the exit status
 
 ModelPath = Annotated[
     Path, Argument(metavar="MODEL", help="A model file, or the folder that fit wrote.")
@@ -34,6 +37,7 @@ ColumnTypes = Annotated[
 TimeBudget = Annotated[float | None, Option(help="Seconds. [default: 60]")]
 MaxTrials = Annotated[int | None, Option(help="Alone, it makes the run repeatable.")]
 Jobs = Annotated[int, Option(help="Trials at once; -1 is one per core.")]
+Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler.")]
 Seed = Annotated[int, Option(help="The seed.")]
 Verbose = Annotated[bool, Option("--verbose/--quiet", help="Show progress.")]
 
@@ -62,3 +66,22 @@ def print_leaderboard(model: automl.Model, board: pd.DataFrame, top: int = 12) -
 
     print(as_text(board, model.metric, top))
     print(describe_expectation(model.expected_score, model.metric))
+
+
+@contextmanager
+def on_cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    import joblib
+
+    try:
+        from distributed import Client
+
+        client = Client(address, timeout=5)
+    except ImportError:
+        raise InputError("--scheduler needs Dask: install automl with its dask extra.") from None
+    except (OSError, ValueError) as cause:
+        raise InputError(f"Cannot reach the scheduler {address}: {cause}") from None
+    with client, joblib.parallel_config(backend="dask"):
+        yield

@@ -22,7 +22,7 @@ def predictions_for(
     for name in names:
         if (found := find_name(name, rows.columns.tolist())) is None:
             raise unknown_name("column to keep", name, rows.columns)
-        kept.append(found)
+        kept += [found] * (found not in kept)
     columns: dict[str, Any]
     if (classes := model.classes_) is None:
         columns = {"prediction": model.predict(rows)}

@@ -42,6 +42,7 @@ _TAG_SEPARATOR = re.compile(r"\s*[|;,]\s*")
 _ANSWERS = {"yes": "1", "y": "1", "no": "0", "n": "0"}
 _PLAIN_AMOUNT = re.compile(r"-?\d+\.?\d*( ?%)?")
 _DECIMAL = re.compile(r"-?\d+(?:\.\d+)?")
+ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d.*)?")
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|ids|uuid|guid|key|idx|rownames?|row|no|nr)\W*$"
     r"|^id[\W_]|^unnamed: 0$|^index$)|[a-z](?:Id|ID|Key|No)$|[编序]号"
@@ -333,6 +334,8 @@ def _is_prose(counts: Counter[str]) -> bool:
 
 def _loose(key: str) -> str:
     """What a key becomes on the way through a number: 02134 loses its zeros, and 5% is 0.05."""
+    if ISO_MOMENT.fullmatch(key):
+        return key.replace("T", " ", 1).removesuffix(" 00:00:00")
     if key.isdecimal():
         return key.lstrip("0") or "0"
     if key in BOOLEANS or _PLAIN_AMOUNT.fullmatch(key):

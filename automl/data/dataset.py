@@ -133,7 +133,7 @@ def read_training_data(
         parts, target = parts._replace(source=source), replace(target, exposure=column)
         roles = roles._replace(exposure=column.name or roles.exposure)
     copies = [
-        name for name in _copies_of(parts.labels, parts.source) if name not in (column_types or {})
+        name for name in copies_of(parts.labels, parts.source) if name not in (column_types or {})
     ]
     if copies:
         warn(f"{listed(copies)} in X is the target itself, and is ignored.")
@@ -273,7 +273,7 @@ def _require_filled(cells: Cells, is_missing: Any, role: str, reader: Reader) ->
         )
 
 
-def _copies_of(labels: Cells, source: Source) -> list[str]:
+def copies_of(labels: Cells, source: Source) -> list[str]:
     """The named columns that are the target over again, as when `y` was left in `X`."""
     if not isinstance(source, pd.DataFrame):
         return []

@@ -48,7 +48,8 @@ def as_frame(X: Any) -> pd.DataFrame:
     elif isinstance(X, pd.Series) and X.index.inferred_type == "string":  # one row of a frame
         frame = _one_row(X.to_dict())
     elif isinstance(X, Mapping):
-        is_one_row = all(np.ndim(value) == 0 for value in X.values())
+        # Beside a single value, a list is one cell, of tags.
+        is_one_row = not X or not all(map(pd.api.types.is_list_like, X.values()))
         frame = _one_row(X) if is_one_row else _built(dict(X))
     elif (isinstance(X, list) and X and isinstance(X[0], Mapping)) or _has_fields(X):
         frame = _built(X)

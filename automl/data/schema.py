@@ -199,7 +199,9 @@ class Schema:
     def _with_our_names(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Columns match by name or, if either side has no names, by position."""
         ours, theirs = [column.name for column in self.columns], frame.columns.tolist()
-        if _are_positions(theirs) or (_are_positions(ours) and set(ours).isdisjoint(theirs)):
+        if (theirs and _are_positions(theirs)) or (
+            _are_positions(ours) and set(ours).isdisjoint(theirs)
+        ):
             if len(theirs) == len(ours):
                 return frame if set(ours) == set(theirs) else frame.set_axis(ours, axis=1)
             if _are_positions(ours) or not set(ours) <= set(theirs):

@@ -11,7 +11,7 @@ import numpy as np
 
 from automl._core.arrays import Floats, Rows
 from automl._core.deadline import Deadline, StopSignal
-from automl._core.errors import InputError, unknown_name
+from automl._core.errors import InputError
 from automl._core.stored import stored
 from automl.ensemble import voting
 from automl.ensemble.calibration import fit_calibration
@@ -119,8 +119,6 @@ def kinds_to_build(ensemble: str, scorer: Scorer, targets: Targets) -> list[str]
         first = ["stacking", "weighted"] if prefers_stack else ["weighted", "stacking"]
         by_labels = ["hard_voting"] if scorer.needs == "label" else []
         return [*first, "soft_voting", *by_labels, SINGLE]
-    if not isinstance(ensemble, str) or ensemble not in KINDS:
-        raise unknown_name("ensemble", ensemble, ["auto", *KINDS])
     if ensemble == "hard_voting" and scorer.needs != "label":
         raise InputError(
             f"Hard voting gives labels, which {scorer.name} cannot score. "

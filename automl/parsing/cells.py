@@ -115,6 +115,8 @@ def _factorised(cells: Cells) -> tuple[Integers, Any]:
 def _as_tags(cell: Any, name: object) -> object:
     if pd.api.types.is_scalar(cell):
         return cell
+    if isinstance(cell, np.ndarray) and not cell.ndim:
+        return cell.item()
     if isinstance(cell, list | tuple | set | np.ndarray) and all(
         isinstance(tag, str) for tag in cell
     ):

@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import optuna
-from filelock import FileLock, Timeout
 from optuna.storages.journal import JournalFileBackend
 
 from automl._core.errors import InputError, warn
+from automl.io.locking import locking
 from automl.io.writing import check_writable, replacing
 from automl.model import archive
 from automl.model.migrations import FORMAT_VERSION
@@ -63,16 +63,7 @@ def open_run_folder(
 ) -> Iterator[RunFolder]:
     """Lock the folder and check that it is this run's. The lock dies with the process."""
     check_writable(path / MANIFEST)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path / _LOCK, timeout=0).acquire()
-    except Timeout:
-        raise InputError(
-            f"Another run is using {path}. Wait for it, or choose another folder."
-        ) from None
-    except OSError as cause:
-        raise InputError(f"Cannot write {path}: {cause.strerror}") from None
-    with lock:
+    with locking(path / _LOCK, "run"):
         yield RunFolder(path, identity, upgrade, overwrite=overwrite)
 
 

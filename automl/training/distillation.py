@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from automl._core.arrays import Floats, Integers, Rows, all_rows
-from automl._core.errors import InputError, warn
+from automl._core.errors import InputError, collecting_warnings, warn
 from automl._core.machine import count_threads, one_blas_thread
 from automl._core.version import VERSION
 from automl.data.frames import Source
@@ -127,15 +127,18 @@ def distill(
                 f"fitted {len(models)} of {len(students)} small learners",
                 len(models) / len(students),
             )
-    if max_latency_ms:
-        models = _within(
-            max_latency_ms, models, table.take(all_rows(1)), _time_to_read(teacher, source)
-        )
+    with collecting_warnings() as warnings:
+        if max_latency_ms:
+            row = table.take(all_rows(1))
+            models = _within(max_latency_ms, models, row, _time_to_read(teacher, source))
     least = exam.loss(teacher, scorer)
     best = min(models, key=lambda each: exam.loss(each, scorer) + least * _price_of(each))
     small = _assessed(best, teacher, exam, scorer, time.perf_counter() - started)
     display.say(describe_distillation(small.results, teacher.results, scorer.name))
-    return replace(small, metadata=replace(small.metadata, max_latency_ms=max_latency_ms))
+    kept = (*small.metadata.warnings, *warnings)
+    return replace(
+        small, metadata=replace(small.metadata, max_latency_ms=max_latency_ms, warnings=kept)
+    )
 
 
 def _make_rows(

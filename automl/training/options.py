@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from optuna.samplers import BaseSampler
 
-from automl._core.errors import InputError, warn
+from automl._core.errors import InputError, unknown_name, warn
 from automl._core.settings import POSITIVE, SWITCH, Allowed, whole
 from automl.data.dataset import Dataset, Roles
+from automl.ensemble.selection import KINDS
 from automl.io.files import FilePath
 from automl.metrics.custom import find_scorer
 from automl.metrics.scorers import SCORERS, Metric, Scorer, tweedie
@@ -20,16 +21,17 @@ from automl.tasks import Task
 
 DEFAULT_TIME_BUDGET = 60.0
 _POWER_FOR_AMOUNTS, _LARGE_FOR_A_COUNT = 1.5, 100
+JOBS = Allowed(
+    "a whole number other than 0 (-1 is all cores)",
+    lambda value: isinstance(value, Integral) and value != 0,
+)
 _ALLOWED = {
     "time_budget": POSITIVE,
     "max_trials": whole(1),
     "max_latency_ms": POSITIVE,
     "portfolio": SWITCH,
     "sampler": Allowed("an Optuna sampler", lambda value: isinstance(value, BaseSampler)),
-    "n_jobs": Allowed(
-        "a whole number other than 0 (-1 is all cores)",
-        lambda value: isinstance(value, Integral) and value != 0,
-    ),
+    "n_jobs": JOBS,
 }
 
 
@@ -59,6 +61,8 @@ class Options:
         for name, allowed in _ALLOWED.items():
             if (value := getattr(self, name)) is not None:
                 allowed.check(name, value)
+        if self.ensemble not in ("auto", *KINDS):
+            raise unknown_name("ensemble", self.ensemble, ["auto", *KINDS])
         if self.max_latency_ms and self.ensemble == "multilayer":
             raise InputError("max_latency_ms cannot thin a second layer. Choose another ensemble.")
 

@@ -27,20 +27,20 @@ def identify(data: Dataset, options: Options, scorer: Scorer) -> dict[str, Any]:
     score = check_scorer(scorer, targets.take(rows))
     directions = [(each.name, each.direction) for each in data.schema.constrained]
     return {
-        "monotone": _digest(directions) if directions else None,
-        "data": _digest(*table.numbers, *table.dates, *table.categories, *terms, data.n_validation),
-        "columns": _digest([(each.name, each.kind, each.levels) for each in data.schema.columns]),
-        "target": _digest(
+        "monotone": digest(directions) if directions else None,
+        "data": digest(*table.numbers, *table.dates, *table.categories, *terms, data.n_validation),
+        "columns": digest([(each.name, each.kind, each.levels) for each in data.schema.columns]),
+        "target": digest(
             targets.values, data.target.task.name, targets.classes.tolist(), targets.positive
         ),
-        "sample_weight": _digest(targets.weights),
-        "groups": _digest(targets.structure.groups),
-        "time_order": _digest(targets.structure.times),
-        "cv": _digest(*(side for fold in cv for side in fold)) if isinstance(cv, list) else cv,
+        "sample_weight": digest(targets.weights),
+        "groups": digest(targets.structure.groups),
+        "time_order": digest(targets.structure.times),
+        "cv": digest(*(side for fold in cv for side in fold)) if isinstance(cv, list) else cv,
         # What a user's function gives for a guess tells it from another of the same name.
         "metric": [scorer.name, scorer.greater_is_better, f"{score:.6g}"],
         # Only what the user chose, so that a change to the packaged spaces strands no run.
-        _SPACE: _digest(list(options.space.dimensions), options.space.named, options.space.changes),
+        _SPACE: digest(list(options.space.dimensions), options.space.named, options.space.changes),
         "sampler": type(options.sampler).__name__,
         "portfolio": bool(options.portfolio),
         "ensemble": options.ensemble,
@@ -75,19 +75,19 @@ def upgraded_identity(
     return upgraded
 
 
-def _digest(*parts: object) -> str:
-    digest = hashlib.blake2b(digest_size=16)
+def digest(*parts: object) -> str:
+    state = hashlib.blake2b(digest_size=16)
     for part in parts:
         if isinstance(part, np.ndarray):
-            digest.update(np.ascontiguousarray(part).data)
+            state.update(np.ascontiguousarray(part).data)
         else:
-            digest.update(repr(part).encode(errors="replace"))
-    return digest.hexdigest()
+            state.update(repr(part).encode(errors="replace"))
+    return state.hexdigest()
 
 
 def fingerprint(data: Dataset) -> str:
     table, names = data.table, [(each.name, each.levels) for each in data.schema.used]
     terms = [] if table.terms is None else [table.terms.data, table.terms.indices]
-    return _digest(
+    return digest(
         names, *table.numbers, *table.dates, *table.categories, *terms, data.targets.values
     )[:16]

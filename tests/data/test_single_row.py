@@ -1,3 +1,4 @@
+import contextlib
 import warnings
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -6,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import automl
 from automl import InputError
 from automl.data.drift_checks import check_drift
 from automl.data.schema import Schema
@@ -89,3 +91,20 @@ def test_a_row_is_read_as_in_a_table_or_left_to_the_table(name):
         assert warned == expected_warnings, cell
     assert n_read >= 4
     assert reader.read({}) is None
+
+
+def test_a_dict_with_a_list_or_an_odd_number_is_still_one_row():
+    rng = np.random.default_rng(0)
+    tags = [list(rng.choice(["red", "big", "old"], 2, replace=False).tolist()) for _ in range(90)]
+    X = pd.DataFrame({"x": rng.normal(size=90), "tags": tags})
+    y = X["x"] + [3.0 * ("red" in each) for each in tags]
+    model = automl.fit(X, y, max_trials=1, algorithms=["linear"], verbose=False)
+    for row in X[:3].to_dict("records"):
+        np.testing.assert_allclose(model.predict(row), model.predict(pd.DataFrame([row])))
+    assert model.predict(row | {"x": np.array(1)}) == pytest.approx(model.predict(row | {"x": 1}))
+    with pytest.raises(automl.InputError, match="'x'"):
+        model.predict({"x": [1, 2], "tags": "red"})
+    with pytest.raises(automl.InputError, match="'x'"):
+        model.predict({})
+    with warnings.catch_warnings(action="ignore"), contextlib.suppress(automl.InputError):
+        assert len(model.predict({"x": 10**400, "tags": "red"})) == 1

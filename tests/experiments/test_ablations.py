@@ -30,11 +30,11 @@ def test_all_that_the_variants_replace_exists():
 
 
 def test_a_variant_holds_for_its_own_fit_and_predictions(folder, monkeypatch):
-    variants = "no_date_parts no_ngrams default"
-    options = f"{folder} --trials 1 --variants {variants} --out {folder}/fits.csv"
+    variants = "default no_date_parts no_ngrams"
+    options = f"{folder} --trials 1 --variants {variants} --out {folder}/study --cores 1"
     monkeypatch.setattr("sys.argv", ["ablations.py", *options.split()])
     ablations.main()
-    errors = pd.read_csv(folder / "fits.csv", index_col="variant")["error"]
-    assert list(errors.index) == ["no_date_parts", "default"]  # the table has no text
+    errors = pd.read_csv(folder / "study/ablations.csv", index_col="contender")["error"]
+    assert list(errors.index) == ["default", "no_date_parts"]  # the table has no text
     # Weekends matter, but far less than the columns that a model would mix up without the variant.
     assert 1.02 < errors["no_date_parts"] / errors["default"] < 1.5

@@ -180,3 +180,16 @@ def test_arithmetic_finds_the_bits_of_any_double():
     graph = as_model({"x": traced}, {"y": expansions._bits_of(traced)}, {"x": "", "y": ""})
     [bits] = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"x": values})
     np.testing.assert_array_equal(bits, np.where(np.isnan(values), 1, (values + 0.0).view("u8")))
+
+
+def test_categories_are_known_with_their_padding_and_in_each_iso_spelling(tmp_path):
+    days = pd.Categorical(pd.to_datetime(["2021-01-01", "2021-02-01", "2021-03-01"] * 40))
+    X = pd.DataFrame({"city": ["Rome\xa0", "Oslo\t", "Bonn", "Riga\r"] * 30, "day": days})
+    y = np.arange(120) % 4 + 10.0 * days.codes
+    model = automl.fit(X, y, task="regression", max_trials=1, algorithms=["linear"], verbose=False)
+    session = onnxruntime.InferenceSession(model.to_onnx(tmp_path / "model.onnx"))
+    for spell in str, pd.Timestamp.isoformat:
+        spelt = X.assign(day=[spell(day) for day in days])
+        inputs = {name: spelt[[name]].to_numpy(object) for name in spelt}
+        np.testing.assert_allclose(model.predict(spelt), model.predict(X))
+        np.testing.assert_allclose(session.run(None, inputs)[0], model.predict(X), atol=1e-6)

@@ -9,7 +9,7 @@ import onnx
 import pandas as pd
 
 from automl._core.tracing import Trace
-from automl.data.column import Column
+from automl.data.column import ISO_MOMENT, Column
 from automl.data.schema import Table
 from automl.model.export.expansions import EXPANSIONS, gather
 from automl.model.export.graph import MACHINE_LEARNING, Operator, as_model
@@ -20,10 +20,11 @@ from automl.parsing.reader import Reader
 
 _NOTES = {
     "number": "A number, or NaN if it is missing.",
-    "date": "Seconds since 1970-01-01 00:00, in UTC if the times have a zone; NaN if missing.",
+    "date": "Seconds since 1970-01-01 00:00, in UTC if the fit had a time zone; NaN if missing.",
     "category": 'A category, or "" if it is missing.',
 }
 _ANSWERS = ("true", "false", "yes", "no", "y", "n", "1", "0")
+_PADDING = "\t\r\n\N{NO-BREAK SPACE}"  # which, unlike spaces, no operator strips
 _PLAIN_NUMBER = r"[-+]?[0-9]{1,30}(\.[0-9]{0,30})?([eE][-+]?[0-9]{1,2})?"
 
 
@@ -54,7 +55,7 @@ def as_onnx(fitted: FittedModel, labels: Mapping[Column, list[str]]) -> onnx.Mod
                 trace.input(np.ones((1, 1))),
                 "The exposure; 1 for the rate.",
             )
-            predictions = predictions * inputs[name]
+            predictions = predictions * np.where(inputs[name] >= 0, inputs[name], np.nan)
         return as_model(inputs, {PREDICTION: predictions[:, 0]}, notes | {PREDICTION: "The value."})
     classes, decision = exported_classes(fitted), fitted.results.selected_combination.decision
     outputs = {
@@ -97,7 +98,13 @@ def _spellings(labels: list[str]) -> list[str]:
     known = [*labels, *_ANSWERS, *(each.lstrip("0") for each in labels if each.isdecimal())]
     known += [f"{each}.0" for each in known if each.removeprefix("-").isdecimal()]
     cases = str, str.lower, str.upper, str.title, str.capitalize
-    return list(dict.fromkeys(["", *(spell(each) for each in known for spell in cases)]))
+    spellings = ["", *(spell(each) for each in known for spell in cases)]
+    for label in ["", *labels]:
+        spellings += [each for pad in _PADDING for each in (label + pad, pad + label)]
+        if ISO_MOMENT.fullmatch(label):
+            day, _, time = label.partition(" ")
+            spellings += [f"{day}{mark}{time or '00:00:00'}" for mark in " T"]
+    return list(dict.fromkeys(spellings))
 
 
 def _encode(cells: Any, values: dict[str, Any], otherwise: Any) -> Any:

@@ -17,12 +17,12 @@ from functools import lru_cache
 from typing import Any
 
 import cloudpickle
-import psutil
 from joblib.externals import loky
 from threadpoolctl import ThreadpoolController
 
 from automl._core.deadline import StopSignal
 from automl._core.machine import count_cores, one_blas_thread
+from automl._core.processes import end_with
 from automl.learners.warmup import warm_up
 from automl.search.evaluation import Job, Outcome, PrunedError, evaluate
 from automl.search.problem import Problem
@@ -87,15 +87,7 @@ def _serve(parent: int) -> None:
     """Ctrl-C and SIGTERM are the parent's to handle. If that is killed, loky would wait forever."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-
-    def end_with_the_parent() -> None:
-        with suppress(psutil.Error):
-            process = psutil.Process(parent)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(_SECONDS_BETWEEN_POLLS)
-        os._exit(1)
-
-    threading.Thread(target=end_with_the_parent, daemon=True).start()
+    end_with(parent)
 
 
 def unpack(packed: bytes) -> Outcome:

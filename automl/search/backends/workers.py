@@ -39,9 +39,9 @@ def count_slots(n_jobs: int | None) -> int:
     backend, _ = get_active_backend(prefer="threads")
     if n_jobs is None or n_jobs > 0:
         return n_jobs or 1
-    if _is_dask(backend) and _is_in_a_dask_task():  # which was given one of its worker's threads
+    if is_dask(backend) and is_in_a_dask_task():  # which was given one of its worker's threads
         return 1
-    n_cores = sum(backend.client.nthreads().values()) if _is_dask(backend) else count_cores()
+    n_cores = sum(backend.client.nthreads().values()) if is_dask(backend) else count_cores()
     return int(max(n_cores + 1 + n_jobs, 1))
 
 
@@ -51,14 +51,14 @@ class Workers:
     def __init__(self, problem: Problem, n_slots: int) -> None:
         # joblib's configuration belongs to the calling thread, so it is read here.
         backend, _ = get_active_backend(prefer="threads")
-        if _is_dask(backend) and _is_in_a_dask_task():
+        if is_dask(backend) and is_in_a_dask_task():
             # Its trials would wait for the threads that such tasks hold, while they wait for those.
             backend = ThreadingBackend()
-        self.n_slots, self.shares_our_memory = n_slots, not _is_dask(backend)
+        self.n_slots, self.shares_our_memory = n_slots, not is_dask(backend)
         self._here = _JoblibRunner(problem, None, 1, self._offer)
         self._runner: Runner
         self.seconds_compiling = 0.0
-        if _is_dask(backend):
+        if is_dask(backend):
             self._runner = cluster = DaskRunner(backend.client, Parcel.of(problem), self._here.run)
             self.seconds_compiling = cluster.seconds_compiling
         elif n_slots == 1 or type(backend).__name__ in ("ThreadingBackend", "SequentialBackend"):
@@ -134,11 +134,11 @@ class _JoblibRunner:
         self._cancel.set()
 
 
-def _is_dask(backend: object) -> bool:
+def is_dask(backend: object) -> bool:
     return any(kind.__name__ == "DaskDistributedBackend" for kind in type(backend).__mro__)
 
 
-def _is_in_a_dask_task() -> bool:
+def is_in_a_dask_task() -> bool:
     from distributed.worker import thread_state
 
     return hasattr(thread_state, "execution_state")

@@ -1,0 +1,281 @@
+"""Who takes part in a study, and how each is fitted and scored on a split."""
+
+from __future__ import annotations
+
+import inspect
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder
+
+from automl._core.arrays import AnyArray, Floats
+from automl._core.errors import InputError, unknown_name
+from automl._core.version import VERSION
+from automl.api.fit import fit
+from automl.comparison.tables import Split
+from automl.data.dataset import Roles
+from automl.learners.external import class_probabilities, fit_external
+from automl.learners.registry import ALGORITHMS
+from automl.learners.spec import LearnerSpec
+from automl.search.space.search_space import load_space
+from automl.training.options import Options
+
+_MOST_LEVELS = 32
+_OF_THE_TABLE = ("task", "positive_class", "groups", "time_order")
+_OF_THE_STUDY = ("X", "y", "validation", "exposure", "run_dir", "overwrite")
+_FIT_OPTIONS = tuple(inspect.signature(fit).parameters)
+
+Measures: TypeAlias = dict[str, float | str]  # by the columns of `Comparison.runs`
+
+
+class Allowance(NamedTuple):
+    """What one run is given."""
+
+    seed: int
+    time_budget: float | None
+    max_trials: int | None
+    n_cores: int
+
+
+@dataclass(frozen=True)
+class Search:
+    """`fit`, with some options."""
+
+    options: dict[str, Any]
+    registered: dict[str, LearnerSpec]  # which another process would not know of
+
+    def identity(self) -> object:
+        space = self.options.get("search_space")
+        text = Path(space).read_bytes() if isinstance(space, str | Path) else None
+        return VERSION, self.options, text, self.registered
+
+    def measure(self, split: Split, allowance: Allowance) -> Measures:
+        ALGORITHMS.update(self.registered)
+        train, classes = split.train, split.train.classes
+        given: dict[str, Any] = {
+            "task": train.task.family,
+            "metric": split.scorer.name,
+            "groups": train.structure.groups,
+            "time_order": split.time_column or train.structure.times,
+            "positive_class": classes[train.positive] if train.is_binary else None,
+            "time_budget": allowance.time_budget,
+            "max_trials": allowance.max_trials,
+            "random_state": allowance.seed,
+        }
+        options: dict[str, Any] = {
+            **given,
+            **self.options,
+            "n_jobs": allowance.n_cores,
+            "verbose": False,
+        }
+        y = classes[train.labels] if len(classes) else train.values
+        model, fit_seconds = _timed(lambda: fit(split.X_train, y, **options))
+        if model.stop_reason == "interrupted":
+            raise KeyboardInterrupt
+        method = model.predict_proba if split.scorer.needs == "proba" else model.predict
+        predicted, predict_seconds = _timed(lambda: method(split.X_test))
+        if split.scorer.needs != "value":
+            places = pd.Index(classes).get_indexer
+            is_label = split.scorer.needs == "label"
+            spread = np.eye(len(classes))[
+                places(pd.Index(predicted if is_label else model.classes_))
+            ]
+            predicted = spread if is_label else predicted @ spread
+        measures = _scored(split, predicted, fit_seconds, predict_seconds)
+        if model.metric == split.scorer.name:
+            expected = model.expected_score.value
+            measures["expected_error"] = (
+                1 - expected if split.scorer.greater_is_better else expected
+            )
+        return measures
+
+
+@dataclass(frozen=True)
+class Estimators:
+    """A scikit-learn estimator for each kind of task that it is for."""
+
+    by_family: dict[str, Any]
+
+    def identity(self) -> object:
+        return self.by_family
+
+    def measure(self, split: Split, allowance: Allowance) -> Measures:
+        family = split.train.task.family
+        if family not in self.by_family:
+            raise InputError(f"It does no {family}. Pass a pair (classifier, regressor).")
+        estimator = self.by_family[family]
+        try:
+            return _measure_estimator(_prepared(estimator, allowance), split)
+        except (ValueError, TypeError):
+            # No tag tells what a pipeline takes, so only a refusal shows that it needs numbers.
+            if (encoded := _encoded(split)) is None:
+                raise
+        return _measure_estimator(_prepared(estimator, allowance), encoded) | {"inputs": "encoded"}
+
+
+Contender: TypeAlias = Search | Estimators
+
+
+def read_contenders(contenders: Any) -> dict[str, Contender]:
+    if not isinstance(contenders, Mapping) or not contenders:
+        raise InputError(
+            "contenders must be a dict of options of fit or of estimators, such as "
+            "{'automl': {}, 'forest': RandomForestClassifier()}."
+        )
+    read: dict[str, Contender] = {}
+    for name, given in contenders.items():
+        try:
+            read[str(name)] = _search(given) if isinstance(given, Mapping) else _estimators(given)
+        except InputError as cause:
+            raise InputError(f"Contender {name!r}: {cause}") from None
+    return read
+
+
+def _search(options: Mapping[str, Any]) -> Search:
+    for name in options:
+        if name in _OF_THE_TABLE:
+            raise InputError(f"{name} belongs to a table, as in (X, y, {{{name!r}: ...}}).")
+        if name in _OF_THE_STUDY:
+            raise InputError(f"{name} cannot be set in a study.")
+        if name not in _FIT_OPTIONS:
+            raise unknown_name("option of fit", name, _FIT_OPTIONS)
+    if not isinstance(options.get("sample_weight", ""), str):
+        raise InputError("In a study, sample_weight must name a column.")
+    space = load_space(options.get("algorithms"), options.get("search_space"))
+    limits = ("time_budget", "max_trials", "max_latency_ms", "portfolio", "sampler", "ensemble")
+    checked = {name: options[name] for name in limits if name in options}
+    Options(roles=Roles(None), space=space, **checked)  # which checks them
+    searched = (ALGORITHMS[name] for name in space.dimensions)
+    return Search(dict(options), {each.name: each for each in searched if each.fit is fit_external})
+
+
+def _estimators(given: Any) -> Estimators:
+    if isinstance(given, tuple | list) and len(given) == 2:
+        first, second = (_estimators(each).by_family for each in given)
+        if first.keys() == second.keys() and len(first) == 1:
+            raise InputError("A pair must be a classifier and a regressor.")
+        if len(first) == len(second) == 1:
+            return Estimators(first | second)
+        return Estimators({"classification": given[0], "regression": given[1]})
+    if isinstance(given, type):
+        raise InputError(f"Pass an estimator, {given.__name__}(), and not its class.")
+    if not hasattr(given, "fit") or not hasattr(given, "predict"):
+        raise InputError(f"{given!r} is neither a dict of options of fit nor an estimator.")
+    kind = given.__sklearn_tags__().estimator_type if hasattr(given, "__sklearn_tags__") else None
+    families = {"classifier": ["classification"], "regressor": ["regression"]}
+    return Estimators(
+        dict.fromkeys(families.get(kind or "", ["classification", "regression"]), given)
+    )
+
+
+def _prepared(estimator: Any, allowance: Allowance) -> Any:
+    """A fresh copy, with the run's seed and budget where it has none, and the run's cores."""
+    estimator = clone(estimator, safe=False)
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    unset = {
+        "random_state": allowance.seed,
+        "time_budget": allowance.time_budget,
+        "max_trials": allowance.max_trials,
+    }
+    outermost = min((name.count("__") for name in params if name.endswith("n_jobs")), default=0)
+    changes = {}
+    for name, value in params.items():
+        own_name = name.rpartition("__")[2]
+        if value is None and own_name in unset:
+            changes[name] = unset[own_name]
+        elif own_name == "n_jobs":
+            n_cores = allowance.n_cores if name.count("__") == outermost else 1
+            changes[name] = value if value is None and n_cores == 1 else n_cores
+    return estimator.set_params(**changes) if changes else estimator
+
+
+def _measure_estimator(estimator: Any, split: Split) -> Measures:
+    """Classes are numbered from 0 without a gap, which some libraries insist on."""
+    train = split.train
+    y: AnyArray = train.values
+    if train.task.is_classification:
+        seen, y = np.unique(train.labels, return_inverse=True)
+    _, fit_seconds = _timed(lambda: estimator.fit(split.X_train, y))
+    if train.task.is_regression:
+        predicted, predict_seconds = _timed(lambda: estimator.predict(split.X_test))
+    else:
+        predicted, predict_seconds = _timed(lambda: _class_scores(estimator, split, len(seen)))
+        predicted = predicted @ np.eye(len(train.classes))[seen]
+    return _scored(split, predicted, fit_seconds, predict_seconds)
+
+
+def _class_scores(classifier: Any, split: Split, n_classes: int) -> Floats:
+    if split.scorer.needs == "label":
+        votes: Floats = np.eye(n_classes)[np.ravel(classifier.predict(split.X_test)).astype(int)]
+        return votes
+    if hasattr(classifier, "predict_proba"):
+        return np.asarray(classifier.predict_proba(split.X_test), np.float64)
+    if not hasattr(classifier, "decision_function"):
+        return class_probabilities(classifier, split.X_test, n_classes)
+    margins = np.asarray(classifier.decision_function(split.X_test), np.float64)
+    scores: Floats = softmax(np.c_[0 * margins, margins] if margins.ndim == 1 else margins, axis=1)
+    return scores
+
+
+def _encoded(split: Split) -> Split | None:
+    """Medians for gaps and indicators for categories, learned on the training rows alone."""
+    if not isinstance(split.X_train, pd.DataFrame | np.ndarray):
+        return None
+    train, test = (pd.DataFrame(each).infer_objects() for each in (split.X_train, split.X_test))
+    kinds = [dtype.kind for dtype in train.dtypes]
+    if set(kinds) <= set("biuf") and not any(each.isna().any(axis=None) for each in (train, test)):
+        return None
+    levels = OneHotEncoder(max_categories=_MOST_LEVELS, handle_unknown="infrequent_if_exist")
+    encoder = make_column_transformer(
+        (
+            SimpleImputer(strategy="median", add_indicator=True),
+            make_column_selector(dtype_include=float),
+        ),
+        remainder=levels,
+        sparse_threshold=0,
+    )
+    train, test = (
+        pd.DataFrame({str(at): _plain(part.iloc[:, at], kind) for at, kind in enumerate(kinds)})
+        for part in (train, test)
+    )
+    return split._replace(X_train=encoder.fit_transform(train), X_test=encoder.transform(test))
+
+
+def _plain(cells: Any, kind: str) -> Any:
+    if kind in "mM":
+        origin = pd.Timestamp(0, tz=cells.dt.tz) if kind == "M" else pd.Timedelta(0)
+        cells = (cells - origin) / pd.Timedelta(days=1)
+    if kind in "biufmM":
+        return cells.to_numpy(float, na_value=np.nan)
+    return cells.astype(object).where(cells.notna(), "").map(str).to_numpy(object)
+
+
+def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
+    started = time.perf_counter()
+    return call(), time.perf_counter() - started
+
+
+def _scored(split: Split, predicted: Any, fit_seconds: float, predict_seconds: float) -> Measures:
+    shape = len(split.test.values), max(len(split.test.classes), 1)
+    predictions = np.asarray(predicted, np.float64)
+    if predictions.size != shape[0] * shape[1]:
+        raise InputError(f"It gave {len(predictions):,} predictions for {shape[0]:,} rows.")
+    if not np.isfinite(predictions).all():
+        raise InputError("Its predictions hold NaN or infinity.")
+    if not np.isfinite(error := split.error(predictions.reshape(shape))):
+        raise InputError(f"The metric {split.scorer.name} is not defined for its predictions.")
+    return {
+        "error": error,
+        "fit_seconds": fit_seconds,
+        "predict_seconds": predict_seconds,
+        "inputs": "as given",
+    }

@@ -1,0 +1,130 @@
+"""What a study returns."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from automl._core.errors import InputError, listed
+from automl.comparison.page import render_page
+from automl.comparison.statistics import Scoreboard
+from automl.io.files import FilePath
+from automl.io.writing import check_writable, write_page
+
+_KEYS = ["table", "contender", "seed"]
+_COLUMNS = [
+    *_KEYS,
+    "error",
+    "fit_seconds",
+    "failure",
+    "metric",
+    "baseline_error",
+    "expected_error",
+    "predict_seconds",
+    "peak_mb",
+    "inputs",
+]
+
+
+class Comparison:
+    """The runs of a study, and what follows from them.
+
+    `automl.compare` returns one. It can also be made from any DataFrame with the columns table,
+    contender and error, such as an earlier study's runs.csv or errors that others have published.
+
+    Attributes:
+        runs: A row per table, contender and seed. A run that failed has no error.
+    """
+
+    __module__ = "automl"
+
+    def __init__(self, runs: pd.DataFrame) -> None:
+        self.runs = _checked(runs)
+        self._board = Scoreboard.of(self.runs)
+
+    @cached_property
+    def standings(self) -> pd.DataFrame:
+        """A row per contender, best first. `p_value` is that of its difference from the first."""
+        board, by_contender = self._board, self.runs.groupby("contender")
+        is_best = board.shortfalls.eq(board.shortfalls.min(axis=1), axis=0)
+        has_finished = self.runs.groupby(["table", "contender"])["error"].count().unstack() > 0
+        columns = {
+            "mean_rank": board.ranks.mean(),
+            "error_ratio": np.exp(board.log_ratios.mean()),
+            **board.intervals(),
+            "wins": (is_best & has_finished).sum(),
+            "failures": board.n_failures.sum(),
+            "fit_seconds": by_contender["fit_seconds"].mean(),
+            "p_value": board.p_values[board.order[0]],
+            "versus_first": pd.Series({each: board.versus_first(each) for each in board.order}),
+        }
+        return pd.DataFrame(columns).loc[board.order].rename_axis("contender")
+
+    @property
+    def p_values(self) -> pd.DataFrame:
+        """For each pair of contenders: Wilcoxon's test over the tables, with Holm's correction."""
+        return self._board.p_values
+
+    @property
+    def verdict(self) -> str:
+        """What can be concluded, in a sentence or two."""
+        board, n_tables = self._board, len(self._board.errors)
+        first, *others = board.order
+        tables = f"{n_tables} table{'s' * (n_tables > 1)}"
+        if self.runs["error"].isna().all():
+            return f"Every run failed. The first cause was: {self.runs['failure'].iloc[0]}"
+        if not others:
+            return f"{first!r} is the only contender, on {tables}."
+        if board.has_too_few_tables:
+            return (
+                f"Too few tables to tell: {first!r} ranks first on {tables}, but a test of "
+                f"{len(board.order)} contenders needs at least {board.tables_needed}."
+            )
+        phrases = {
+            "worse": "It is significantly better than {}.",
+            "better": "In direct comparison it is significantly worse than {}.",
+            "no clear difference": "It cannot be told apart from {}.",
+        }
+        groups = self.standings.groupby("versus_first").groups
+        sentences = [
+            text.format(listed(groups[key])) for key, text in phrases.items() if key in groups
+        ]
+        return " ".join([f"{first!r} ranks first on {tables}.", *sentences])
+
+    def report(self, path: FilePath = "study.html") -> Path:
+        """Write one page that works offline."""
+        check_writable(path := Path(path))
+        write_page(render_page(self, self._board), path)
+        return path
+
+    def __repr__(self) -> str:
+        table = self.standings.rename_axis(None).to_string(float_format="{:.4g}".format, na_rep="")
+        return f"{table}\n{self.verdict}"
+
+
+def _checked(runs: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(runs, pd.DataFrame) or not {"table", "contender", "error"} <= set(runs):
+        raise InputError(
+            "The runs must be a DataFrame with the columns table, contender and error."
+        )
+    if runs.empty:
+        raise InputError("There are no runs.")
+    runs = runs.reindex(columns=_COLUMNS).reset_index(drop=True).fillna({"seed": 0})
+    if runs[_KEYS].isna().any(axis=None):
+        raise InputError("Every run must name its table and its contender.")
+    try:
+        runs = runs.astype({"table": str, "contender": str, "seed": int, "error": float})
+    except (TypeError, ValueError) as cause:
+        raise InputError(f"Seeds and errors must be numbers: {cause}") from None
+    if not runs["error"].dropna().between(0, np.inf, inclusive="left").all():
+        raise InputError("An error must be 0 or more, and lower is better. For AUC, pass 1 - AUC.")
+    counts = runs.groupby(_KEYS).size().unstack("contender", fill_value=0).stack()
+    if len(wrong := counts.loc[counts.to_numpy() != 1].reset_index()):
+        table, seed, contender, n_runs = wrong.iloc[0]
+        raise InputError(
+            f"{contender!r} has {n_runs} runs on {table!r} with seed {seed}. Each contender needs "
+            "one for every table and seed; one that failed has a row without an error."
+        )
+    causes = runs["failure"].astype(object).where(runs["failure"].notna(), "no result")
+    return runs.assign(failure=causes.where(runs["error"].isna(), None))

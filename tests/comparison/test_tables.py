@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import LinearSVC
+
+import automl
+from automl.comparison.contenders import Allowance, read_contenders
+from automl.comparison.identity import identify
+from automl.comparison.tables import find_tables
+from tables import mixed, numeric
+
+
+def opened(*given, metric=None):
+    return find_tables({"table": given}, metric)["table"]()
+
+
+def measured(contender, split):
+    return read_contenders({"it": contender})["it"].measure(split, Allowance(0, None, 1, 1))
+
+
+def test_a_split_keeps_groups_apart_and_tests_on_later_rows():
+    X, y = numeric("regression")
+    X = pd.DataFrame(X).assign(shop=np.arange(400) % 20, day=np.arange(400.0)[::-1])
+    split = opened(X, y, {"groups": "shop"}).split(0)
+    assert not np.intersect1d(split.train.structure.groups, split.test.structure.groups).size
+    assert "shop" not in split.X_train
+    split = opened(X, y, {"time_order": "day"}).split(0)
+    assert split.X_train["day"].max() < split.X_test["day"].min()
+    assert measured({"algorithms": ["linear"]}, split)["error"] < 1
+
+
+def test_a_tables_own_folds_and_a_copy_of_its_target_are_no_features():
+    X, y = mixed("binary")
+    with pytest.warns(automl.DataWarning, match="is the target itself"):
+        table = opened(X.assign(_fold=np.arange(400) % 4, answer=np.asarray(y)), y)
+    assert table.rows(1).validation.tolist() == list(range(1, 400, 4))
+    assert table.X.columns.tolist() == X.columns.tolist()
+
+
+@pytest.mark.parametrize("metric", ["log_loss", "accuracy"])
+def test_a_class_that_only_the_test_rows_have_shifts_no_other(metric):
+    X, y = numeric("multiclass")
+    X, y = pd.DataFrame(X).assign(_fold=np.arange(400) % 3), np.array(["b", "c", "d"])[y]
+    y[[0, 3]] = "a"
+    split = opened(X, y, metric=metric).split(0)
+    for contender in LogisticRegression(), {"algorithms": ["linear"]}:
+        assert measured(contender, split)["error"] < {"log_loss": 1, "accuracy": 0.25}[metric]
+
+
+def test_the_errors_are_scikit_learns():
+    split = opened(*numeric("multiclass")).split(0)
+    fitted = LogisticRegression().fit(split.X_train, split.train.labels)
+    expected = log_loss(split.test.labels, fitted.predict_proba(split.X_test))
+    assert measured(LogisticRegression(), split)["error"] == pytest.approx(expected)
+    split = opened(*numeric("binary")).split(0)
+    margins = LinearSVC().fit(split.X_train, split.train.labels).decision_function(split.X_test)
+    expected = 1 - roc_auc_score(split.test.labels, margins)
+    assert measured(LinearSVC(), split)["error"] == pytest.approx(expected)
+
+
+def test_only_an_estimator_that_refuses_the_columns_gets_them_encoded():
+    split = opened(*mixed("binary")).split(0)
+    own = make_pipeline(
+        FunctionTransformer(lambda X: X[["amount"]].fillna(0)), LogisticRegression()
+    )
+    assert measured(own, split)["inputs"] == "as given"
+    measures = measured(LinearSVC(), split)
+    assert (measures["inputs"], measures["error"] < 0.2) == ("encoded", True)
+
+
+def test_a_contenders_identity_follows_its_parameters_and_its_code():
+    def scaling(factor):
+        return FunctionTransformer(lambda X: factor * X)
+
+    steps = [
+        scaling(2),
+        scaling(3),
+        FunctionTransformer(lambda X: X + 2),
+        LinearSVC(),
+        LinearSVC(C=2),
+    ]
+    assert len({identify(make_pipeline(step)) for step in steps}) == len(steps)
+    assert identify(scaling(2)) == identify(scaling(2))
+    assert identify({"a": 1, "b": 2}) == identify({"b": 2, "a": 1})
+
+
+def test_a_tables_identity_follows_every_cell():
+    X, y = mixed("regression")
+    X["id"] = [f"row {number}" for number in range(400)]
+    changes = [X, X.assign(id=X["id"] + "!"), X.assign(amount=X["amount"] + 1)]
+    assert len({opened(each, y).identity for each in [*changes, X.copy()]}) == len(changes)
+
+
+@pytest.mark.parametrize(
+    ("tables", "contenders", "message"),
+    [
+        ({}, {"a": {}}, "tables must be a dict"),
+        ("nowhere", {"a": {}}, "needs a manifest.csv"),
+        ({"t": (np.eye(9), "price")}, {"a": {}}, "Table 't': Unknown target column"),
+        (None, {"a": {"algorithm": ["gbdt"]}}, "Contender 'a'.*Did you mean 'algorithms'"),
+        (None, {"a": {"algorithms": ["gdbt"]}}, "Did you mean 'gbdt'"),
+        (None, {"a": {"ensemble": "stack"}}, "Unknown ensemble"),
+        (None, {"a": {"groups": "shop"}}, "belongs to a table"),
+        (None, {"a": LinearSVC}, "not its class"),
+        (None, {"a": (LinearSVC(), LinearSVC())}, "a classifier and a regressor"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_is_written(tables, contenders, message, tmp_path):
+    tables = {"t": numeric("binary")} if tables is None else tables
+    with pytest.raises(automl.InputError, match=message):
+        automl.compare(tables, contenders, out=tmp_path / "study", verbose=False)
+    assert not (tmp_path / "study").exists()
