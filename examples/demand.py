@@ -16,7 +16,7 @@ sales["units"] = rng.poisson(usual * (1 + 0.6 * sales.promotion))
 history, plan = sales[sales.day < days[-14]], sales[sales.day >= days[-14]].drop(columns="units")
 
 forecaster = automl.forecast(
-    history, "units", time="day", series="store", horizon=14, time_budget=10
+    history, "units", time="day", series="store", horizon=14, future=["promotion"], time_budget=10
 )
 print(forecaster.predict(future=plan).head(7))
 forecaster.report("demand.html", future=plan)

@@ -1,4 +1,4 @@
-"""Claims per year of cover, with a price that never falls as power rises. The policies are generated."""
+"""Claims per year of cover, and a price that never falls as power rises. The data is generated."""
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,8 @@ model = automl.fit(
     policies, "claims", exposure="years", monotone={"power": "increasing"}, time_budget=10
 )
 print(f"Expected {model.metric}: {model.expected_score}")
-print(
-    f"Claims: {policies.claims.sum()} made, {model.oof_predictions().sum():.0f} predicted out of fold."
-)
+predicted = model.oof_predictions().sum()
+print(f"Claims: {policies.claims.sum()} made, {predicted:.0f} predicted out of fold.")
 
 quotes = pd.DataFrame({"driver_age": 40, "power": [60, 100, 140, 180], "area": "town"})
 cost_of_a_claim = 2500

@@ -1,6 +1,6 @@
 """A small model in an ONNX file, run without automl. It needs the onnx extra.
 
-The table is the diabetes study of Efron, Hastie, Johnstone and Tibshirani, which scikit-learn bundles.
+The table is from Efron, Hastie, Johnstone and Tibshirani (2004), and scikit-learn bundles it.
 """
 
 import onnxruntime

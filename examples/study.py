@@ -1,4 +1,4 @@
-"""Is the search worth its time? Three contenders on tables that scikit-learn bundles or generates."""
+"""Is the search worth its time? Three contenders on scikit-learn's own tables."""
 
 from sklearn import datasets
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor

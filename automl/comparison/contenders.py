@@ -67,14 +67,14 @@ class Search:
             "groups": train.structure.groups,
             "time_order": split.time_column or train.structure.times,
             "positive_class": classes[train.positive] if train.is_binary else None,
-            "time_budget": allowance.time_budget,
-            "max_trials": allowance.max_trials,
             "random_state": allowance.seed,
         }
         options: dict[str, Any] = {
             **given,
             **self.options,
             "n_jobs": allowance.n_cores,
+            "time_budget": allowance.time_budget,
+            "max_trials": allowance.max_trials,
             "verbose": False,
         }
         y = classes[train.labels] if len(classes) else train.values

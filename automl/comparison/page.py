@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from automl.comparison.statistics import LEVEL, Scoreboard
+from automl.metrics.scorers import SCORERS
 from automl.report.charts import Axis, Chart, Series
 from automl.report.page import templates
 
@@ -36,7 +37,7 @@ def render_page(results: Comparison, board: Scoreboard) -> str:
             places=dict(zip(board.order, ranks.place(standings["mean_rank"]), strict=True)),
             error_against_time=_error_against_time(standings),
             mean_errors=finished.to_dict(),
-            metrics=results.runs.groupby("table")["metric"].first().dropna().to_dict(),
+            metrics=results.runs.groupby("table")["metric"].first().dropna().map(_as_error),
         )
     )
 
@@ -61,3 +62,8 @@ def _error_against_time(standings: pd.DataFrame) -> Chart | None:
         Axis("error ratio"),
         series,
     )
+
+
+def _as_error(metric: object) -> str:
+    scorer = SCORERS.get(str(metric))
+    return f"1 \N{MINUS SIGN} {metric}" if scorer and scorer.greater_is_better else str(metric)

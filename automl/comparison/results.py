@@ -78,8 +78,8 @@ class Comparison:
             return f"{first!r} is the only contender, on {tables}."
         if board.has_too_few_tables:
             return (
-                f"Too few tables to tell: {first!r} ranks first on {tables}, but a test of "
-                f"{len(board.order)} contenders needs at least {board.tables_needed}."
+                f"Too few tables to tell: {first!r} has the best mean rank over {tables}, but a "
+                f"test of {len(board.order)} contenders needs at least {board.tables_needed}."
             )
         phrases = {
             "worse": "It is significantly better than {}.",
@@ -90,7 +90,7 @@ class Comparison:
         sentences = [
             text.format(listed(groups[key])) for key, text in phrases.items() if key in groups
         ]
-        return " ".join([f"{first!r} ranks first on {tables}.", *sentences])
+        return " ".join([f"{first!r} has the best mean rank over {tables}.", *sentences])
 
     def report(self, path: FilePath = "study.html") -> Path:
         """Write one page that works offline."""

@@ -117,22 +117,23 @@ class _Terms:
                 )
 
     def allowance(self, contender: Contender, seed: int) -> Allowance:
-        """A contender's own budget or number of trials takes the place of the study's."""
-        own = contender.options if isinstance(contender, Search) else {}
-        budget = own.get("time_budget", self.time_budget)
-        trials = own.get("max_trials", self.max_trials)
+        """A contender with a number of trials of its own gets no clock, and so is repeatable."""
+        own = _own_limits(contender) or vars(self)
+        budget, trials = own.get("time_budget"), own.get("max_trials")
         seconds = float(budget) if budget else None if trials else DEFAULT_TIME_BUDGET
         return Allowance(seed, seconds, trials and int(trials), int(self.cores_per_run))
 
     def limits(self, allowance: Allowance) -> tuple[float, float | None]:
         """In seconds and in bytes."""
-        budget = allowance.time_budget
-        usual = (
-            _BUDGETS_ALLOWED * budget + _SECONDS_OF_GRACE if budget else _SECONDS_WITHOUT_A_BUDGET
-        )
-        return float(
-            self.time_limit or usual
-        ), self.memory_limit_mb and self.memory_limit_mb * 2.0**20
+        seconds = self.time_limit or _SECONDS_WITHOUT_A_BUDGET
+        if (budget := allowance.time_budget or self.time_budget) and not self.time_limit:
+            seconds = _BUDGETS_ALLOWED * budget + _SECONDS_OF_GRACE
+        return float(seconds), self.memory_limit_mb and self.memory_limit_mb * 2.0**20
+
+
+def _own_limits(contender: Contender) -> dict[str, Any]:
+    options = contender.options if isinstance(contender, Search) else {}
+    return {name: options[name] for name in ("time_budget", "max_trials") if options.get(name)}
 
 
 class _Cell(NamedTuple):

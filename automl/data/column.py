@@ -1,6 +1,7 @@
 """What the model knows of one column, and how that is found out from its cells."""
 
 import re
+import sys
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
@@ -147,6 +148,8 @@ class Column:
 
     def plain_value(self, cell: object) -> float | None:
         """The same without a call to pandas, unless the cell's spelling calls for one."""
+        if type(cell) is int and self.kind == "number" and not self.origin:
+            return float(cell) if abs(cell) <= sys.float_info.max else None
         if self.order:
             key = _plain_key(cell)
             return None if key is None else self._places.get(_loose(key), np.nan)

@@ -12,7 +12,6 @@ from automl.data.text import read_words, side_by_side
 from automl.parsing.cells import category_key
 
 _ABSENT = object()
-_BITS_OF_A_FLOAT = 1023  # in the largest that there is
 
 
 class RowReader:
@@ -30,9 +29,7 @@ class RowReader:
         schema, values, terms, is_suspect = self._schema, list[float](), [], False
         for column, name, is_amount, low, high in self._numbers:
             value = cells.get(name, _ABSENT)
-            if type(value) is int and value.bit_length() > _BITS_OF_A_FLOAT:
-                return None
-            if is_amount and type(value) in (float, int):
+            if is_amount and type(value) is float:
                 pass
             elif column.kind == "text" and (type(value) is str or value is None):
                 own, (value,) = read_words(

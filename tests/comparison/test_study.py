@@ -58,7 +58,7 @@ def test_every_kind_of_failure_is_recorded_and_ranks_last(tmp_path):
         "nan": "NaN",
     }
     faulty = {fault: Faulty(fault, tmp_path / fault) for fault in [*causes, "killed once"]}
-    results = study(faulty | {"ridge": Ridge()}, time_limit=2, memory_limit_mb=550, out=tmp_path)
+    results = study(faulty | {"ridge": Ridge()}, time_limit=2, memory_limit_mb=500, out=tmp_path)
     failures = results.runs.set_index("contender")["failure"].dropna()
     assert [cause in failures[fault] for fault, cause in causes.items()] == [True] * len(failures)
     assert results.standings["mean_rank"].tolist() == [1, 2, *[5.5] * 6]
