@@ -38,7 +38,7 @@ def test_the_api_reference_has_every_public_name_with_its_parameters(owner):
     home = getattr(automl, owner, automl)
     for name in (each for each in (vars(home) if owner else automl.__all__) if each[0] != "_"):
         listed = f"{name}`"
-        if inspect.isfunction(value := getattr(home, name)):
+        if inspect.isfunction(value := getattr(home, name)) or name == "Metric":
             parameters = list(inspect.signature(value).parameters.values())[bool(owner) :]
             plain = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
             listed = f"{name}{plain}".replace("'", '"')
