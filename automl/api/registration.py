@@ -6,9 +6,9 @@ from typing import Any
 from automl._core.errors import InputError
 from automl.ensemble.selection import KINDS
 from automl.learners.external import external_spec
-from automl.learners.registry import ALGORITHMS
+from automl.learners.registry import ALGORITHMS, BUILT_IN
 
-_RESERVED = frozenset([*ALGORITHMS, *KINDS])
+_RESERVED = frozenset([*BUILT_IN, *KINDS])
 
 
 def register(

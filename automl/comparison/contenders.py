@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import textwrap
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -29,10 +30,12 @@ from automl.learners.spec import LearnerSpec
 from automl.search.space.search_space import load_space
 from automl.training.options import Options
 
-_MOST_LEVELS = 32
+_MOST_LEVELS, _LONGEST_REFUSAL = 32, 160
 _OF_THE_TABLE = ("task", "positive_class", "groups", "time_order")
 _OF_THE_STUDY = ("X", "y", "validation", "exposure", "run_dir", "overwrite")
-_FIT_OPTIONS = tuple(inspect.signature(fit).parameters)
+_FIT_OPTIONS = [
+    each for each in inspect.signature(fit).parameters if each not in _OF_THE_TABLE + _OF_THE_STUDY
+]
 
 Measures: TypeAlias = dict[str, float | str]  # by the columns of `Comparison.runs`
 
@@ -115,11 +118,16 @@ class Estimators:
         estimator = self.by_family[family]
         try:
             return _measure_estimator(_prepared(estimator, allowance), split)
-        except (ValueError, TypeError):
+        except (ValueError, TypeError) as cause:
             # No tag tells what a pipeline takes, so only a refusal shows that it needs numbers.
             if (encoded := _encoded(split)) is None:
                 raise
-        return _measure_estimator(_prepared(estimator, allowance), encoded) | {"inputs": "encoded"}
+            refusal = textwrap.shorten(str(cause), _LONGEST_REFUSAL)
+        try:
+            measures = _measure_estimator(_prepared(estimator, allowance), encoded)
+        except (ValueError, TypeError, LookupError, AttributeError) as cause:
+            raise ValueError(f"{refusal} With the columns encoded as numbers: {cause}") from None
+        return measures | {"inputs": "encoded"}
 
 
 Contender: TypeAlias = Search | Estimators

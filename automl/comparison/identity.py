@@ -1,6 +1,6 @@
 """A digest of a contender that is the same in every process, and changes when the contender does.
 
-A pickle would not do: it names a script's function without its code, or holds random ids.
+A pickle would not do: it names an imported function without its code, and holds random ids.
 """
 
 import sys
@@ -11,54 +11,82 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_random_state
 
 from automl.training.run_identity import digest
 
+_PLAIN = str | bytes | int | float | np.generic | None
+
 
 def identify(value: Any) -> str:
-    return digest(_described(value, ()))
+    named: list[type | FunctionType] = []
+    described = _described(value, named, ())
+    # Describing a definition may name more of them, which this loop then reaches too.
+    definitions = [repr(_described(list(_definition(each)), named, ())) for each in named]
+    return digest(described, sorted(definitions))
 
 
-def _described(value: Any, within: tuple[int, ...]) -> object:
-    if isinstance(value, str | bytes | int | float | np.generic | ModuleType | None):
+def _described(value: Any, named: list[Any], within: tuple[int, ...]) -> object:
+    if isinstance(value, _PLAIN | ModuleType):
         return getattr(value, "__name__", value)
+    if isinstance(value, type | FunctionType):
+        named += [value] * (value not in named)
+        return value.__qualname__, named.index(value) if "<" in value.__qualname__ else 0
     if isinstance(value, np.ndarray | pd.DataFrame | pd.Series):
         return joblib.hash(value)
-    if id(value) in within:
-        return "itself"
-    parts = [_described(part, (*within, id(value))) for part in _parts(value)]
+    # SciPy's distributions hold NumPy's global generator, whose state is new in each process.
+    if id(value) in within or value is check_random_state(None):
+        return type(value).__name__
+    parts = [_described(part, named, (*within, id(value))) for part in _parts(value)]
     return sorted(parts, key=repr) if isinstance(value, Mapping | set | frozenset) else parts
 
 
 def _parts(value: Any) -> Iterator[Any]:
-    if isinstance(value, Mapping):
-        yield from value.items()
-    elif isinstance(value, list | tuple | set | frozenset | Iterator):
-        yield from value
-    elif isinstance(value, type | FunctionType):
-        yield from _definition(value)
+    if isinstance(value, Mapping | list | tuple | set | frozenset):
+        yield from value.items() if isinstance(value, Mapping) else value
     elif isinstance(value, CodeType):
         yield from (value.co_code, value.co_consts, value.co_names)
+    elif isinstance(value, staticmethod | classmethod | property):
+        yield value.fget if isinstance(value, property) else value.__func__
     elif hasattr(value, "get_params"):
         yield from (type(value), value.get_params(deep=False))
     else:
         try:
             reduced = value.__reduce_ex__(2)
-        except TypeError:  # such as a lock, which has no bearing on a result
-            reduced = [type(value)]
-        yield from [reduced] if isinstance(reduced, str) else reduced
+        except TypeError:  # such as a lock or an open file, which has no bearing on a result
+            reduced = (type(value),)
+        yield from [reduced] if isinstance(reduced, str) else reduced[:3]
 
 
 def _definition(value: type | FunctionType) -> Iterator[Any]:
-    """A library's code is known by its version, and the user's own by what it does."""
-    package = str(value.__module__).partition(".")[0]
-    version = getattr(sys.modules.get(package), "__version__", None)
-    yield from (package, value.__qualname__, str(version))
-    if package != "__main__" and (version or package in sys.stdlib_module_names):
-        return
-    if isinstance(value, type):
+    """A library's code is known by its version, and the user's own by all that it refers to."""
+    name = str(value.__module__).partition(".")[0]
+    package = sys.modules.get(name)
+    yield from (name, value.__qualname__)
+    is_installed = "-packages" in str(
+        getattr(package, "__path__", getattr(package, "__file__", ""))
+    )
+    if is_installed or name == "automl" or name in sys.stdlib_module_names:
+        yield str(getattr(package, "__version__", ""))
+    elif isinstance(value, type):
         yield value.__bases__
-        yield {name: each for name, each in vars(value).items() if isinstance(each, FunctionType)}
+        yield {
+            name: each
+            for name, each in vars(value).items()
+            if callable(each) or not (name.startswith("__") or name == "_abc_impl")
+        }
     else:
         yield from (value.__code__, value.__defaults__, value.__kwdefaults__)
         yield [cell.cell_contents for cell in value.__closure__ or ()]
+        names = sorted(set(_names_in(value.__code__)))
+        used = {name: value.__globals__[name] for name in names if name in value.__globals__}
+        yield used
+        for module in (each for each in used.values() if isinstance(each, ModuleType)):
+            # As in settings.ALPHA.
+            yield [each for each in map(vars(module).get, names) if isinstance(each, _PLAIN)]
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        yield from _names_in(inner) if isinstance(inner, CodeType) else ()

@@ -1,18 +1,25 @@
 """What a study returns."""
 
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from automl._core.errors import InputError, listed
+from automl.comparison.folder import RUNS
 from automl.comparison.page import render_page
 from automl.comparison.statistics import Scoreboard
 from automl.io.files import FilePath
 from automl.io.writing import check_writable, write_page
 
 _KEYS = ["table", "contender", "seed"]
+_PHRASES = {
+    "worse": "is significantly better than",
+    "better": "is, head to head, significantly worse than",
+    "no clear difference": "cannot be told apart from",
+}
 _COLUMNS = [
     *_KEYS,
     "error",
@@ -30,8 +37,8 @@ _COLUMNS = [
 class Comparison:
     """The runs of a study, and what follows from them.
 
-    `automl.compare` returns one. It can also be made from any DataFrame with the columns table,
-    contender and error, such as an earlier study's runs.csv or errors that others have published.
+    `automl.compare` returns one. It can also be made from a study's folder, or from any
+    DataFrame or CSV file with the columns table, contender and error.
 
     Attributes:
         runs: A row per table, contender and seed. A run that failed has no error.
@@ -39,8 +46,8 @@ class Comparison:
 
     __module__ = "automl"
 
-    def __init__(self, runs: pd.DataFrame) -> None:
-        self.runs = _checked(runs)
+    def __init__(self, runs: pd.DataFrame | FilePath) -> None:
+        self.runs = _checked(_read(Path(runs)) if isinstance(runs, str | PathLike) else runs)
         self._board = Scoreboard.of(self.runs)
 
     @cached_property
@@ -68,7 +75,7 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        """What can be concluded, in a sentence or two."""
+        """What can be concluded, in words."""
         board, n_tables = self._board, len(self._board.errors)
         first, *others = board.order
         tables = f"{n_tables} table{'s' * (n_tables > 1)}"
@@ -76,21 +83,20 @@ class Comparison:
             return f"Every run failed. The first cause was: {self.runs['failure'].iloc[0]}"
         if not others:
             return f"{first!r} is the only contender, on {tables}."
+        mean_ranks = self.standings["mean_rank"]
+        leaders = mean_ranks.index[mean_ranks == mean_ranks.min()]
+        verb = "has" if len(leaders) == 1 else "share"
+        sentences = [f"{listed(leaders)} {verb} the best mean rank over {tables}."]
         if board.has_too_few_tables:
-            return (
-                f"Too few tables to tell: {first!r} has the best mean rank over {tables}, but a "
-                f"test of {len(board.order)} contenders needs at least {board.tables_needed}."
-            )
-        phrases = {
-            "worse": "It is significantly better than {}.",
-            "better": "In direct comparison it is significantly worse than {}.",
-            "no clear difference": "It cannot be told apart from {}.",
-        }
+            needs = f"a test of {len(board.order)} contenders needs at least {board.tables_needed}"
+            sentences.insert(0, f"Too few tables to tell: {needs}.")
         groups = self.standings.groupby("versus_first").groups
-        sentences = [
-            text.format(listed(groups[key])) for key, text in phrases.items() if key in groups
-        ]
-        return " ".join([f"{first!r} has the best mean rank over {tables}.", *sentences])
+        for outcome, text in _PHRASES.items():
+            if outcome in groups:
+                sentences.append(f"{first!r} {text} {listed(groups[outcome])}.")
+        if n_failed := self.runs["error"].isna().sum():
+            sentences.append(f"{n_failed} of {len(self.runs)} runs failed, which ranks last.")
+        return " ".join(sentences)
 
     def report(self, path: FilePath = "study.html") -> Path:
         """Write one page that works offline."""
@@ -101,6 +107,18 @@ class Comparison:
     def __repr__(self) -> str:
         table = self.standings.rename_axis(None).to_string(float_format="{:.4g}".format, na_rep="")
         return f"{table}\n{self.verdict}"
+
+
+def _read(path: Path) -> pd.DataFrame:
+    """A name such as None or 007 stays as it is."""
+    try:
+        return pd.read_csv(
+            path / RUNS if path.is_dir() else path,
+            converters={"table": str, "contender": str},
+            float_precision="round_trip",
+        )
+    except (OSError, ValueError) as cause:
+        raise InputError(f"Cannot read the runs in {path}: {cause}") from None
 
 
 def _checked(runs: pd.DataFrame) -> pd.DataFrame:

@@ -31,7 +31,7 @@ class Scoreboard:
     def of(runs: pd.DataFrame) -> "Scoreboard":
         """A failed run counts as the worst on its split, or as a constant guess if worse."""
         worst = runs.groupby(["table", "seed"])["error"].transform("max")
-        stand_in = pd.concat([worst, runs["baseline_error"]], axis=1).max(axis=1)
+        stand_in = pd.concat([worst, runs["baseline_error"].fillna(2 * worst)], axis=1).max(axis=1)
         cells = runs.assign(error=runs["error"].fillna(stand_in), failed=runs["error"].isna())
         # Sorted, so that the order in which runs finished leaves no trace in the sums.
         by_cell = cells.sort_values("seed").groupby(["table", "contender"])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -177,9 +176,9 @@ def _plan(
 def _identity(name: str, contender: Contender) -> str:
     try:
         cloudpickle.dumps(contender)
-    except (TypeError, pickle.PicklingError) as cause:
-        raise InputError(f"Contender {name!r} cannot be sent to another process: {cause}") from None
-    return identify(contender.identity())
+        return identify(contender.identity())
+    except Exception as cause:  # its own get_params or pickling may raise anything
+        raise InputError(f"Contender {name!r} cannot be copied for its runs: {cause}") from cause
 
 
 def _still_due(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -125,8 +126,16 @@ def read_manifest(path: Path) -> dict[str, tuple[Path, str, dict[str, str]]]:
             f"There is no {path}. A folder of tables needs a {MANIFEST} with the columns name and "
             "target."
         )
-    cells = TableFile(path).read().rename(columns=lambda name: name.lower())
+    cells = TableFile(path).read().rename(columns=lambda name: "_".join(name.lower().split()))
     manifest = cells.astype(object).where(cells.notna(), "").map(lambda cell: str(cell).strip())
+    lacking = [name for name in _DETAILS if name not in manifest]
+    for column in manifest.columns.difference(
+        list(_DETAILS)
+    ):  # others, such as notes, are left alone
+        if near := get_close_matches(column, lacking, n=1, cutoff=0.8):
+            raise InputError(f"{path} has a column {column!r}. Did you mean {near[0]!r}?")
+    if "task" in manifest:
+        manifest["task"] = manifest["task"].str.lower()
     for column in "name", "target":
         if column not in manifest or not all(manifest[column]):
             raise InputError(f"{path} needs a column {column!r}, with a value for each table.")

@@ -126,3 +126,11 @@ def test_a_bar_joins_only_those_that_do_not_differ():
 def test_runs_that_would_mislead_are_refused(change, message):
     with pytest.raises(automl.InputError, match=message):
         automl.Comparison(change(runs_of({"a": [1, 2], "b": [2, 1]})))
+
+
+def test_the_verdict_owns_up_to_ties_and_failures(tmp_path):
+    runs_of({"None": [1.0] * 7, "007": [1.0] * 7, "c": [np.nan] * 7}).to_csv(tmp_path / "runs.csv")
+    results = automl.Comparison(tmp_path)
+    assert "'007', 'None' share the best" in results.verdict
+    assert "7 of 21 runs failed" in results.verdict
+    assert results.standings["error_ratio"].tolist() == pytest.approx([1, 1, 2])

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -8,6 +9,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 import automl
+import entrants
 from automl.comparison.contenders import Allowance, read_contenders
 from automl.comparison.identity import identify
 from automl.comparison.tables import find_tables
@@ -114,3 +116,21 @@ def test_a_mistake_is_named_before_anything_is_written(tables, contenders, messa
     with pytest.raises(automl.InputError, match=message):
         automl.compare(tables, contenders, out=tmp_path / "study", verbose=False)
     assert not (tmp_path / "study").exists()
+
+
+def test_a_contenders_identity_follows_the_variables_that_it_names(monkeypatch):
+    before = identify(entrants.Witness("log"))
+    monkeypatch.setattr(entrants, "fits_in_this_process", [1])
+    assert identify(entrants.Witness("log")) != before
+
+
+def test_a_manifests_misspelt_heading_is_refused(tmp_path):
+    (tmp_path / "manifest.csv").write_text("Name,Target,Group,Notes\nt,y,site,none\n")
+    with pytest.raises(automl.InputError, match="Did you mean 'groups'"):
+        find_tables(tmp_path, None)
+
+
+def test_the_second_try_on_numbers_hides_no_cause():
+    picky = make_pipeline(make_column_transformer(("passthrough", ["amount"])), LinearSVC())
+    with pytest.raises(ValueError, match="contains NaN"):
+        measured(picky, opened(*mixed("binary")).split(0))
