@@ -115,7 +115,6 @@ def _read(path: Path) -> pd.DataFrame:
         return pd.read_csv(
             path / RUNS if path.is_dir() else path,
             converters={"table": str, "contender": str},
-            float_precision="round_trip",
         )
     except (OSError, ValueError) as cause:
         raise InputError(f"Cannot read the runs in {path}: {cause}") from None
