@@ -27,3 +27,4 @@ to_call = current[model.predict(current) == "yes"]
 print(f"Call the {len(to_call)} of {len(current)} whose risk is above {model.threshold:.0%}.")
 print(model.explain(to_call[:5]).reasons(2).to_string())
 model.report("churn.html", current)
+print("The report is churn.html.")

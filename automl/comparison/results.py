@@ -114,7 +114,9 @@ def _read(path: Path) -> pd.DataFrame:
     try:
         return pd.read_csv(
             path / RUNS if path.is_dir() else path,
-            converters={"table": str, "contender": str},
+            dtype={"table": str, "contender": str},
+            keep_default_na=False,
+            na_values=[""],
         )
     except (OSError, ValueError) as cause:
         raise InputError(f"Cannot read the runs in {path}: {cause}") from None
