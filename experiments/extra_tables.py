@@ -33,8 +33,8 @@ def late_flights() -> pd.DataFrame:
     later = ["dep_time", "dep_delay", "arr_time", "arr_delay", "air_time"]
     return flights.drop(columns=["rownames", "year", *later]).assign(
         flight=flights["flight"].astype(str),
-        time_hour=pd.to_datetime(flights["time_hour"]),
-        late=flights["arr_delay"] > 15,
+        time_hour=pd.to_datetime(flights["time_hour"]).dt.tz_localize(None),
+        late=np.where(flights["arr_delay"] > 15, "yes", "no"),
     )
 
 
