@@ -5,12 +5,13 @@ best range of bins would gain on the residuals.
 """
 
 from itertools import combinations, product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from automl._core import simd
 from automl._core.arrays import AnyArray, Floats, Integers, Singles
-from automl._core.jit import inlined, kernel
+from automl._core.jit import inlined, kernel, routine
 from automl.features.crosses import PRODUCT, RATIO, SUM, Crosses, combine
 
 _CANDIDATE = np.dtype([("first", "i8"), ("second", "i8"), ("operation", "i8"), ("factor", "f4")])
@@ -81,49 +82,77 @@ class _Screen:
         candidates, left = self.candidates(pairs), self._derivatives.copy()
         gains = range_gains(self._values, candidates, left)
         shortlist = np.argsort(-gains, kind="stable")[:_SHORTLIST]
-        candidates, gains, picked = candidates[shortlist], gains[shortlist], list[int]()
-        while len(picked) < min(_N_PICKED, len(candidates)):
-            leader = int(gains.argmax())  # gains mostly fall, so only the leader's is renewed
-            [gains[leader]] = range_gains(self._values, candidates[[leader]], left)
-            if gains.argmax() == leader:
-                range_gains(self._values, candidates[[leader]], left, take_out=True)
-                picked.append(leader)
-                gains[leader] = -np.inf
+        candidates, gains = candidates[shortlist], gains[shortlist]
+        picked = np.empty(min(_N_PICKED, len(candidates)), np.intp)
+        _pick(self._values, candidates, left, _Scratch.of(self._values), gains, picked)
         return candidates[picked]
 
 
-def range_gains(
-    values: Singles, candidates: AnyArray, derivatives: Singles, *, take_out: bool = False
-) -> Floats:
-    """`derivatives` are (outputs, rows, 2). With `take_out`, each range's step is taken on them."""
-    n_rows, gains = values.shape[1], np.zeros(len(candidates))
-    crossed, edges = np.empty(n_rows, np.float32), np.empty(_N_EDGES, np.float32)
-    codes, histogram = np.empty(n_rows, np.uint8), np.empty((_N_BINS, 2), np.float32)
-    _score(values, candidates, derivatives, take_out, crossed, edges, codes, histogram, gains)
-    return np.nan_to_num(gains)
+class _Scratch(NamedTuple):
+    crossed: Singles
+    edges: Singles
+    codes: AnyArray
+    sums: Singles
+
+    @staticmethod
+    def of(values: Singles) -> "_Scratch":
+        crossed, edges = np.empty(values.shape[1], np.float32), np.empty(_N_EDGES, np.float32)
+        sums = np.empty((_N_BINS, 2), np.float32)
+        return _Scratch(crossed, edges, np.empty(len(crossed), np.uint8), sums)
+
+
+def range_gains(values: Singles, candidates: AnyArray, derivatives: Singles) -> Floats:
+    """`derivatives` are (outputs, rows, 2)."""
+    gains = np.empty(len(candidates))
+    _score_all(values, candidates, derivatives, _Scratch.of(values), gains)
+    return gains
 
 
 @kernel
-def _score(
+def _score_all(
+    values: Singles, candidates: AnyArray, derivatives: Singles, scratch: _Scratch, gains: Floats
+) -> None:
+    for at in range(len(candidates)):
+        gains[at] = _score(values, candidates[at], derivatives, scratch, np.bool_(False))
+
+
+@kernel
+def _pick(
     values: Singles,
     candidates: AnyArray,
     derivatives: Singles,
-    take_out: bool,
-    crossed: Singles,
-    edges: Singles,
-    codes: AnyArray,
-    histogram: Singles,
+    scratch: _Scratch,
     gains: Floats,
+    picked: Integers,
 ) -> None:
-    for at in range(len(candidates)):
-        candidate = candidates[at]
-        first, second = values[candidate["first"]], values[candidate["second"]]
-        operation, factor = candidate["operation"], candidate["factor"]
-        for row in range(len(crossed)):
-            crossed[row] = combine(first[row], second[row], operation, factor)
-        _assign_bins(crossed, edges, codes)
-        for output in range(len(derivatives)):
-            gains[at] += _best_range(codes, derivatives[output], take_out, histogram)
+    """Gains mostly fall as others are taken out, so only the leader's is renewed."""
+    n_picked, renewed = 0, -1
+    while n_picked < len(picked):
+        leader = 0
+        for at in range(len(gains)):
+            leader = at if gains[at] > gains[leader] else leader
+        still_leads = leader == renewed
+        gains[leader] = _score(values, candidates[leader], derivatives, scratch, still_leads)
+        renewed = leader
+        if still_leads:
+            picked[n_picked], gains[leader] = leader, -np.inf
+            n_picked += 1
+
+
+@routine
+def _score(
+    values: Singles, candidate: Any, derivatives: Singles, scratch: _Scratch, take_out: Any
+) -> float:
+    """With `take_out`, the best range's step is taken on the derivatives."""
+    first, second = values[candidate["first"]], values[candidate["second"]]
+    operation, factor, crossed = candidate["operation"], candidate["factor"], scratch.crossed
+    for row in range(len(crossed)):
+        crossed[row] = combine(first[row], second[row], operation, factor)
+    _assign_bins(crossed, scratch.edges, scratch.codes)
+    gain = 0.0
+    for output in range(len(derivatives)):
+        gain += _best_range(scratch.codes, derivatives[output], take_out, scratch.sums)
+    return gain
 
 
 @inlined

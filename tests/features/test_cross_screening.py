@@ -3,7 +3,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pytest
 
-from automl.features.cross_screening import _CANDIDATE, range_gains
+from automl.features.cross_screening import _CANDIDATE, _Screen, range_gains
 from automl.features.crosses import PRODUCT, RATIO, SUM, Crosses
 from automl.features.matrix import Columns
 
@@ -35,8 +35,16 @@ def test_a_candidate_scores_what_its_best_range_of_bins_gains(n_rows):
     expected = [sum(map(slow_gain, [each] * 2, *derivatives)) for each in crossed]
     by_row = derivatives.transpose(1, 2, 0).copy()
     np.testing.assert_allclose(range_gains(values, candidates, by_row), expected, rtol=1e-4)
-    range_gains(values, candidates[:1], by_row, take_out=True)
-    assert range_gains(values, candidates[:1], by_row) < expected[0]
+
+
+def test_a_cross_is_picked_for_what_those_before_it_leave():
+    a, b, c, d = np.random.default_rng(0).normal(size=(4, 2000))
+    residuals = 3 * np.sign(a - b) + np.sign(c * d)
+    # The fifth column is a copy, so its difference scores as well until the first is taken out.
+    screen = _Screen(np.array([a, b, c, d, a]), np.stack([residuals, np.ones(2000)], 1)[None])
+    picked = screen.best([(0, 1), (4, 1), (2, 3)])
+    assert picked["first"][:2].tolist() == [0, 2]
+    assert len(np.unique(picked)) == len(picked) == 12
 
 
 def test_a_kept_cross_brings_the_one_that_it_is_made_of():

@@ -6,6 +6,7 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -190,7 +191,8 @@ def read_dimensions(name: str, algorithm: LearnerSpec, overrides: Any) -> dict[s
     return dimensions
 
 
-def packaged(name: str) -> dict[str, Any]:
+@cache
+def packaged(name: str) -> Mapping[str, Any]:
     file = resources.files("automl.search_spaces") / f"{name}.toml"
     return tomllib.loads(file.read_text(encoding="utf-8"))
 
