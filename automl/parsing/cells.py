@@ -23,6 +23,8 @@ ROWS_TO_PROBE = 200
 # These mean "no value" among numbers and dates. Among categories only an empty cell does.
 MISSING_WORDS = {"", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "#n/a", "?", "."}
 MISSING_WORDS |= {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "\\n", "missing"}
+# A spreadsheet's errors, which a workbook marks as such and its CSV copy does not.
+MISSING_WORDS |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 MISSING_SPELLINGS = sorted(
     {spell(word) for word in MISSING_WORDS for spell in (str, str.upper, str.title)} | {"NaN"}
 )

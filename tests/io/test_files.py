@@ -500,3 +500,12 @@ def test_pipes_are_read_and_written_and_a_link_stays_one(tmp_path):
 def test_no_part_of_a_cell_runs_as_a_formula(tmp_path, text, written):
     write_csv([pd.DataFrame({"x": [text]})], tmp_path / "out.csv")
     assert pd.read_csv(tmp_path / "out.csv")["x"].tolist() == [written]
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"])
+def test_a_spreadsheets_error_is_missing_among_numbers_and_dates(error, tmp_path):
+    path = tmp_path / "saved.csv"
+    path.write_text(f"ratio,day,word\n1.5,2024-01-31,a\n{error},{error},{error}\n2,2024-02-01,b\n")
+    table = automl.read_table(path)
+    assert table.isna().to_numpy().tolist()[1] == [True, True, False]
+    assert (table["ratio"].sum(), table["day"].max()) == (3.5, pd.Timestamp("2024-02-01"))
