@@ -5,7 +5,6 @@ Whatever needs the search is imported where it is used, so that predicting never
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -17,11 +16,8 @@ import pandas as pd
 from automl._core.arrays import AnyArray, Floats, all_rows
 from automl._core.errors import InputError, unknown_name
 from automl._core.settings import POSITIVE, PROPORTION
-from automl.data.dataset import Dataset, Roles, read_test_data
-from automl.data.drift_checks import check_drift, check_units
-from automl.data.exposure import ExposureColumn
-from automl.data.frames import Source, as_one_row, as_source
-from automl.data.schema import Table
+from automl.data.dataset import Dataset, Roles
+from automl.data.frames import as_source
 from automl.diagnostics.description import describe
 from automl.diagnostics.drift import drift
 from automl.diagnostics.explanation import Explanation, example_explanations, explain
@@ -34,9 +30,9 @@ from automl.io.writing import check_writable, write_page
 from automl.metrics.scorers import LEVEL, Metric, Scorer, built_in_scorer, scorers_for
 from automl.model import archive, file
 from automl.model.fitted import FittedModel
+from automl.model.new_rows import cells_of, read_labelled_rows, read_rows, without_exposure
 from automl.model.quantiles import is_enough
 from automl.model.summary import TableSummary
-from automl.parsing.reader import Reader
 from automl.report.leaderboard import leaderboard
 from automl.report.summary import describe_choice
 from automl.tasks import Task, TaskName
@@ -114,14 +110,14 @@ class Model:
 
         A model with an exposure predicts the total over that of X's column, or over `exposure`.
         """
-        table, amounts = self._read(X, exposure)
+        table, amounts = read_rows(self._fitted, X, exposure)
         predictions = self._fitted.predict_selected(table)
         return predictions[:, 0] * amounts if self._task.is_regression else self.decide(predictions)
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes) probabilities, in the order of `classes_`."""
         self._require(self._task.is_classification, "Probabilities are for classes")
-        return self._fitted.predict_selected(self._read(X)[0])
+        return self._fitted.predict_selected(read_rows(self._fitted, X)[0])
 
     def decide(self, probabilities: Floats) -> AnyArray:
         """The labels that `predict` gives for these results of `predict_proba`."""
@@ -139,7 +135,7 @@ class Model:
             raise InputError("quantiles is empty. Give some, such as [0.1, 0.5, 0.9].")
         for level in levels:
             LEVEL.check("A quantile", level)
-        table, amounts = self._read(X, exposure)
+        table, amounts = read_rows(self._fitted, X, exposure)
         return self._fitted.predict_quantiles(table, levels.astype(float), amounts)
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, exposure: Any = None) -> Floats:
@@ -157,7 +153,7 @@ class Model:
         self, X: Any, y: Any = None, sample_weight: Any = None, *, exposure: Any = None
     ) -> dict[str, float]:
         """Every metric of the task on these rows, the one that was searched for first."""
-        data = self._test_data(X, y, sample_weight, exposure)
+        data = read_labelled_rows(self._fitted, X, Roles(y, sample_weight, exposure=exposure))
         targets = data.targets.take(data.rows)
         predictions = self._fitted.predict_selected(data.table)[data.rows]
         scorers = [self._scorer, *scorers_for(self._task)]
@@ -172,7 +168,8 @@ class Model:
                 f"The metric {self.metric} is your own function, which a model file does not "
                 "hold. Score select(name).predict(X) with it, or use evaluate."
             )
-        return self._leaderboard(None if X is None else self._test_data(X, y))
+        data = None if X is None else read_labelled_rows(self._fitted, X, Roles(y))
+        return self._leaderboard(data)
 
     def oof_predictions(self) -> Floats:
         """For each training row, the probabilities or value from models that did not see it.
@@ -199,10 +196,12 @@ class Model:
         are about the probability of `label`: by default the positive class, or the predicted one.
         """
         source = as_source(X, keep_empty=True)
-        rows, others = Rows(*self._read(source, exposure)), None
+        rows, others = Rows(*read_rows(self._fitted, source, exposure)), None
         if background is not None:
-            others = Rows(*self._read(background, exposure if np.ndim(exposure) == 0 else None))
-        return explain(self._fitted, rows, self._cells(source), others, label)
+            others = Rows(
+                *read_rows(self._fitted, background, exposure if np.ndim(exposure) == 0 else None)
+            )
+        return explain(self._fitted, rows, cells_of(self._fitted, source), others, label)
 
     def describe(self) -> pd.DataFrame:
         """A linear model's coefficients, a tree's rules, additive curves, or else the members."""
@@ -212,7 +211,7 @@ class Model:
         """By column, worst first: how far X is from the rows of the fit, or from `reference`."""
         fitted, summary = self._fitted, self._fitted.summary
         if reference is not None:
-            table = fitted.schema.read(self._without_exposure(as_source(reference)))
+            table = fitted.schema.read(without_exposure(self._fitted, as_source(reference)))
             if not table.n_rows:
                 raise InputError("reference has no rows.")
             summary = TableSummary.of(
@@ -223,7 +222,7 @@ class Model:
                 "This model was stored without a summary of its table. Pass its training rows as "
                 "reference, or call refit."
             )
-        source = self._without_exposure(as_source(X))
+        source = without_exposure(self._fitted, as_source(X))
         return drift(fitted, summary, fitted.schema.read(source), fitted.schema.as_frame(source))
 
     def report_tables(
@@ -335,7 +334,7 @@ class Model:
             POSITIVE.check("max_latency_ms", max_latency_ms)
         source, scorer = as_source(X), metric or self._known_scorer
         with _display(verbose=verbose) as display:
-            rows = Rows(*self._read(source, exposure))
+            rows = Rows(*read_rows(self._fitted, source, exposure))
             return Model(distill(self._fitted, source, rows, scorer, max_latency_ms, display))
 
     def to_onnx(self, path: FilePath, X: Any = None) -> Path:
@@ -352,7 +351,7 @@ class Model:
             ) from None
 
         check_writable(path := Path(path), [Path(X)] if isinstance(X, str | Path) else [])
-        rows = None if X is None else self._without_exposure(as_source(X))
+        rows = None if X is None else without_exposure(self._fitted, as_source(X))
         write_verified(self._fitted, path, rows)
         return path
 
@@ -361,8 +360,8 @@ class Model:
         from automl.model.export.inputs import feed
 
         source = as_source(X, keep_empty=True)
-        cells = self._fitted.schema.as_frame(self._without_exposure(source))
-        return feed(self._fitted, cells, *self._read(source, exposure))
+        cells = self._fitted.schema.as_frame(without_exposure(self._fitted, source))
+        return feed(self._fitted, cells, *read_rows(self._fitted, source, exposure))
 
     def save(self, path: FilePath) -> None:
         file.write(self._fitted, path)
@@ -426,58 +425,12 @@ class Model:
             raise InputError(f"A model file does not hold the {what}, nor does a distilled model.")
         return self._run
 
-    def _read(self, X: Any, exposure: Any = None) -> tuple[Table, Floats]:
-        """With each row's exposure, which is 1 for a model that has none."""
-        if (cells := as_one_row(X)) is not None and (row := self._read_plain(cells, exposure)):
-            return row
-        source = as_source(X, keep_empty=True)
-        amounts = np.ones(source.shape[0])
-        if column := self._exposure_column(exposure):
-            source, amounts = column.read(source, exposure)
-        table = self._fitted.schema.read(source)
-        check_drift(self._fitted.schema, table)
-        return table, amounts
-
-    def _read_plain(self, cells: Mapping[Any, Any], exposure: Any) -> tuple[Table, Floats] | None:
-        column = self._exposure_column(exposure)
-        amount = column.plain_amount(cells, exposure) if column else 1.0
-        row = None if amount is None else self._fitted.row_reader.read(cells)
-        return None if row is None else (row, np.array([amount]))
-
-    def _without_exposure(self, source: Source) -> Source:
-        column = self._fitted.target.exposure
-        return column.removed_from(source) if column else source
-
-    def _cells(self, source: Source) -> pd.DataFrame:
-        """Under the model's names. A file's numbers become numbers."""
-        frame = self._fitted.schema.as_frame(self._without_exposure(source))
-        if not (reader := Reader(frame)).origin.is_untyped:
-            return frame
-        plain = (each for each in self._fitted.schema.of_kind("number") if not each.origin)
-        numbers = {each.name: each.values(frame[each.name], reader) for each in plain}
-        return frame.reset_index(drop=True).assign(**numbers)
-
-    def _exposure_column(self, given: Any) -> ExposureColumn | None:
-        if given is not None and not self._fitted.target.exposure:
-            raise InputError("This model was fitted without an exposure, so it cannot use one.")
-        return self._fitted.target.exposure
-
-    def _test_data(
-        self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None
-    ) -> Dataset:
-        fitted = self._fitted
-        self._exposure_column(exposure)
-        weights = str(fitted.metadata.given.get("sample_weight", ""))
-        data = read_test_data(
-            X, Roles(y, sample_weight, exposure=exposure), fitted.schema, fitted.target, weights
-        )
-        check_units(fitted.schema, data.table)
-        return data
-
     def _inspect(self, X: Any, y: Any) -> Inspection:
         from automl.diagnostics.inspection import Inspection
 
-        given = None if X is None else self._test_data(X, y).of_known_classes()
+        given = (
+            None if X is None else read_labelled_rows(self._fitted, X, Roles(y)).of_known_classes()
+        )
         return Inspection(self._fitted, self._scorer, self._configs, self._run, given)
 
     def _leaderboard(self, data: Dataset | None) -> pd.DataFrame:

@@ -14,6 +14,7 @@ import pytest
 
 import automl
 from automl.model.migrations import FORMAT_VERSION
+from automl.model.new_rows import read_rows
 from tables import QUICK, mixed, numeric
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -207,7 +208,9 @@ def test_a_forged_file_is_refused_or_predicts_within_its_arrays(path, tmp_path):
         forge(tmp_path / "forged", document, entries)
         try:
             model = automl.load(tmp_path / "forged")
-            model._fitted.predict(model._read(rows)[0], list(model._fitted.results.combinations))
+            model._fitted.predict(
+                read_rows(model._fitted, rows)[0], list(model._fitted.results.combinations)
+            )
         except automl.InputError:
             n_refused += 1
     assert N_FORGERIES / 4 < n_refused < N_FORGERIES
