@@ -12,17 +12,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
 
-from automl._core.arrays import AnyArray, Floats
+from automl._core.arrays import AnyArray, Floats, softmax
 from automl._core.errors import InputError, unknown_name
 from automl._core.version import VERSION
 from automl.api.fit import fit
-from automl.comparison.tables import Split
+from automl.comparison.tables import Split, shortfall
 from automl.data.dataset import Roles
 from automl.learners.external import class_probabilities, fit_external
 from automl.learners.registry import ALGORITHMS
@@ -95,10 +94,7 @@ class Search:
             predicted = spread if is_label else predicted @ spread
         measures = _scored(split, predicted, fit_seconds, predict_seconds)
         if model.metric == split.scorer.name:
-            expected = model.expected_score.value
-            measures["expected_error"] = (
-                1 - expected if split.scorer.greater_is_better else expected
-            )
+            measures["expected_error"] = shortfall(split.scorer, model.expected_score.value)
         return measures
 
 
@@ -171,9 +167,9 @@ def _estimators(given: Any) -> Estimators:
         first, second = (_estimators(each).by_family for each in given)
         if first.keys() == second.keys() and len(first) == 1:
             raise InputError("A pair must be a classifier and a regressor.")
-        if len(first) == len(second) == 1:
-            return Estimators(first | second)
-        return Estimators({"classification": given[0], "regression": given[1]})
+        is_in_order = "classification" in first and "regression" in second
+        classifier, regressor = given if is_in_order else given[::-1]
+        return Estimators({"classification": classifier, "regression": regressor})
     if isinstance(given, type):
         raise InputError(f"Pass an estimator, {given.__name__}(), and not its class.")
     if not hasattr(given, "fit") or not hasattr(given, "predict"):
@@ -230,7 +226,7 @@ def _class_scores(classifier: Any, split: Split, n_classes: int) -> Floats:
     if not hasattr(classifier, "decision_function"):
         return class_probabilities(classifier, split.X_test, n_classes)
     margins = np.asarray(classifier.decision_function(split.X_test), np.float64)
-    scores: Floats = softmax(np.c_[0 * margins, margins] if margins.ndim == 1 else margins, axis=1)
+    scores: Floats = softmax(np.c_[0 * margins, margins] if margins.ndim == 1 else margins)
     return scores
 
 

@@ -1,10 +1,8 @@
 """Sending runs to hosts: on this machine, or through the joblib backend that is configured."""
 
 import copy
-import os
 import pickle
 import subprocess
-import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -16,6 +14,7 @@ from joblib.parallel import get_active_backend
 
 from automl._core.errors import InputError
 from automl._core.machine import count_cores
+from automl._core.processes import start_python
 from automl.comparison.contenders import Measures
 from automl.comparison.host import STOPPED, Request
 from automl.search.backends.workers import count_slots, is_dask, is_in_a_dask_task
@@ -70,16 +69,14 @@ class Host:
             return {"failure": f"{STOPPED}: the process that watched it was killed"}
 
     def _start(self) -> Any:
-        environment = os.environ | dict.fromkeys(_THREAD_LIMITS, str(self._n_cores))
-        environment["PYTHONPATH"] = os.pathsep.join(each or os.curdir for each in sys.path)
         with self._changing:
             if self._is_stopped:
                 raise RuntimeError("The study has ended.")
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", "from automl.comparison.host import serve; serve()"],
+            self._process = start_python(
+                "from automl.comparison.host import serve; serve()",
+                dict.fromkeys(_THREAD_LIMITS, str(self._n_cores)),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=environment,
                 start_new_session=True,  # Ctrl-C would end a search early, with a model to score
             )
         try:

@@ -5,14 +5,13 @@ runs.csv, standings.csv, report.html
                the results of the latest call that came to its end
 """
 
-import json
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from automl._core.errors import InputError
+from automl.io.json_lines import append_line, read_lines
 from automl.io.locking import locking
 from automl.io.writing import check_writable
 
@@ -26,21 +25,15 @@ class Journal:
     def __init__(self, folder: Path | None) -> None:
         self._path = folder and folder / _JOURNAL
         self.runs: dict[str, dict[str, Any]] = {}
-        for line in self._path.read_bytes().splitlines() if self._path else []:
-            with suppress(ValueError, TypeError, LookupError):  # one that was cut short runs again
-                record = json.loads(line)
-                self.runs[record["key"]] = dict(record["run"])
+        if self._path:
+            self.runs.update(read_lines(self._path, lambda line: (line["key"], dict(line["run"]))))
 
     def add(self, key: str, run: dict[str, Any]) -> None:
         self.runs[key] = run
         if not self._path:
             return
         try:
-            with self._path.open("a", encoding="utf-8") as file:
-                # On its own line, even after half of one.
-                file.write(f"\n{json.dumps({'key': key, 'run': run})}")
-                file.flush()
-                os.fsync(file.fileno())
+            append_line(self._path, {"key": key, "run": run})
         except OSError as cause:
             raise InputError(f"Cannot write {self._path}: {cause.strerror}") from cause
 

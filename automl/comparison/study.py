@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -109,16 +109,17 @@ class _Terms:
     cores_per_run: int
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
+        for name, value in asdict(self).items():
+            allowed = whole(1) if name in ("max_trials", "cores_per_run") else POSITIVE
             if value is not None:
-                (whole(1) if name in ("max_trials", "cores_per_run") else POSITIVE).check(
-                    name, value
-                )
+                allowed.check(name, value)
 
     def allowance(self, contender: Contender, seed: int) -> Allowance:
         """A contender with a number of trials of its own gets no clock, and so is repeatable."""
-        own = _own_limits(contender) or vars(self)
-        budget, trials = own.get("time_budget"), own.get("max_trials")
+        options = contender.options if isinstance(contender, Search) else {}
+        budget, trials = options.get("time_budget"), options.get("max_trials")
+        if not budget and not trials:
+            budget, trials = self.time_budget, self.max_trials
         seconds = float(budget) if budget else None if trials else DEFAULT_TIME_BUDGET
         return Allowance(seed, seconds, trials and int(trials), int(self.cores_per_run))
 
@@ -130,11 +131,6 @@ class _Terms:
         return float(seconds), self.memory_limit_mb and self.memory_limit_mb * 2.0**20
 
 
-def _own_limits(contender: Contender) -> dict[str, Any]:
-    options = contender.options if isinstance(contender, Search) else {}
-    return {name: options[name] for name in ("time_budget", "max_trials") if options.get(name)}
-
-
 class _Cell(NamedTuple):
     key: str  # a digest of all that the result depends on
     table: str
@@ -143,6 +139,14 @@ class _Cell(NamedTuple):
     metric: str
     baseline_error: float
     table_identity: str
+
+    @property
+    def place(self) -> tuple[str, str, int]:
+        return self.table, self.contender, self.seed
+
+    def as_run(self, measures: Measures) -> dict[str, Any]:
+        names = "table", "contender", "seed", "metric", "baseline_error"
+        return {name: getattr(self, name) for name in names} | measures
 
 
 class _Task(NamedTuple):
@@ -188,7 +192,7 @@ def _still_due(
     due = [cell for cell in cells if cell.key not in kept]
     display.say(f"{len(cells)} runs, of which {len(cells) - len(due)} are done already.")
     earlier = {(run["table"], run["contender"], run["seed"]) for run in journal.runs.values()}
-    changed = (cell for cell in due if cell[1:4] in earlier and cell.key not in journal.runs)
+    changed = (cell for cell in due if cell.place in earlier and cell.key not in journal.runs)
     for contender, n_runs in Counter(cell.contender for cell in changed).items():
         display.say(
             f"{n_runs} earlier runs of {contender!r} had other settings or data, and are not used."
@@ -221,7 +225,7 @@ def _run_all(
             running[dispatcher.submit(task.pickled, *task.limits)] = task.cell
         for future in wait(running, _SECONDS_BETWEEN_UPDATES, FIRST_COMPLETED).done:
             cell, measures = running.pop(future), future.result()
-            journal.add(cell.key, dict(zip(cell._fields[1:-1], cell[1:-1], strict=True)) | measures)
+            journal.add(cell.key, cell.as_run(measures))
             n_done += 1
             if failure := measures.get("failure"):
                 display.say(f"{cell.contender} failed on {cell.table}, seed {cell.seed}: {failure}")

@@ -45,7 +45,7 @@ class Split(NamedTuple):
     scorer: Scorer
 
     def error(self, predictions: Any) -> float:
-        return _error(self.scorer, self.test, predictions)
+        return shortfall(self.scorer, self.scorer.score(self.test, predictions))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +79,12 @@ class Table:
             guess = np.array([train.values.mean()])
         else:
             guess = np.bincount(train.labels, minlength=len(train.classes)) / len(train.values)
-        error = _error(self.scorer, test, np.tile(guess, (len(test.values), 1)))
-        if not np.isfinite(error):
+        score = self.scorer.score(test, np.tile(guess, (len(test.values), 1)))
+        if not np.isfinite(score):
             raise InputError(
                 f"The metric {self.scorer.name} needs {self.scorer.requires} among the test rows."
             )
-        return error
+        return shortfall(self.scorer, score)
 
     @cached_property
     def identity(self) -> str:
@@ -129,9 +129,8 @@ def read_manifest(path: Path) -> dict[str, tuple[Path, str, dict[str, str]]]:
     cells = TableFile(path).read().rename(columns=lambda name: "_".join(name.lower().split()))
     manifest = cells.astype(object).where(cells.notna(), "").map(lambda cell: str(cell).strip())
     lacking = [name for name in _DETAILS if name not in manifest]
-    for column in manifest.columns.difference(
-        list(_DETAILS)
-    ):  # others, such as notes, are left alone
+    # Other columns, such as notes, are left alone unless they look like a slip of the pen.
+    for column in manifest.columns.difference(list(_DETAILS)):
         if near := get_close_matches(column, lacking, n=1, cutoff=0.8):
             raise InputError(f"{path} has a column {column!r}. Did you mean {near[0]!r}?")
     if "task" in manifest:
@@ -187,7 +186,6 @@ def _built_in(metric: object) -> str:
     return find_scorer(metric).name
 
 
-def _error(scorer: Scorer, targets: Targets, predictions: Any) -> float:
-    """Zero is perfect. Rounding may put a perfect score a little above 1."""
-    score = scorer.score(targets, predictions)
+def shortfall(scorer: Scorer, score: float) -> float:
+    """A study's error: zero is perfect. Rounding may put a perfect score a little above 1."""
     return float(np.maximum(1 - score if scorer.greater_is_better else score, 0))

@@ -1,7 +1,6 @@
 """Getting the kernels ready: compiled the first time, read from the cache after that."""
 
 import gc
-import os
 import subprocess
 import sys
 import time
@@ -16,6 +15,7 @@ from automl._core.arrays import all_rows
 from automl._core.instructions import execute
 from automl._core.kernel_cache import can_write_cache
 from automl._core.machine import count_cores
+from automl._core.processes import start_python
 from automl.features.binning import MAX_BINS, Binner
 from automl.features.cross_screening import screen_crosses
 from automl.features.dense import Filler
@@ -102,10 +102,7 @@ def _collecting_seldom() -> Iterator[None]:
 def _in_another_process(jobs: list[str], *, exact: bool) -> subprocess.Popen[bytes]:
     """Numba compiles one function at a time per process, so a second core needs a second one."""
     program = f"import gc; gc.disable(); from {__name__} import _run; _run({jobs}, exact={exact})"
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    return subprocess.Popen(
-        [sys.executable, "-P", "-c", program], env=environment, stderr=subprocess.DEVNULL
-    )
+    return start_python(program, stderr=subprocess.DEVNULL)
 
 
 def _run(jobs: list[str], *, exact: bool) -> None:

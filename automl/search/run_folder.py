@@ -9,7 +9,6 @@ study.log      the Optuna study, for optuna-dashboard; made again from the lines
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
@@ -20,6 +19,7 @@ import optuna
 from optuna.storages.journal import JournalFileBackend
 
 from automl._core.errors import InputError, warn
+from automl.io.json_lines import append_line, read_lines
 from automl.io.locking import locking
 from automl.io.writing import check_writable, replacing
 from automl.model import archive
@@ -130,10 +130,7 @@ class RunFolder:
                 self._study = study
 
     def _append(self, record: Record) -> None:
-        with (self._path / _TRIALS).open("a", encoding="utf-8") as file:
-            file.write(f"\n{json.dumps(asdict(record))}")  # on its own line, even after half of one
-            file.flush()
-            os.fsync(file.fileno())
+        append_line(self._path / _TRIALS, asdict(record))
         self.records[record.number] = record
 
     def _model_path(self, number: int) -> Path:
@@ -167,13 +164,7 @@ class RunFolder:
         return decided
 
     def _read_records(self) -> dict[int, Record]:
-        path, records = self._path / _TRIALS, {}
-        for line in path.read_bytes().splitlines() if path.exists() else []:
-            # A record that was cut short is skipped, and its trial is fitted again.
-            with suppress(ValueError, TypeError, LookupError):
-                fields = json.loads(line)
-                records[fields["number"]] = Record(**fields | {"entry": Entry(**fields["entry"])})
-        return records
+        return {each.number: each for each in read_lines(self._path / _TRIALS, _as_record)}
 
     @contextmanager
     def _surviving_a_full_disk(self) -> Iterator[None]:
@@ -183,6 +174,10 @@ class RunFolder:
             if not self._has_warned:
                 warn("Not every trial could be saved; resuming fits some again.", str(cause))
             self._has_warned = True
+
+
+def _as_record(fields: Any) -> Record:
+    return Record(**fields | {"entry": Entry(**fields["entry"])})
 
 
 def _model_name(number: int | str) -> str:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -134,3 +136,10 @@ def test_the_second_try_on_numbers_hides_no_cause():
     picky = make_pipeline(make_column_transformer(("passthrough", ["amount"])), LinearSVC())
     with pytest.raises(ValueError, match="contains NaN"):
         measured(picky, opened(*mixed("binary")).split(0))
+
+
+def test_a_pair_may_come_in_either_order_if_one_of_them_says_what_it_is():
+    classifier, untagged = LogisticRegression(), SimpleNamespace(fit=None, predict=None)
+    for pair in (classifier, untagged), (untagged, classifier):
+        by_family = read_contenders({"it": pair})["it"].by_family
+        assert by_family == {"classification": classifier, "regression": untagged}
