@@ -7,7 +7,10 @@ BIN := $(VENV)/bin
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
 
+# Compiles first, or else each of the many processes that the tests start would.
 test: $(VENV)/installed-dev
+	$(BIN)/python -m compileall -q automl
+	$(BIN)/automl warmup
 	$(BIN)/python -m pytest
 
 lint: $(VENV)/installed-dev

@@ -21,11 +21,12 @@ def fitted(request):
     )
 
 
-@pytest.fixture
-def few_bootstrap_draws(monkeypatch):
-    """For tests that fit often, or with slow metrics, and never look at the interval."""
-    monkeypatch.setattr("automl.training.assessment._DRAWS_FOR_THE_SELECTED", 20)
-    monkeypatch.setattr("automl.training.assessment._DRAWS_FOR_OTHERS", 20)
+@pytest.fixture(autouse=True)
+def few_bootstrap_draws(request, monkeypatch):
+    """Most tests never look at the interval. Those that do are marked."""
+    if not request.node.get_closest_marker("full_bootstrap"):
+        monkeypatch.setattr("automl.training.assessment._DRAWS_FOR_THE_SELECTED", 20)
+        monkeypatch.setattr("automl.training.assessment._DRAWS_FOR_OTHERS", 5)
 
 
 @pytest.fixture(autouse=True)

@@ -45,7 +45,6 @@ def test_hard_voting_is_a_majority_of_its_members():
 
 
 @pytest.mark.parametrize("name", SCORERS)
-@pytest.mark.usefixtures("few_bootstrap_draws")
 def test_each_metric_steers_the_search_in_its_own_direction(name):
     X, y = numeric("regression" if SCORERS[name].needs == "value" else "binary", 120)
     model = fit(X, y + 10, metric=name)
@@ -56,7 +55,6 @@ def test_each_metric_steers_the_search_in_its_own_direction(name):
     assert model.study.best_value == singles.iloc[0]
 
 
-@pytest.mark.usefixtures("few_bootstrap_draws")
 def test_a_users_metric_sees_the_users_labels():
     def f2(y_true, predicted):
         return fbeta_score(y_true, predicted, beta=2, pos_label="high")
@@ -152,6 +150,7 @@ def test_a_second_layer_is_validated_on_a_holdout_and_survives_a_save(task, tmp_
     assert min(skill(model, X, y), skill(upper, X, y)) > 0.7
 
 
+@pytest.mark.full_bootstrap
 def test_the_threshold_is_tuned_for_a_label_metric_and_can_be_changed():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(12_000, 2))

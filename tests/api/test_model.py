@@ -103,6 +103,7 @@ def test_many_threads_can_predict_at_once(fitted):
             np.testing.assert_array_equal(each, outputs(model, X))
 
 
+@pytest.mark.full_bootstrap
 def test_the_expected_score_holds_on_new_rows(fitted):
     task, model = fitted
     expected, true = model.expected_score, model.evaluate(*mixed(task, 3000, seed=1))[model.metric]

@@ -1,4 +1,3 @@
-import logging
 import subprocess
 import sys
 import time
@@ -14,6 +13,7 @@ import automl
 from automl._core.processes import is_alive
 from automl.cli import app
 from automl.learners.registry import ALGORITHMS
+from clusters import local_client
 from entrants import Faulty, Witness, read_log
 from tables import TASKS, mixed, numeric
 
@@ -128,22 +128,11 @@ def test_a_killed_command_resumes_to_the_standings_of_an_unbroken_one(tmp_path):
 
 
 def test_a_dask_worker_runs_a_registered_learner(tmp_path):
-    distributed = pytest.importorskip("distributed")
-    shape = {
-        "n_workers": 1,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-    }
     automl.register("ridge", regressor=Ridge())
     try:
-        with (
-            distributed.LocalCluster(**shape, silence_logs=logging.CRITICAL) as cluster,
-            distributed.Client(cluster),
-            joblib.parallel_config(backend="dask"),
-        ):
+        with local_client() as client, joblib.parallel_config(backend="dask"):
             results = study({"ours": {"algorithms": ["ridge"]}}, max_trials=1, n_jobs=-1)
-            assert "run_alone" in cluster.scheduler.task_prefixes
+            assert "run_alone" in client.cluster.scheduler.task_prefixes
     finally:
         del ALGORITHMS["ridge"]
     assert results.runs["error"][0] < 0.5

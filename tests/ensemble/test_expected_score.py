@@ -42,6 +42,7 @@ def test_a_few_rows_without_a_mistake_prove_little():
     assert lowest(5) < 0.8 < 0.98 < lowest(200)
 
 
+@pytest.mark.full_bootstrap
 def test_rows_that_validate_each_other_widen_the_interval_and_lower_the_hopes():
     X, y = numeric("regression", 600)
     y = y + np.random.default_rng(1).normal(size=600)

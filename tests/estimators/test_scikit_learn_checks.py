@@ -6,7 +6,6 @@ from sklearn.utils.estimator_checks import check_estimator
 import automl
 from automl import ensemble, features, learners
 
-pytestmark = pytest.mark.usefixtures("few_bootstrap_draws")
 WEIGHTS_AS_REPEATS = [
     f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")
 ]

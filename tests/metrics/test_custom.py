@@ -11,8 +11,6 @@ import automl
 from automl.metrics.custom import find_scorer
 from tables import numeric, quick_fit, targets_of
 
-pytestmark = pytest.mark.usefixtures("few_bootstrap_draws")
-
 
 def noisy_line(n_rows=2400):
     rng = np.random.default_rng(0)

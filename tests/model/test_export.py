@@ -13,10 +13,7 @@ from automl.model.export import expansions
 from automl.model.export.graph import as_model
 from tables import ALL_QUICK, mixed, outputs, quick_fit
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::automl.DataWarning"),
-    pytest.mark.usefixtures("few_bootstrap_draws"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::automl.DataWarning")
 DERIVING = dict.fromkeys(["crosses", "integer_codes", "category_pairs", "target_statistics"], True)
 
 
@@ -39,7 +36,9 @@ def assert_agrees(model, X, folder, given=None):
     path = str(model.to_onnx(folder / "model.onnx", given))
     onnx.checker.check_model(path, full_check=True)
     assert {node.domain for node in onnx.load(path).graph.node} <= {"", "ai.onnx.ml"}
-    session, expected = onnxruntime.InferenceSession(path), outputs(model, X)
+    as_written = onnxruntime.SessionOptions()  # to_onnx has checked the optimised graph
+    as_written.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session, expected = onnxruntime.InferenceSession(path, as_written), outputs(model, X)
     results = session.run(None, raw_inputs(X, session))
     np.testing.assert_allclose(
         results[-1], expected, atol=1e-4 * expected.std(), err_msg=model.name

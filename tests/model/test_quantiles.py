@@ -6,7 +6,6 @@ from automl.model.quantiles import Spread, at_levels, ranked
 from tables import numeric, quick_fit
 
 LEVELS = np.array([0.02, 0.1, 0.5, 0.9, 0.98])
-pytestmark = pytest.mark.usefixtures("few_bootstrap_draws")
 
 
 def skewed(n_rows, seed):

@@ -1,6 +1,5 @@
 """Any combination of options works, or is refused clearly before any trial."""
 
-import logging
 import os
 import pickle
 
@@ -15,6 +14,7 @@ from sklearn.neural_network import MLPRegressor
 import automl
 from automl.learners.registry import ALGORITHMS
 from automl.search.backends.workers import Workers
+from clusters import local_client
 from tables import QUICK, TASKS, mixed, numeric, outputs, quick_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
@@ -136,14 +136,12 @@ def test_an_estimator_can_follow_the_advice_to_overwrite(tmp_path):
 
 @pytest.mark.filterwarnings("ignore")
 def test_fit_inside_a_dask_task_does_not_wait_for_its_own_thread():
-    distributed = pytest.importorskip("distributed")
     X, y = numeric("binary")
 
     def fit_there():
         with joblib.parallel_config(backend="dask"):
             return quick_fit(X, y).predict_proba(X)
 
-    shape = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.Client(processes=False, silence_logs=logging.CRITICAL, **shape) as client:
+    with local_client(processes=False) as client:
         predicted = client.submit(fit_there).result(60)
     np.testing.assert_array_equal(predicted, quick_fit(X, y).predict_proba(X))

@@ -5,7 +5,7 @@ import pytest
 import automl
 from tables import mixed, outputs, quick_fit
 
-pytestmark = pytest.mark.usefixtures("few_bootstrap_draws", "short_lessons")
+pytestmark = pytest.mark.usefixtures("short_lessons")
 FEW = {"algorithms": ["hist_booster", "linear", "mlp"]}
 
 

@@ -7,8 +7,6 @@ import automl
 from automl.diagnostics import inspection
 from tables import quick_fit
 
-pytestmark = pytest.mark.usefixtures("few_bootstrap_draws")
-
 
 def policies(n_rows=1500, seed=0):
     rng = np.random.default_rng(seed)
@@ -39,6 +37,7 @@ def test_twice_the_exposure_predicts_twice_the_total(model):
     assert np.median(np.abs(model.predict(NEW, exposure=1) / RATES - 1)) < 0.12
 
 
+@pytest.mark.full_bootstrap
 def test_every_score_is_that_of_the_totals(model):
     on_new = mean_poisson_deviance(NEW["claims"], model.predict(NEW))
     assert model.evaluate(NEW)["poisson_deviance"] == pytest.approx(on_new)

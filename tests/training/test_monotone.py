@@ -6,7 +6,6 @@ import automl
 from automl.training import distillation
 from tables import ALL_QUICK, outputs, quick_fit
 
-pytestmark = pytest.mark.usefixtures("few_bootstrap_draws")
 ABLE = ["hist_booster", "gbdt", "linear", "mlp", "additive"]
 GRADES = pd.CategoricalDtype(["C", "B", "A"], ordered=True)
 GRIDS = {

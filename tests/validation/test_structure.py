@@ -76,6 +76,7 @@ def patients(n_rows=900):
 
 
 @NO_SKILL
+@pytest.mark.full_bootstrap
 def test_groups_close_the_leak_and_are_no_feature():
     X, y = patients()
     model = quick_fit(X, y, groups="patient_id", metric="roc_auc", max_trials=8)
@@ -153,6 +154,7 @@ def test_validation_rows_validate_and_never_train(monkeypatch):
 
 
 @NO_SKILL
+@pytest.mark.full_bootstrap
 def test_five_positives_still_give_a_score_and_a_wide_one():
     X, signal = numeric("regression", 300)
     expected = quick_fit(X, signal >= np.sort(signal)[-5], metric="roc_auc", cv=8).expected_score

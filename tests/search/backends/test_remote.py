@@ -1,5 +1,4 @@
 import contextlib
-import logging
 import os
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from threadpoolctl import threadpool_info
 import automl
 import tables
 from automl.search.backends import remote
+from clusters import local_client
 from tables import mixed, numeric, quick_fit, spy_on
 
 
@@ -46,25 +46,14 @@ def test_a_process_that_dies_costs_only_its_trial(tmp_path):
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_cluster_gives_the_same_model_though_a_worker_dies(tmp_path, monkeypatch):
-    distributed = pytest.importorskip("distributed")
     X, y = mixed("regression")
     options = {"metric": dying_once(str(tmp_path / "died")), "max_trials": 12}
     sends, send = [], remote.DaskRunner._send
     monkeypatch.setattr(remote.DaskRunner, "_send", lambda runner: sends.append(1) or send(runner))
-    shape = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-    }
-    with (
-        distributed.LocalCluster(**shape, silence_logs=logging.CRITICAL) as cluster,
-        distributed.Client(cluster) as client,
-        joblib.parallel_config(backend="dask"),
-    ):
+    with local_client(2) as client, joblib.parallel_config(backend="dask"):
         model = quick_fit(X, y, **options)
         assert len(sends) == 1
-        cluster.scale(0)
+        client.cluster.scale(0)
         while client.nthreads():
             time.sleep(0.05)
         with pytest.warns(automl.DataWarning, match="The cluster was lost"):
