@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from automl.comparison.tables import METRICS
+from automl.learners import AdditiveClassifier, AdditiveRegressor
 
 
 @dataclass(eq=False, repr=False)
@@ -79,11 +80,8 @@ class AutoGluon(Peer):
         return predictor.fit(X.assign(__y__=y), presets=self.preset, **limits)
 
 
-class LightGBM(Peer):
-    """At its defaults, with text as categories."""
-
-    def library(self) -> Any:
-        return import_module("lightgbm")
+class AtDefaults(Peer):
+    """A single learner, which gets text as categories and dates as numbers."""
 
     def columns(self, X: pd.DataFrame) -> pd.DataFrame:
         typed = (
@@ -96,9 +94,39 @@ class LightGBM(Peer):
         )
         return pd.DataFrame({f"c{at}": cells for at, cells in enumerate(typed)})
 
+
+class LightGBM(AtDefaults):
+    def library(self) -> Any:
+        return import_module("lightgbm")
+
     def fitted(self, X: pd.DataFrame, y: np.ndarray, task: str) -> Any:
         kind = "LGBMRegressor" if task == "regression" else "LGBMClassifier"
         return getattr(self.library(), kind)(n_jobs=self.n_jobs, verbose=-1).fit(X, y)
+
+
+class CatBoost(AtDefaults):
+    def library(self) -> Any:
+        return import_module("catboost")
+
+    def columns(self, X: pd.DataFrame) -> pd.DataFrame:
+        """It takes no gap in a category."""
+        typed = super().columns(X)
+        words = typed.select_dtypes("category").astype(object).fillna("").map(str)
+        return typed.assign(**words)
+
+    def fitted(self, X: pd.DataFrame, y: np.ndarray, task: str) -> Any:
+        kind = "CatBoostRegressor" if task == "regression" else "CatBoostClassifier"
+        booster = getattr(self.library(), kind)(thread_count=self.n_jobs, allow_writing_files=False)
+        return booster.fit(X, y, cat_features=X.select_dtypes(exclude="number").columns.tolist())
+
+
+class ExplainableBoosting(AtDefaults):
+    def library(self) -> Any:
+        return import_module("interpret.glassbox")
+
+    def fitted(self, X: pd.DataFrame, y: np.ndarray, task: str) -> Any:
+        kind = "ExplainableBoosting" + ("Regressor" if task == "regression" else "Classifier")
+        return getattr(self.library(), kind)(n_jobs=self.n_jobs).fit(X, y)
 
 
 CONTENDERS: dict[str, Any] = {
@@ -108,5 +136,8 @@ CONTENDERS: dict[str, Any] = {
     "autogluon-default": AutoGluon("medium_quality"),
     "autogluon-best": AutoGluon("best_quality_v150"),
     "lightgbm": LightGBM(),
+    "catboost": CatBoost(),
+    "additive": (AdditiveClassifier(), AdditiveRegressor()),
+    "ebm": ExplainableBoosting(),
     "sklearn-forest": (RandomForestClassifier(), RandomForestRegressor()),
 }
