@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -24,7 +24,7 @@ from automl.features.matrix import numeric_columns
 from automl.features.shared import Features
 from automl.learners.pipeline import Pipeline
 from automl.learners.trees.traversal import ROWS_PER_BLOCK
-from automl.model.quantiles import ErrorModel, Spread, at_levels, widening_of_a_sum
+from automl.model.quantiles import ErrorModel, Spread, widening_of_a_sum
 from automl.model.results import Results
 from automl.model.row_plan import RowPlan
 from automl.model.summary import TableSummary
@@ -126,21 +126,29 @@ class FittedModel:
 
     def predict_quantiles(self, table: Table, levels: Floats, exposure: Floats) -> Floats:
         """(rows, levels), of the totals over these exposures."""
-        ranked, errors = self.results.assessments[self.results.selected].places, self.error_model
+        tied = self.results.assessments[self.results.selected].quantile_table
         # An exposure beyond those of the fit is taken as several of the largest.
-        n_parts = (
-            (exposure / errors.most_exposure).clip(min=1) if errors else np.ones(len(exposure))
-        )
+        seen = tied or self.error_model
+        n_parts = (exposure / seen.most_exposure).clip(min=1) if seen else np.ones(len(exposure))
         middles, parts, first = self.predict_selected(table) * exposure[:, None], [], 0
         for chunk in self.chunks(table):
             rows = slice(first, first := first + chunk.n_rows)
-            spread = Spread.of(np.ones(chunk.n_rows), [])
-            if errors:
-                spread = errors.spread(self.features(chunk), middles[rows] / n_parts[rows, None])
-            widening = widening_of_a_sum(spread, ranked, levels, n_parts[rows])
-            parts.append(middles[rows] + spread.errors_at(at_levels(ranked, levels)) + widening)
+            errors_at = self._errors_by_level(chunk, middles[rows] / n_parts[rows, None])
+            widening = widening_of_a_sum(errors_at, levels, n_parts[rows])
+            parts.append(middles[rows] + errors_at(levels) + widening)
         quantiles = np.concatenate(parts) * (exposure[:, None] > 0)
+        if tied and tied.is_whole:
+            quantiles = np.floor(quantiles + 0.5)
         return quantiles.clip(*self.range_of_values)
+
+    def _errors_by_level(self, table: Table, middles: Floats) -> Callable[[Floats], Floats]:
+        assessment = self.results.assessments[self.results.selected]
+        if tied := assessment.quantile_table:
+            return partial(tied.errors_at_levels, middles[:, 0])
+        spread = Spread.of(np.ones(table.n_rows), [])
+        if self.error_model:
+            spread = self.error_model.spread(self.features(table), middles)
+        return partial(spread.errors_at_levels, assessment.places)
 
     def predict_in_one_piece(self, table: Table) -> Floats:
         """The selected model's prediction as plain steps on arrays, which can be traced."""

@@ -16,7 +16,7 @@ _NEW_IN_3: dict[str, dict[str, Any]] = {
     "Target": {"exposure": None},
     "Pipeline": {"trend": None},
     "Linear": {"has_log_link": False},
-    "Assessment": {"are_residuals_signed": False},
+    "Assessment": {"are_residuals_signed": False, "quantile_table": None},
     "ErrorSize": {"growth": None, "shapes": [], "most_exposure": 1.0},
     "Outcome": {"settings_by_fold": []},
     "Member": {"bounds": _UNBOUNDED},

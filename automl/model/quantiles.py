@@ -7,6 +7,7 @@ prediction. A higher level has a higher place, so quantiles cannot cross.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,7 +31,9 @@ _N_PLACES = 1000
 _KNOT_LEVELS = (0.1, 0.5, 0.9)
 _FEWEST_ROWS_FOR_A_SHAPE = 600
 _LEAST_GAP = 0.01  # between knots, in units of the error's size
+_LEAST_TAIL = 0.5  # likewise. Ties put knots together, and would make a rare error look boundless
 _LEAST_SIZE = 0.05  # over the mean
+_EVEN_LEVELS = (np.arange(200) + 0.5) / 200
 _BOOSTER = HistBoosterSettings(
     n_estimators=60,
     n_iter_no_change=8,
@@ -46,12 +49,14 @@ class Spread(NamedTuple):
     """Each row's distribution of errors: a broken line from places 0, 1, 2, ... to its knots."""
 
     knots: Floats  # (rows, knots), ascending
+    tail_slopes: Floats
 
     @staticmethod
     def of(sizes: Floats, shapes: list[Floats]) -> Spread:
         knots = np.sort(np.column_stack(shapes)) if shapes else np.array([[0.0, 1.0]])
         gaps = _LEAST_GAP * np.arange(len(shapes)) if shapes else 0.0
-        return Spread(sizes[:, None] * (knots + gaps))
+        slopes = np.diff(knots + gaps).mean(axis=1).clip(min=_LEAST_TAIL)
+        return Spread(sizes[:, None] * (knots + gaps), sizes * slopes)
 
     def errors_at(self, places: Floats) -> Floats:
         """(rows, places)."""
@@ -59,17 +64,16 @@ class Spread(NamedTuple):
         within = places.clip(0, last)
         before = within.astype(np.intp).clip(max=last - 1)
         errors = self.knots[:, before] + (within - before) * np.diff(self.knots)[:, before]
-        return np.asarray(errors + (places - within) * self._tail_slopes[:, None])
+        return np.asarray(errors + (places - within) * self.tail_slopes[:, None])
+
+    def errors_at_levels(self, ranked: Floats, levels: Floats) -> Floats:
+        return self.errors_at(at_levels(ranked, levels))
 
     def places_of(self, errors: Floats) -> Floats:
         """The inverse, for one error per row."""
         passed = (errors[:, None] - self.knots[:, :-1]) / np.diff(self.knots)
         beyond = errors - errors.clip(self.knots[:, 0], self.knots[:, -1])
-        return np.asarray(passed.clip(0, 1).sum(axis=1) + beyond / self._tail_slopes)
-
-    @property
-    def _tail_slopes(self) -> Floats:
-        return np.asarray(np.diff(self.knots).mean(axis=1))
+        return np.asarray(passed.clip(0, 1).sum(axis=1) + beyond / self.tail_slopes)
 
 
 @stored("ErrorSize")
@@ -185,12 +189,14 @@ def is_enough(ranked: Floats, coverage: float) -> bool:
     return len(ranked) == _N_PLACES or coverage * (len(ranked) + 1) <= len(ranked) + 1e-9
 
 
-def widening_of_a_sum(spread: Spread, ranked: Floats, levels: Floats, n_parts: Floats) -> Floats:
+def widening_of_a_sum(
+    errors_at: Callable[[Floats], Floats], levels: Floats, n_parts: Floats
+) -> Floats:
     """What to add to one part's errors for those of a sum of independent parts.
 
     A sum's deviation grows by the root of their count, and its skew fades as fast (Cornish-Fisher).
     """
     if (n_parts <= 1).all():
         return np.zeros((1, 1))
-    deviations = spread.errors_at(ranked[2::5] if len(ranked) > 50 else ranked).std(axis=1)
+    deviations = errors_at(_EVEN_LEVELS).std(axis=1)
     return np.asarray(((np.sqrt(n_parts) - 1) * deviations)[:, None] * scipy.special.ndtri(levels))

@@ -17,6 +17,7 @@ from automl.ensemble.second_layer import SecondLayer, in_second_layer
 from automl.ensemble.selection import Combination
 from automl.features.shared import Features
 from automl.metrics.scorers import Scorer
+from automl.model.tied_quantiles import QuantileTable
 
 
 @stored("Entry", eq=True)
@@ -43,6 +44,7 @@ class Assessment:
     score_by_threshold: Floats | None = None  # two rows, for a label metric and two classes
     residual_quantiles: Floats | None = None  # for regression: the errors' places, ascending
     are_residuals_signed: bool = True
+    quantile_table: QuantileTable | None = None  # in their place, for a target with many ties
 
     @property
     def places(self) -> Floats:

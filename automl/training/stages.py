@@ -23,7 +23,7 @@ from automl.features.shared import Features
 from automl.learners.warmup import warm_up
 from automl.metrics.scorers import Scorer
 from automl.model.fitted import FitMetadata, FittedModel
-from automl.model.quantiles import ErrorModel, fit_error_model, ranked
+from automl.model.quantiles import ErrorModel
 from automl.model.results import Results
 from automl.model.summary import TableSummary
 from automl.report.progress import Display, search_status
@@ -39,6 +39,7 @@ from automl.search.study import check_sampler, enumerates
 from automl.training.ensembling import FinalModels, build_final_models
 from automl.training.latency import Latency
 from automl.training.options import Options, choose_scorer
+from automl.training.quantiles import with_quantiles
 from automl.training.retraining import retrain
 from automl.training.run_identity import fingerprint, identify, upgraded_identity
 from automl.training.second_layer import (
@@ -179,7 +180,7 @@ class _Stages:
             final = build_final_models(problem, history, upper, kinds, deadline.share(0.9), latency)
             if data.targets.task.is_classification:
                 return final, None
-            return _with_quantiles(final, problem, deadline)
+            return with_quantiles(final, problem, deadline)
         except KeyboardInterrupt:
             if self.was_interrupted:
                 raise
@@ -282,23 +283,3 @@ def _strategy(problem: Problem, options: Options, *, may_end_early: bool) -> Str
         space.portfolio(problem.task.name, n_rows, problem.facts) if options.portfolio else []
     )
     return Strategy(space, initial_trials, options.sampler, options.max_trials, may_end_early)
-
-
-def _with_quantiles(
-    final: FinalModels, problem: Problem, deadline: Deadline
-) -> tuple[FinalModels, ErrorModel | None]:
-    """Of totals, whose spread is not in proportion to the exposure as their mean is."""
-    results, targets = final.results, problem.targets.in_totals()
-    totals = {name: problem.targets.totals(each) for name, each in final.oof_predictions.items()}
-    error_model, rows, spread = fit_error_model(
-        problem.features, targets, problem.plan.evaluated, totals[results.selected], deadline
-    )
-    if error_model and (exposure := problem.targets.exposure):
-        error_model = replace(
-            error_model, most_exposure=float(np.quantile(exposure.amounts[rows], 0.995))
-        )
-    assessments = {}
-    for name, each in results.assessments.items():
-        places = spread.places_of(targets.values[rows] - totals[name][rows, 0])
-        assessments[name] = replace(each, residual_quantiles=ranked(places, targets.weights[rows]))
-    return final._replace(results=replace(results, assessments=assessments)), error_model

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy
 
 import automl
 from automl.model.quantiles import Spread, at_levels, ranked
@@ -42,6 +43,39 @@ def test_the_spread_of_a_total_grows_more_slowly_than_its_exposure():
     beyond = model.predict_quantiles(np.zeros((1, 1)), [0.05, 0.5, 0.95], exposure=10_000)[0]
     np.testing.assert_allclose(np.diff(beyond), 164, rtol=0.25)
     assert model.predict_quantiles(X, [0.001], exposure=0.1).min() == 0
+
+
+def policies(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    age, years = rng.uniform(18, 80, (n_rows, 1)), rng.uniform(0.1, 1, n_rows)
+    return age, years, rng.poisson(years * 6 / age[:, 0])
+
+
+def test_a_rare_count_has_the_quantiles_of_its_poisson_distribution():
+    X, years, claims = policies(6000, 0)
+    model = quick_fit(X, claims, exposure=years, algorithms="linear", max_trials=1)
+    levels = [0.01, 0.5, 0.9, 0.99]
+    for exposure, slack in (years, 1), (100, 4):
+        quantiles = model.predict_quantiles(X, levels, exposure=exposure)
+        true = scipy.stats.poisson.ppf(levels, model.predict(X, exposure=exposure)[:, None])
+        assert not (quantiles % 1).any()
+        assert np.abs(quantiles - true).max() <= slack
+
+
+@pytest.mark.parametrize("share_of_zeros", [0.15, 0.9])
+def test_zeros_among_amounts_inflate_no_high_quantile(share_of_zeros):
+    """They are all where the first column is low, but for a few rows."""
+
+    def amounts(seed):
+        rng = np.random.default_rng(seed)
+        X = rng.random((4000, 2))
+        is_paid = (X[:, 0] > share_of_zeros) | (rng.random(4000) < 0.05)
+        return X, is_paid * rng.gamma(4, 25, 4000)
+
+    model, (X, y) = quick_fit(*amounts(0), algorithms="gbdt", max_trials=1), amounts(1)
+    high = model.predict_quantiles(X, [0.99])[:, 0]
+    assert np.mean(y <= high) == pytest.approx(0.99, abs=0.008)
+    assert np.median(high[X[:, 0] > share_of_zeros]) < 2 * scipy.stats.gamma.ppf(0.99, 4, scale=25)
 
 
 @pytest.mark.parametrize("algorithm", ["hist_booster", "linear", "mlp"])
