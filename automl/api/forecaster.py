@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -15,9 +15,6 @@ from automl.io.writing import check_writable, write_page
 from automl.metrics.scorers import LEVEL
 from automl.model import archive
 from automl.report.leaderboard import number_text
-
-if TYPE_CHECKING:
-    pass
 
 
 class Forecaster:

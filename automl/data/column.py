@@ -84,15 +84,15 @@ class Column:
         """By the exact key, and by a looser one, for which the commonest level wins."""
         numbered = enumerate(self.levels, start=MISSING_LEVEL + 1)
         exact = {level: code for code, level in numbered if level != UNNAMED}
-        loose = {_loose(level): code for level, code in reversed(exact.items())}
+        loose = {loose_key(level): code for level, code in reversed(exact.items())}
         answers = {number: loose[word] for word, number in _ANSWERS.items() if word in loose}
-        return {"": MISSING_LEVEL} | exact, answers | loose if len(
-            exact
-        ) <= 3 else loose  # True finds yes
+        if len(exact) <= 3:
+            loose = answers | loose  # True finds yes
+        return {"": MISSING_LEVEL} | exact, loose
 
     @cached_property
     def _places(self) -> dict[str, float]:
-        return {_loose(label): place for place, label in enumerate(self.order)}
+        return {loose_key(label): place for place, label in enumerate(self.order)}
 
     def code_of(self, key: str) -> int:
         exact, loose = self._codes
@@ -101,13 +101,13 @@ class Column:
         code = exact.get(key)
         if code is not None:
             return code
-        return loose.get(key := _loose(key)) or loose.get(
+        return loose.get(key := loose_key(key)) or loose.get(
             _ANSWERS.get(key, key) if len(exact) <= 4 else key, len(self.levels) + 1
         )
 
     def is_unknown(self, key: str) -> bool:
         if self.order:
-            return bool(key) and _loose(key) not in self._places
+            return bool(key) and loose_key(key) not in self._places
         return self.code_of(key) > len(self.levels)
 
     def category_codes(self, positions: Integers, keys: list[str]) -> Integers:
@@ -125,7 +125,7 @@ class Column:
         """As numbers, or as seconds since 1970."""
         if self.order:
             positions, labels = factorise(cells)
-            return np.array([self._places.get(_loose(label), np.nan) for label in labels])[
+            return np.array([self._places.get(loose_key(label), np.nan) for label in labels])[
                 positions
             ]
         if self.also:
@@ -152,7 +152,7 @@ class Column:
             return float(cell) if abs(cell) <= sys.float_info.max else None
         if self.order:
             key = _plain_key(cell)
-            return None if key is None else self._places.get(_loose(key), np.nan)
+            return None if key is None else self._places.get(loose_key(key), np.nan)
         if _is_missing(cell):
             return np.nan
         if "date" in (self.kind, self.also):
@@ -335,7 +335,7 @@ def _is_prose(counts: Counter[str]) -> bool:
     return bool(has_spaces and np.mean([len(words_of(key)) for key in probe]) >= 2.5)
 
 
-def _loose(key: str) -> str:
+def loose_key(key: str) -> str:
     """What a key becomes on the way through a number: 02134 loses its zeros, and 5% is 0.05."""
     if ISO_MOMENT.fullmatch(key):
         return key.replace("T", " ", 1).removesuffix(" 00:00:00")
@@ -347,4 +347,4 @@ def _loose(key: str) -> str:
 
 
 def _digest(key: str) -> str:
-    return "#" + blake2b(_loose(key).encode(errors="replace"), digest_size=8).hexdigest()
+    return "#" + blake2b(loose_key(key).encode(errors="replace"), digest_size=8).hexdigest()

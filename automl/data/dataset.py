@@ -307,7 +307,7 @@ def _typed(parts: list[_Parts], schema: Schema, target: TargetCoding) -> Dataset
     targets = Targets(values, weights, target.classes, target.positive, len(schema.used), structure)
     table, *others = (schema.read(part.source, part.reader) for part in parts)
     for other in others:
-        check_units(schema, other)
+        check_units(schema, other.numbers)
         terms = None if table.terms is None else sparse.vstack([table.terms, other.terms], "csr")
         numbers, dates, codes = (np.hstack(pair) for pair in zip(table[:3], other[:3], strict=True))
         table = Table(numbers, dates, codes, terms)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from automl._core.arrays import Flags
+from automl._core.arrays import Flags, Floats
 from automl._core.errors import warn
 from automl.data.column import MISSING_LEVEL, Column
 from automl.data.schema import Schema, Table
@@ -16,7 +16,7 @@ _MOST, _SOME = 0.5, 0.1
 
 
 def check_drift(schema: Schema, table: Table) -> None:
-    check_units(schema, table)
+    check_units(schema, table.numbers)
     codes = dict(zip(schema.categories, table.categories, strict=True))
     is_batch = table.n_rows >= _FEWEST_ROWS
     for columns, values in ((schema.numbers, table.numbers), (schema.dates, table.dates)):
@@ -30,9 +30,10 @@ def check_drift(schema: Schema, table: Table) -> None:
         _check_share(column, "unseen categories", own > len(column.levels), column.other_share)
 
 
-def check_units(schema: Schema, table: Table) -> None:
+def check_units(schema: Schema, numbers: Floats) -> None:
+    """`numbers` are (columns, rows)."""
     low, high = schema.magnitudes
-    sizes = np.abs(table.numbers[:, :: table.n_rows // _ROWS_TO_PROBE + 1])
+    sizes = np.abs(numbers[:, :: numbers.shape[1] // _ROWS_TO_PROBE + 1])
     is_sized = (sizes > 0) & (sizes < np.inf)
     is_outside = is_sized & ((sizes < low / _NEAR) | (sizes / _NEAR > high))
     for at in np.flatnonzero(is_outside.any(axis=1)):
@@ -41,10 +42,10 @@ def check_units(schema: Schema, table: Table) -> None:
         is_far = (own < lowest) | (own > highest)
         is_shifted = len(own) >= _FEWEST_ROWS and is_outside[at].sum() > _MOST * len(own)
         if is_shifted or is_far.mean() > _SOME:
+            typical = float(f"{np.median(sizes[at, is_outside[at]]):.2g}")
             warn(
-                f"Column {schema.numbers[at].name!r} has values around "
-                f"{np.median(sizes[at, is_outside[at]]):.2g}, against {least:g} to {most:g} at "
-                "fit. Check that its unit is the same."
+                f"Column {schema.numbers[at].name!r} has values around {typical:g}, against "
+                f"{least:g} to {most:g} at fit. Check that its unit is the same."
             )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ import pandas as pd
 from automl._core.arrays import AnyArray, Floats, Integers
 from automl._core.errors import InputError, listed, unknown_name, warn
 from automl._core.stored import stored
-from automl.data.column import Column, infer_column
+from automl.data.column import Column, infer_column, loose_key
+from automl.data.drift_checks import check_units
 from automl.data.frames import as_frame, find_name
+from automl.data.schema import Schema
 from automl.data.target import TargetCoding, check_sentinels
 from automl.forecasting.calendar import HOUR, Calendar, infer_calendar
 from automl.forecasting.panel import Observations
@@ -127,6 +130,11 @@ class SeriesColumns:
         self._check_distinct(rows.series, rows.periods, times)
         return rows
 
+    def check_units(self, rows: Observations) -> None:
+        are_numbers = [column.kind == "number" for column in self.covariates]
+        numbers = Schema(tuple(compress(self.covariates, are_numbers)))
+        check_units(numbers, rows.covariates[are_numbers])
+
     def describe(self, series: Integers, times: Floats) -> str:
         """The first few of these cells, for a message."""
         labels = pd.Index(self.calendar.labels(times[:_MOST_SHOWN])).astype(str)
@@ -159,7 +167,8 @@ class SeriesColumns:
                 raise InputError(
                     f"The series column {name!r} is empty in row {is_empty.argmax() + 1}."
                 )
-            own = pd.factorize(np.array([*map(category_key, known), *keys], object))[0]
+            known_keys = list(map(category_key, known))
+            own = pd.factorize(np.array([*known_keys, *_as_known(keys, known_keys)], object))[0]
             own = np.append(own[: len(known)], own[len(known) :][positions])
             codes = pd.factorize(codes * (own.max() + 1) + own)[0]
         codes = codes[self.n_series :]
@@ -250,6 +259,15 @@ def _as_dates(numbers: Floats) -> Cells | None:
     if text.str.fullmatch(r"(19|20)\d\d(0[1-9]|[1-4]\d|5[0-3])").all():
         return text.str[:4] + ("-" if ends.max() <= 12 else "-W") + text.str[4:]
     return None
+
+
+def _as_known(keys: list[str], known: list[str]) -> list[str]:
+    """Store 1 is the known store 01, unless that has rows of its own here."""
+    exact = set(known)
+    if exact.issuperset(filter(None, keys)):
+        return keys
+    absent = {loose_key(each): each for each in sorted(exact.difference(keys))}
+    return [key if key in exact else absent.get(loose_key(key), key) for key in keys]
 
 
 def _as_keys(known: AnyArray, new: Cells) -> AnyArray:

@@ -113,6 +113,7 @@ class FittedForecaster:
         is_learned = any(model.weights[-1] or model.known for model in self.models)
         columns = problem.columns.with_series_of(frame)
         newer = columns.read(frame, problem.changing if is_learned else ())
+        columns.check_units(newer)
         rows = self.history.observations.followed_by(newer.take(~np.isnan(newer.values)))
         history = Panel.of(rows, problem.horizon)
         history.check_gaps()
@@ -145,7 +146,9 @@ class FittedForecaster:
                 f"future lacks {listed(lacking)}. If only some columns are known in advance, name "
                 f"them in the fit, as future={[name for name in known if name not in lacking]}."
             )
-        return self.problem.columns.read(frame, known, has_target=False)
+        rows = self.problem.columns.read(frame, known, has_target=False)
+        self.problem.columns.check_units(rows)
+        return rows
 
 
 def _for_short_series(widths: Floats, sizes: Floats, lengths: Integers) -> Floats:

@@ -180,8 +180,9 @@ def _describe(
 def _announce(problem: ForecastProblem, model: ForecastModel, display: Display) -> None:
     if (summary := model.backtests).n_origins:
         naive = next(each.score for each in summary.entries if each.model == "seasonal_naive")
+        given = f" with {listed(model.known)} known in advance"
         display.say(
-            f"Expected {problem.metric}{' with a future' * bool(model.known)}: "
+            f"Expected {problem.metric}{given * bool(model.known)}: "
             f"{number_text(summary.expected_score.value, 3)}, where seasonal naive has "
             f"{number_text(naive, 3)}. Origins: {summary.n_origins:,}."
         )

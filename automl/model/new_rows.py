@@ -34,7 +34,7 @@ def read_labelled_rows(fitted: FittedModel, X: Any, roles: Roles) -> Dataset:
     _exposure_column(fitted, roles.exposure)
     weights = str(fitted.metadata.given.get("sample_weight", ""))
     data = read_test_data(X, roles, fitted.schema, fitted.target, weights)
-    check_units(fitted.schema, data.table)
+    check_units(fitted.schema, data.table.numbers)
     return data
 
 

@@ -206,3 +206,17 @@ def test_a_constant_series_stays_so():
     with pytest.warns(automl.DataWarning, match="too short or constant"):
         forecaster = forecast(TRAIN[["shop", "day"]].assign(sales=3.0))
     np.testing.assert_allclose(forecaster.predict()["prediction"], 3)
+
+
+def test_a_series_is_found_without_its_leading_zeros_and_another_unit_is_noticed():
+    def priced(rows):
+        return rows.assign(price=2.5 - rows["promo"] / 2 + rows["day"].dt.day / 100)
+
+    coded = priced(TRAIN).assign(shop=TRAIN["shop"].map("{:02}".format))
+    forecaster, plan = forecast(coded, future=["price"]), priced(TEST)
+    expected = forecaster.predict(plan.assign(shop=plan["shop"].map("{:02}".format)))
+    pd.testing.assert_frame_equal(forecaster.predict(plan), expected)
+    assert "5 series" in repr(forecaster.update(plan))
+    for call in forecaster.predict, forecaster.update:
+        with pytest.warns(automl.DataWarning, match="'price' has values around 2\\d0,"):
+            call(plan.assign(price=100 * plan["price"]))
