@@ -13,6 +13,7 @@ import pytest
 
 import automl
 from automl import cli
+from automl.cli import fitting
 from automl.diagnostics import inspection
 from tables import mixed
 
@@ -171,7 +172,21 @@ def test_forecast_writes_its_results_once(run):
     assert written["day"].tolist() == ["2024-02-10", "2024-02-11"] * 2
     np.testing.assert_allclose(written["prediction"], [5.5, 6.5] * 2, atol=0.01)
     assert "--overwrite" in run(command)[2]
-    assert "is a forecaster" in run("predict forecast sales.csv")[2]
+    assert "is a forecaster" in run("export forecast")[2]
+    written[["shop", "day"]].replace("'=x", "=x").to_csv("plan.csv", index=False)
+    assert not run("predict forecast plan.csv --out again.csv")[0]
+    assert Path("again.csv").read_bytes() == Path("forecast/forecast.csv").read_bytes()
+
+
+def test_pairs_may_be_separated_by_commas_and_names_may_hold_them():
+    given = ["a=increasing, b=decreasing", "size, cm=number,x=1,y=text", "c=other"]
+    assert fitting._pairs(given, "") == {
+        "a": "increasing",
+        "b": "decreasing",
+        "size, cm": "number",
+        "x=1,y": "text",
+        "c": "other",
+    }
 
 
 def test_reasons_go_to_a_workbook_and_drift_sets_the_exit_status(run):

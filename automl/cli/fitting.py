@@ -1,6 +1,7 @@
 """The commands that search, and the one that gets ready to."""
 
 import copy
+import re
 import warnings
 from contextlib import suppress
 from pathlib import Path
@@ -34,6 +35,8 @@ from automl.cli.options import (
 )
 
 _BOARD_FILE, _FORECAST_FILE = "leaderboard.csv", "forecast.csv"
+# A name may hold commas, so only one after a value ends a pair.
+_PAIR = re.compile(r"(?s)(.+?=(?:..creasing|number|category|date|text|ignore)(?=,)|.+)(?:,\s*)?")
 _TYPES_TAKE = "--column-types takes NAME=TYPE, such as zip=category"
 
 
@@ -245,8 +248,9 @@ def warmup(
     print(f"Compiled in {seconds:.0f} s into {folder}." if seconds else f"Ready in {folder}.")
 
 
-def _pairs(pairs: list[str] | None, otherwise: str) -> dict[str, str]:
-    for pair in pairs or ():
+def _pairs(given: list[str] | None, otherwise: str) -> dict[str, str]:
+    pairs = [pair for each in given or () for pair in _PAIR.findall(each)]
+    for pair in pairs:
         if "=" not in pair:
             raise InputError(f"{otherwise}, not {pair!r}.")
-    return {name: value for name, _, value in (pair.rpartition("=") for pair in pairs or ())}
+    return {name: value for name, _, value in (pair.rpartition("=") for pair in pairs)}

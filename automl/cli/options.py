@@ -42,10 +42,16 @@ Seed = Annotated[int, Option(help="The seed.")]
 Verbose = Annotated[bool, Option("--verbose/--quiet", help="Show progress.")]
 
 
+def load_either(path: Path) -> automl.Model | automl.Forecaster:
+    loaded: automl.Model | automl.Forecaster = automl.load(
+        path / MODEL_FILE if path.is_dir() else path
+    )
+    return loaded
+
+
 def load_model(path: Path) -> automl.Model:
-    model = automl.load(path / MODEL_FILE if path.is_dir() else path)
-    if not isinstance(model, automl.Model):
-        raise InputError(f"{path} is a forecaster, which only automl.load opens.")
+    if not isinstance(model := load_either(path), automl.Model):
+        raise InputError(f"{path} is a forecaster, which only automl predict and Python can use.")
     return model
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+import automl
 from automl._core.errors import InputError
 from automl.cli.options import (
     MODEL_FILE,
@@ -17,6 +18,7 @@ from automl.cli.options import (
     ModelPath,
     Sheet,
     TablePath,
+    load_either,
     load_model,
     prepare_output,
 )
@@ -46,7 +48,10 @@ def predict(
     decimal: Decimal = None,
     date_order: DateOrder = None,
 ) -> None:
-    """Predict each row: the prediction, then p_<label> for each class."""
+    """Predict each row: the prediction, then p_<label> for each class.
+
+    For a forecaster, TABLE has the periods ahead, with the columns that are known in advance.
+    """
     from automl.cli.predictions import predictions_for
     from automl.data.frames import as_frame
     from automl.io.files import TableFile
@@ -55,10 +60,16 @@ def predict(
     if out:
         inputs = [model_path, model_path / MODEL_FILE, table]
         prepare_output(out, (".csv", ".xlsx", ".txt", ""), inputs)
-    model = load_model(model_path)
+    model = load_either(model_path)
+    file = TableFile(table, sheet, header_row, encoding, decimal, date_order)
+    if not isinstance(model, automl.Model):
+        if keep or quantiles or reasons or threshold is not None:
+            raise InputError("A forecaster takes no --keep, --threshold, --quantiles or --reasons.")
+        forecast = model.predict(file) if coverage is None else model.predict(file, coverage)
+        write_table([forecast], out or sys.stdout)
+        return
     if threshold is not None:
         model = model.with_threshold(threshold)
-    file = TableFile(table, sheet, header_row, encoding, decimal, date_order)
     chunks = map(as_frame, file.chunks(_CELLS_PER_CHUNK))
     predictions = (
         predictions_for(model, rows, keep or [], coverage, _levels(quantiles), reasons)

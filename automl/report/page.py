@@ -48,6 +48,7 @@ _NAMES = {
     "hard_voting": "the majority vote",
     "multilayer": "a two-layer stack",
 } | {name: name.upper() for name in ("rmse", "mse", "rmsle", "mae", "mape", "f1")}
+_EXAMPLE_COST_OF_A_MISS = 5  # in false alarms
 
 
 def render_page(fitted: FittedModel, tables: figures.Tables, *, on_test_rows: bool) -> str:
@@ -75,6 +76,8 @@ def render_page(fitted: FittedModel, tables: figures.Tables, *, on_test_rows: bo
             context["confusion"] = _commonest_classes(tables["confusion"])
             if "gains" in tables:
                 context["gain_charts"] = figures.gain_charts(tables["gains"])
+            has_costs = fitted.metadata.has_costs and threshold > 0
+            context["cost_of_a_miss"] = 1 / threshold - 1 if has_costs else _EXAMPLE_COST_OF_A_MISS
         scorer = built_in_scorer(fitted.metric)
         is_own = scorer.needs != "label" if scorer else False
         context["importance_metric"] = metric if is_own else "error"

@@ -15,7 +15,7 @@ from automl.model.results import Results
 from automl.report.leaderboard import aligned, number_text, shortened
 from automl.validation.splits import SplitPlan
 
-COMPILING = "Compiling the kernels. This happens once per install, outside the time budget."
+COMPILING = "Compiling Numba code at its first use: up to half a minute, outside the time budget."
 _KINDS: tuple[Kind, ...] = ("number", "category", "date", "text")
 
 

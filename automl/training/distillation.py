@@ -21,12 +21,13 @@ from automl.ensemble.selection import Combination
 from automl.features.perturbation import Perturber
 from automl.learners.pipeline import Pipeline
 from automl.learners.predictors import TreeSum
+from automl.learners.warmup import first_compile
 from automl.metrics.scorers import Metric, Scorer
 from automl.metrics.surrogate import SurrogateLoss
 from automl.model.fitted import FittedModel
 from automl.model.results import Assessment, Entry, Results
 from automl.report.progress import Display
-from automl.report.summary import describe_distillation
+from automl.report.summary import COMPILING, describe_distillation
 from automl.training.latency import milliseconds_for
 from automl.training.options import scorer_for
 from automl.training.students import Lesson, Student
@@ -118,6 +119,7 @@ def distill(
     exam = _Exam.of(teacher, tested, exposure[held], scorer)
     students, models = lesson.students(scorer), []
     with (
+        first_compile(lambda: display.say(COMPILING)),
         one_blas_thread(),
         ThreadPoolExecutor(count_threads(teacher.metadata.n_jobs)) as threads,
     ):

@@ -101,3 +101,9 @@ def test_in_a_browser_it_sorts_and_keeps_text_as_text(tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         browser.close()
     assert (troubles, requests) == ([], [path.as_uri()])
+
+
+def test_the_box_of_costs_opens_with_the_models_own(tmp_path):
+    model = quick_fit(*mixed("binary"), max_trials=1).with_costs(miss=200, false_alarm=20)
+    page = model.report(tmp_path / "report.html", verbose=False).read_text("utf-8")
+    assert 'name="miss" type="number" min="0" step="any" value="10"' in page
