@@ -39,6 +39,7 @@ class Varied(BaseEstimator):
         variant = VARIANTS[options.pop("variant")]
         with variant.in_force():
             self.model_ = automl.fit(X, y, task=task, verbose=False, **options, **variant.options())
+        self.classes_ = self.model_.classes_
         return self
 
     def predict(self, X: pd.DataFrame) -> Any:

@@ -37,8 +37,11 @@ class Peer(BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
-        """A study gives classes as whole numbers, and values as floats."""
-        task = "regression" if y.dtype.kind == "f" else "binary" if y.max() == 1 else "multiclass"
+        """A study gives floats only as the values of a regression."""
+        task = "regression"
+        if y.dtype.kind != "f":
+            y = np.unique_inverse(y).inverse_indices
+            task = "binary" if y.max() == 1 else "multiclass"
         self.model_ = self.fitted(self.columns(X), y, task)
         return self
 

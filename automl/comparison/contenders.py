@@ -13,8 +13,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.preprocessing import OneHotEncoder
 
 from automl._core.arrays import AnyArray, Floats, softmax
@@ -23,7 +24,7 @@ from automl._core.version import VERSION
 from automl.api.fit import fit
 from automl.comparison.tables import Split, shortfall
 from automl.data.dataset import Roles
-from automl.learners.external import class_probabilities, fit_external
+from automl.learners.external import fit_external
 from automl.learners.registry import ALGORITHMS
 from automl.learners.spec import LearnerSpec
 from automl.search.space.search_space import load_space
@@ -113,14 +114,14 @@ class Estimators:
             raise InputError(f"It does no {family}. Pass a pair (classifier, regressor).")
         estimator = self.by_family[family]
         try:
-            return _measure_estimator(_prepared(estimator, allowance), split)
+            return _measure_with_labels(estimator, split, allowance)
         except (ValueError, TypeError) as cause:
             # No tag tells what a pipeline takes, so only a refusal shows that it needs numbers.
-            if (encoded := _encoded(split)) is None:
+            if _picks_columns(estimator) or (encoded := _encoded(split)) is None:
                 raise
             refusal = textwrap.shorten(str(cause), _LONGEST_REFUSAL)
         try:
-            measures = _measure_estimator(_prepared(estimator, allowance), encoded)
+            measures = _measure_with_labels(estimator, encoded, allowance)
         except (ValueError, TypeError, LookupError, AttributeError) as cause:
             raise ValueError(f"{refusal} With the columns encoded as numbers: {cause}") from None
         return measures | {"inputs": "encoded"}
@@ -202,32 +203,57 @@ def _prepared(estimator: Any, allowance: Allowance) -> Any:
     return estimator.set_params(**changes) if changes else estimator
 
 
-def _measure_estimator(estimator: Any, split: Split) -> Measures:
-    """Classes are numbered from 0 without a gap, which some libraries insist on."""
+def _picks_columns(estimator: Any) -> bool:
+    """Among encoded columns it would pick others than it means to."""
+    parts = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    return any(isinstance(each, ColumnTransformer) for each in parts)
+
+
+def _measure_with_labels(estimator: Any, split: Split, allowance: Allowance) -> Measures:
+    """The table's own, which `class_weight` names. Some libraries insist on 0, 1, 2, ..."""
     train = split.train
-    y: AnyArray = train.values
-    if train.task.is_classification:
-        seen, y = np.unique(train.labels, return_inverse=True)
-    _, fit_seconds = _timed(lambda: estimator.fit(split.X_train, y))
+    if train.task.is_regression:
+        return _measure_estimator(_prepared(estimator, allowance), split, train.values)
+    own, numbered = train.classes[train.labels], np.unique_inverse(train.labels).inverse_indices
+    if own.dtype.kind == "f":  # which would pass for the values of a regression
+        own = numbered if (own % 1).any() else own.astype(np.int64)
+    try:
+        return _measure_estimator(_prepared(estimator, allowance), split, own)
+    except (ValueError, TypeError):
+        if own.dtype.kind in "iu" and np.array_equal(own, numbered):
+            raise
+    return _measure_estimator(_prepared(estimator, allowance), split, numbered)
+
+
+def _measure_estimator(estimator: Any, split: Split, y: AnyArray) -> Measures:
+    train, groups = split.train, split.train.structure.groups
+    options = {"groups": groups} if groups is not None and _takes_groups(estimator) else {}
+    _, fit_seconds = _timed(lambda: estimator.fit(split.X_train, y, **options))
     if train.task.is_regression:
         predicted, predict_seconds = _timed(lambda: estimator.predict(split.X_test))
     else:
-        predicted, predict_seconds = _timed(lambda: _class_scores(estimator, split, len(seen)))
-        predicted = predicted @ np.eye(len(train.classes))[seen]
+        seen, first_rows = np.unique(y, return_index=True)
+        predicted, predict_seconds = _timed(lambda: _class_scores(estimator, split, seen))
+        predicted = predicted @ np.eye(len(train.classes))[train.labels[first_rows]]
     return _scored(split, predicted, fit_seconds, predict_seconds)
 
 
-def _class_scores(classifier: Any, split: Split, n_classes: int) -> Floats:
-    if split.scorer.needs == "label":
-        votes: Floats = np.eye(n_classes)[np.ravel(classifier.predict(split.X_test)).astype(int)]
-        return votes
-    if hasattr(classifier, "predict_proba"):
-        return np.asarray(classifier.predict_proba(split.X_test), np.float64)
-    if not hasattr(classifier, "decision_function"):
-        return class_probabilities(classifier, split.X_test, n_classes)
-    margins = np.asarray(classifier.decision_function(split.X_test), np.float64)
-    scores: Floats = softmax(np.c_[0 * margins, margins] if margins.ndim == 1 else margins)
-    return scores
+def _takes_groups(estimator: Any) -> bool:
+    is_search = isinstance(estimator, GridSearchCV | RandomizedSearchCV)
+    return is_search or "groups" in inspect.signature(estimator.fit).parameters
+
+
+def _class_scores(classifier: Any, split: Split, seen: AnyArray) -> Floats:
+    """A column for each of the sorted labels that it has seen."""
+    X, order = split.X_test, getattr(classifier, "classes_", seen)
+    if split.scorer.needs != "label" and hasattr(classifier, "predict_proba"):
+        scores = np.asarray(classifier.predict_proba(X), np.float64)
+    elif split.scorer.needs != "label" and hasattr(classifier, "decision_function"):
+        margins = np.asarray(classifier.decision_function(X), np.float64)
+        scores = softmax(np.c_[0 * margins, margins] if margins.ndim == 1 else margins)
+    else:
+        return np.asarray(np.ravel(classifier.predict(X))[:, None] == seen, np.float64)
+    return scores[:, np.argsort(order)]
 
 
 def _encoded(split: Split) -> Split | None:

@@ -19,7 +19,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
 import psutil
+from sklearn.utils import check_array
 
 from automl._core.machine import available_bytes
 from automl._core.processes import end_with, is_alive
@@ -48,6 +50,7 @@ def serve() -> None:
     for module in _PRELOADED:
         import_module(module)
     warm_up(lambda: None)
+    check_array(pd.DataFrame([0.0]))  # its first call makes imports, which every run would pay for
     free_bytes = available_bytes()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), replies:
         pickle.dump("ready", replies)
@@ -67,7 +70,8 @@ def _supervise(request: Request, folder: Path, parent: psutil.Process) -> Measur
     run = context.Process(target=_perform, args=(request.task, folder, theirs))
     run.start()
     theirs.close()
-    family, peak = _Family(run.pid), 0
+    family = _Family(run.pid)
+    peak = family.n_bytes()
     started, allowed = time.monotonic(), _SECONDS_TO_IMPORT + request.seconds
     measures: Measures = {}
     try:

@@ -60,14 +60,10 @@ def _parts(value: Any) -> Iterator[Any]:
 
 def _definition(value: type | FunctionType) -> Iterator[Any]:
     """A library's code is known by its version, and the user's own by all that it refers to."""
-    name = str(value.__module__).partition(".")[0]
-    package = sys.modules.get(name)
-    yield from (name, value.__qualname__)
-    is_installed = "-packages" in str(
-        getattr(package, "__path__", getattr(package, "__file__", ""))
-    )
-    if is_installed or name == "automl" or name in sys.stdlib_module_names:
-        yield str(getattr(package, "__version__", ""))
+    package = str(value.__module__).partition(".")[0]
+    yield from (package, value.__qualname__)
+    if _is_library(package):
+        yield str(getattr(sys.modules.get(package), "__version__", ""))
     elif isinstance(value, type):
         yield value.__bases__
         yield {
@@ -81,9 +77,19 @@ def _definition(value: type | FunctionType) -> Iterator[Any]:
         names = sorted(set(_names_in(value.__code__)))
         used = {name: value.__globals__[name] for name in names if name in value.__globals__}
         yield used
-        for module in (each for each in used.values() if isinstance(each, ModuleType)):
-            # As in settings.ALPHA.
-            yield [each for each in map(vars(module).get, names) if isinstance(each, _PLAIN)]
+        modules = [each for each in used.values() if isinstance(each, ModuleType)]
+        for module in modules:  # as in settings.ALPHA or helpers.text.clean(), so the list grows
+            reached = {name: vars(module)[name] for name in names if name in vars(module)}
+            if not _is_library(module.__name__.partition(".")[0]):
+                yield reached
+                inner = (each for each in reached.values() if isinstance(each, ModuleType))
+                modules += [each for each in inner if each not in modules]
+
+
+def _is_library(name: str) -> bool:
+    package = sys.modules.get(name)
+    place = str(getattr(package, "__path__", getattr(package, "__file__", "")))
+    return "-packages" in place or name == "automl" or name in sys.stdlib_module_names
 
 
 def _names_in(code: CodeType) -> Iterator[str]:

@@ -25,6 +25,7 @@ _COLUMNS = [
     "error",
     "fit_seconds",
     "failure",
+    "task",
     "metric",
     "baseline_error",
     "expected_error",
@@ -124,8 +125,10 @@ def _read(path: Path) -> pd.DataFrame:
 
 def _checked(runs: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(runs, pd.DataFrame) or not {"table", "contender", "error"} <= set(runs):
+        found = f" It has {listed(runs.columns)}." if isinstance(runs, pd.DataFrame) else ""
         raise InputError(
-            "The runs must be a DataFrame with the columns table, contender and error."
+            "The runs must be a DataFrame, or a CSV file with commas, with the columns table, "
+            f"contender and error.{found}"
         )
     if runs.empty:
         raise InputError("There are no runs.")
@@ -136,14 +139,21 @@ def _checked(runs: pd.DataFrame) -> pd.DataFrame:
         runs = runs.astype({"table": str, "contender": str, "seed": int, "error": float})
     except (TypeError, ValueError) as cause:
         raise InputError(f"Seeds and errors must be numbers: {cause}") from None
-    if not runs["error"].dropna().between(0, np.inf, inclusive="left").all():
-        raise InputError("An error must be 0 or more, and lower is better. For AUC, pass 1 - AUC.")
+    for run in runs[(runs["error"] < 0) | np.isinf(runs["error"])].itertuples():
+        raise InputError(
+            f"{run.contender!r} has an error of {run.error} on {run.table!r}. An error must be "
+            "finite and 0 or more, and lower is better. For AUC, pass 1 - AUC."
+        )
+    for table, metrics in runs.dropna(subset="metric").groupby("table")["metric"].unique().items():
+        if len(metrics) > 1:
+            raise InputError(f"The errors on {table!r} are of several metrics: {listed(metrics)}.")
     counts = runs.groupby(_KEYS).size().unstack("contender", fill_value=0).stack()
     if len(wrong := counts.loc[counts.to_numpy() != 1].reset_index()):
         table, seed, contender, n_runs = wrong.iloc[0]
         raise InputError(
             f"{contender!r} has {n_runs} runs on {table!r} with seed {seed}. Each contender needs "
-            "one for every table and seed; one that failed has a row without an error."
+            "one for every table and seed; one that failed has a row without an error. Beside "
+            "one published error per table, keep only the seed with the same split."
         )
     causes = runs["failure"].astype(object).where(runs["failure"].notna(), "no result")
     return runs.assign(failure=causes.where(runs["error"].isna(), None))

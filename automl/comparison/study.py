@@ -26,6 +26,7 @@ from automl.io.files import FilePath
 from automl.io.writing import write_csv
 from automl.learners.warmup import warm_up
 from automl.report.progress import Display, open_display
+from automl.report.summary import COMPILING
 from automl.training.options import DEFAULT_TIME_BUDGET, JOBS
 from automl.training.run_identity import digest
 
@@ -88,7 +89,7 @@ def compare(
         with open_journal(folder) as journal:
             due = _still_due(cells, journal, display, retry_failed=retry_failed)
             if due and dispatcher.is_local:  # once and on all cores, rather than in each host
-                warm_up(lambda: display.say("Compiling the kernels, once after an install."))
+                warm_up(lambda: display.say(COMPILING))
             _run_all(_tasks(due, openers, entrants, terms), len(due), dispatcher, journal, display)
             results = Comparison(pd.DataFrame([journal.runs[cell.key] for cell in cells]))
             if folder:
@@ -136,6 +137,7 @@ class _Cell(NamedTuple):
     table: str
     contender: str
     seed: int
+    task: str
     metric: str
     baseline_error: float
     table_identity: str
@@ -145,7 +147,7 @@ class _Cell(NamedTuple):
         return self.table, self.contender, self.seed
 
     def as_run(self, measures: Measures) -> dict[str, Any]:
-        names = "table", "contender", "seed", "metric", "baseline_error"
+        names = "table", "contender", "seed", "task", "metric", "baseline_error"
         return {name: getattr(self, name) for name in names} | measures
 
 
@@ -164,7 +166,7 @@ def _plan(
         try:
             with collecting_warnings(silently=True) as warnings:
                 table = opener()
-            baselines = [table.baseline_error(seed) for seed in range(n_seeds)]
+            baselines = [table.baseline_error(seed) for seed in table.seeds(n_seeds)]
         except InputError as cause:
             raise InputError(f"Table {name!r}: {cause}") from None
         for message in warnings:
@@ -174,7 +176,8 @@ def _plan(
             for who, contender in entrants.items():
                 allowance = terms.allowance(contender, seed)
                 key = digest(name, who, split, identities[who], allowance, terms.limits(allowance))
-                yield _Cell(key, name, who, seed, table.scorer.name, baseline, table.identity)
+                about = table.data.target.task.name, table.scorer.name, baseline, table.identity
+                yield _Cell(key, name, who, seed, *about)
 
 
 def _identity(name: str, contender: Contender) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -21,6 +22,8 @@ from automl.io.files import TableFile
 from automl.io.typed_table import read_table
 from automl.metrics.custom import find_scorer
 from automl.metrics.scorers import Scorer
+from automl.parsing.cells import Cells, factorise
+from automl.tasks import Task
 from automl.training.options import implied_task, scorer_for
 from automl.training.run_identity import digest, fingerprint
 from automl.validation.structure import Fold
@@ -31,6 +34,7 @@ MANIFEST, FOLD_COLUMN = "manifest.csv", "_fold"
 METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
 _TEST_SHARE = 1 / 3
 _DETAILS = ("task", "metric", "positive_class", "groups", "time_order")
+_NEVER_TESTED = {"", "-1", "train", "training"}
 _SUFFIXES = (".parquet", ".csv", ".tsv", ".xlsx", ".csv.gz")
 
 Opener: TypeAlias = Callable[[], "Table"]
@@ -53,7 +57,7 @@ class Table:
     X: Source
     data: Dataset
     scorer: Scorer
-    folds: Integers | None  # if the table brings its own
+    folds: Integers | None  # if the table brings its own; -1 is never tested
     is_array: bool
 
     def rows(self, seed: int) -> Fold:
@@ -61,8 +65,17 @@ class Table:
         if self.folds is None:
             rng = np.random.default_rng(seed)
             return targets.structure.hold_out(rows, targets.strata, _TEST_SHARE, rng)
-        is_test = self.folds[rows] == seed % (self.folds.max() + 1)
-        return Fold(rows[~is_test], rows[is_test])
+        is_test = self.folds[rows] == seed
+        fold = Fold(rows[~is_test], rows[is_test])
+        if fault := targets.structure.fault_of(fold):
+            raise InputError(f"For seed {seed}, the fold in {FOLD_COLUMN} {fault}.")
+        return fold
+
+    def seeds(self, n_wanted: int) -> range:
+        """A fold that was tested twice would count twice."""
+        return range(
+            n_wanted if self.folds is None else min(n_wanted, max(self.folds.max() + 1, 1))
+        )
 
     def split(self, seed: int) -> Split:
         train, test = self.rows(seed)
@@ -165,19 +178,42 @@ def _open(given: Any, metric: str | Mapping[str, str] | None) -> Table:
     folds = None
     if isinstance(source, pd.DataFrame) and FOLD_COLUMN in source:
         source, cells = take_column(source, FOLD_COLUMN, "fold")
-        folds = cells.factorize(sort=True)[0]
-    named = details.get("metric", None if isinstance(metric, Mapping) else metric)
+        folds = _fold_numbers(cells)
+    named = details.get("metric")
     data = read_training_data(
         source,
         Roles(y, groups=details.get("groups"), time_order=details.get("time_order")),
         task=details.get("task") or (named and implied_task(_built_in(named))),
         positive_class=details.get("positive_class"),
     )
-    by_task = METRICS | dict(metric if isinstance(metric, Mapping) else {})
-    scorer = scorer_for(_built_in(named or by_task[data.target.task.name]), data.target.task)
+    scorer = _scorer(named, metric, data.target.task)
     leaks = copies_of(take_column(source, y, "target")[1], data.source)
     features = data.source.drop(columns=leaks) if leaks else data.source
     return Table(features, data, scorer, folds, isinstance(X, np.ndarray) and X.ndim == 2)
+
+
+def _fold_numbers(cells: Cells) -> Integers:
+    """In natural order, so that fold2 is before fold10."""
+    positions, keys = factorise(cells)
+    labels = [key.lower() for key in keys]
+    tested = sorted(
+        set(labels) - _NEVER_TESTED,
+        key=lambda label: re.sub(r"\d+", lambda digits: digits[0].zfill(20), label),
+    )
+    return np.array([tested.index(each) if each in tested else -1 for each in labels])[positions]
+
+
+def _scorer(own: str | None, for_all: str | Mapping[str, str] | None, task: Task) -> Scorer:
+    """Only a table's own metric says what its task is."""
+    by_task = for_all if isinstance(for_all, Mapping) else {task.name: for_all}
+    name = _built_in(own or by_task.get(task.name) or METRICS[task.name])
+    try:
+        return scorer_for(name, task)
+    except InputError as cause:
+        raise InputError(
+            f"{cause} Give the table its task, or the study a metric by task, such as "
+            f"metric={METRICS}."
+        ) from None
 
 
 def _built_in(metric: object) -> str:

@@ -221,17 +221,8 @@ def _along(folds: tuple[Fold, ...], scored: Rows) -> tuple[Fold, ...]:
 def _restricted(folds: list[Fold], rows: Rows, structure: Structure) -> tuple[Fold, ...]:
     """The user's folds, checked, and without the rows that have no target or no weight."""
     kept = tuple(Fold(*(np.intersect1d(side, rows) for side in fold)) for fold in folds)
-    for number, (training, validation) in enumerate(kept):
-        groups, times, fault = structure.groups, structure.times, ""
-        if not len(training) or not len(validation):
-            fault = "has no rows to train on or none to test on"
-        elif len(np.intersect1d(training, validation)):
-            fault = "tests on rows that it also trains on"
-        elif groups is not None and len(np.intersect1d(groups[training], groups[validation])):
-            fault = "tests on groups that it also trains on"
-        elif times is not None and times[training].max() >= times[validation].min():
-            fault = "tests on rows that are not later than all it trains on"
-        if fault:
+    for number, fold in enumerate(kept):
+        if fault := structure.fault_of(fold):
             raise InputError(f"Fold {number} of cv or validation {fault}.")
     return kept
 

@@ -98,6 +98,19 @@ class Structure:
             is_kept[own[np.argsort(keys[own])[: -(-len(own) * size // len(rows))]]] = True
         return rows[is_kept]
 
+    def fault_of(self, fold: Fold) -> str:
+        """Of a fold that the user made; empty if it is sound."""
+        (training, validation), groups, times = fold, self.groups, self.times
+        if not len(training) or not len(validation):
+            return "has no rows to train on or none to test on"
+        if len(np.intersect1d(training, validation)):
+            return "tests on rows that it also trains on"
+        if groups is not None and len(np.intersect1d(groups[training], groups[validation])):
+            return "tests on groups that it also trains on"
+        if times is not None and times[training].max() >= times[validation].min():
+            return "tests on rows that are not later than all it trains on"
+        return ""
+
     def units(self, n_rows: int) -> Integers:
         """For each row, a number that it shares with the rows that it is not independent of."""
         if self.times is not None:

@@ -134,3 +134,9 @@ def test_the_verdict_owns_up_to_ties_and_failures(tmp_path):
     assert "'007', 'None' share the best" in results.verdict
     assert "7 of 21 runs failed" in results.verdict
     assert results.standings["error_ratio"].tolist() == pytest.approx([1, 1, 2])
+
+
+def test_errors_of_different_metrics_are_not_compared():
+    runs = {"table": "t", "contender": ["a", "b"], "error": 1, "metric": ["mae", "rmse"]}
+    with pytest.raises(automl.InputError, match="several metrics"):
+        automl.Comparison(pd.DataFrame(runs))

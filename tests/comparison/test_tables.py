@@ -1,4 +1,4 @@
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
@@ -53,6 +54,66 @@ def test_a_class_that_only_the_test_rows_have_shifts_no_other(metric):
     split = opened(X, y, metric=metric).split(0)
     for contender in LogisticRegression(), {"algorithms": ["linear"]}:
         assert measured(contender, split)["error"] < {"log_loss": 1, "accuracy": 0.25}[metric]
+
+
+@pytest.mark.parametrize(
+    ("labels", "tested"),
+    [
+        ([1, 0], [1, 0]),
+        ([-1, 5, None], [1]),
+        (["Train", "Test"], [1]),
+        (["fold10", "fold2", "fold1"], [2, 1, 0]),
+    ],
+)
+def test_each_of_a_tables_own_folds_is_tested_once(labels, tested):
+    X, y = numeric("regression", 60)
+    table = opened(pd.DataFrame(X).assign(_fold=labels * (60 // len(labels))), y)
+    assert [table.rows(seed).validation[0] for seed in table.seeds(5)] == tested
+
+
+@pytest.mark.parametrize(("role", "fault"), [("groups", "on groups"), ("time_order", "not later")])
+def test_own_folds_that_leak_are_refused(role, fault):
+    X, y = numeric("regression", 60)
+    X = pd.DataFrame(X).assign(_fold=np.arange(60) % 3, shop=np.arange(60) // 5)
+    with pytest.raises(automl.InputError, match=fault):
+        opened(X, y, {role: "shop"}).rows(0)
+
+
+def test_a_studys_metric_changes_no_tables_task():
+    with pytest.raises(automl.InputError, match=r"but the task is multiclass\. Give the table"):
+        opened(*numeric("multiclass"), metric="mae")
+    assert opened(*numeric("multiclass"), {"metric": "mae"}).split(0).train.task.is_regression
+
+
+class FromZero(LogisticRegression):
+    def fit(self, X, y):
+        if y.min() != 0:
+            raise ValueError("Classes start at 0.")
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize("metric", ["log_loss", "accuracy"])
+@pytest.mark.parametrize("labels", [[1, 2, 3], [3.0, 1.0, 2.0], ["c", "a", "b"], [0.5, 1.5, 1]])
+def test_an_estimator_gets_the_tables_own_labels_unless_it_refuses_them(labels, metric):
+    X, y = numeric("multiclass")
+    folded = pd.DataFrame(X).add_prefix("x").assign(_fold=np.arange(400) % 3)
+    plain, split = (
+        opened(folded, each, {"task": "multiclass"}, metric=metric).split(0)
+        for each in (y, np.array(labels)[y])
+    )
+    pairs = [(LogisticRegression(), FromZero())]
+    if labels[0] != 0.5:
+        pairs += [[LogisticRegression(class_weight={key: 20}) for key in (1, labels[1])]]
+    for on_plain, on_own in pairs:
+        expected = measured(on_plain, plain)["error"]
+        assert measured(on_own, split)["error"] == pytest.approx(expected, rel=0.01)
+
+
+def test_a_search_gets_the_groups():
+    X, y = numeric("binary")
+    split = opened(X, y, {"groups": np.arange(400) % 20}).split(0)
+    search = GridSearchCV(LogisticRegression(), {"C": [1]}, cv=GroupKFold(2))
+    assert measured(search, split)["error"] < 0.1
 
 
 def test_the_errors_are_scikit_learns():
@@ -132,10 +193,22 @@ def test_a_manifests_misspelt_heading_is_refused(tmp_path):
         find_tables(tmp_path, None)
 
 
-def test_the_second_try_on_numbers_hides_no_cause():
-    picky = make_pipeline(make_column_transformer(("passthrough", ["amount"])), LinearSVC())
+def test_a_contenders_identity_follows_a_function_that_it_reaches_through_modules():
+    helpers = ModuleType("helpers")
+    helpers.text, helpers.helpers = ModuleType("helpers.text"), helpers
+    identities = set()
+    for helpers.text.clean in (lambda X: X, lambda X: 2 * X):
+        identities.add(identify(eval("lambda X: helpers.text.clean(X)", {"helpers": helpers})))
+    assert len(identities) == 2
+
+
+@pytest.mark.parametrize(
+    "picker",
+    [make_column_transformer(("passthrough", [0])), FunctionTransformer(lambda X: X[["amount"]])],
+)
+def test_the_second_try_on_numbers_hides_no_cause_and_moves_no_column(picker):
     with pytest.raises(ValueError, match="contains NaN"):
-        measured(picky, opened(*mixed("binary")).split(0))
+        measured(make_pipeline(picker, LinearSVC()), opened(*mixed("binary")).split(0))
 
 
 def test_a_pair_may_come_in_either_order_if_one_of_them_says_what_it_is():
