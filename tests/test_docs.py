@@ -18,7 +18,7 @@ EXAMPLE = re.compile(r"```python\n(.*?)```", re.DOTALL)
     [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))],
     ids=lambda page: page.name,
 )
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, short_lessons):
     monkeypatch.chdir(tmp_path)
     try:
         exec("\n".join(EXAMPLE.findall(page.read_text("utf-8"))), {})

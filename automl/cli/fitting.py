@@ -36,7 +36,8 @@ from automl.cli.options import (
 
 _BOARD_FILE, _FORECAST_FILE = "leaderboard.csv", "forecast.csv"
 # A name may hold commas, so only one after a value ends a pair.
-_PAIR = re.compile(r"(?s)(.+?=(?:..creasing|number|category|date|text|ignore)(?=,)|.+)(?:,\s*)?")
+_VALUES = "increasing|decreasing|number|category|date|text|ignore"
+_PAIR = re.compile(rf"(.+?=(?:{_VALUES})(?=,)|.+)(?:,\s*)?", re.DOTALL)
 _TYPES_TAKE = "--column-types takes NAME=TYPE, such as zip=category"
 
 

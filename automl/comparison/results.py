@@ -139,9 +139,10 @@ def _checked(runs: pd.DataFrame) -> pd.DataFrame:
         runs = runs.astype({"table": str, "contender": str, "seed": int, "error": float})
     except (TypeError, ValueError) as cause:
         raise InputError(f"Seeds and errors must be numbers: {cause}") from None
-    for run in runs[(runs["error"] < 0) | np.isinf(runs["error"])].itertuples():
+    if len(impossible := runs[(runs["error"] < 0) | np.isinf(runs["error"])]):
+        table, contender, error = impossible.iloc[0][["table", "contender", "error"]]
         raise InputError(
-            f"{run.contender!r} has an error of {run.error} on {run.table!r}. An error must be "
+            f"{contender!r} has an error of {error} on {table!r}. An error must be "
             "finite and 0 or more, and lower is better. For AUC, pass 1 - AUC."
         )
     for table, metrics in runs.dropna(subset="metric").groupby("table")["metric"].unique().items():

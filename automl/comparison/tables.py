@@ -73,9 +73,8 @@ class Table:
 
     def seeds(self, n_wanted: int) -> range:
         """A fold that was tested twice would count twice."""
-        return range(
-            n_wanted if self.folds is None else min(n_wanted, max(self.folds.max() + 1, 1))
-        )
+        n_folds = n_wanted if self.folds is None else max(self.folds.max() + 1, 1)
+        return range(min(n_wanted, n_folds))
 
     def split(self, seed: int) -> Split:
         train, test = self.rows(seed)
