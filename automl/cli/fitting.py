@@ -5,7 +5,7 @@ import re
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, cast, get_args
 
 import typer
 from typer import Option
@@ -35,9 +35,6 @@ from automl.cli.options import (
 )
 
 _BOARD_FILE, _FORECAST_FILE = "leaderboard.csv", "forecast.csv"
-# A name may hold commas, so only one after a value ends a pair.
-_VALUES = "increasing|decreasing|number|category|date|text|ignore"
-_PAIR = re.compile(rf"(.+?=(?:{_VALUES})(?=,)|.+)(?:,\s*)?", re.DOTALL)
 _TYPES_TAKE = "--column-types takes NAME=TYPE, such as zip=category"
 
 
@@ -250,7 +247,13 @@ def warmup(
 
 
 def _pairs(given: list[str] | None, otherwise: str) -> dict[str, str]:
-    pairs = [pair for each in given or () for pair in _PAIR.findall(each)]
+    from automl.data.column import Kind
+    from automl.data.constraints import SIGNS
+
+    # A name may hold commas, so only one after a value ends a pair.
+    values = "|".join([*SIGNS, *get_args(Kind)])
+    one_pair = re.compile(rf"(.+?=(?:{values})(?=,)|.+)(?:,\s*)?", re.DOTALL)
+    pairs = [pair for each in given or () for pair in one_pair.findall(each)]
     for pair in pairs:
         if "=" not in pair:
             raise InputError(f"{otherwise}, not {pair!r}.")

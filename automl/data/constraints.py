@@ -9,7 +9,7 @@ from automl.data.column import Column
 from automl.data.dataset import Dataset
 from automl.data.frames import find_name
 
-_SIGNS = {"increasing": 1, "decreasing": -1}
+SIGNS = {"increasing": 1, "decreasing": -1}
 
 
 def with_constraints(data: Dataset, monotone: Any) -> Dataset:
@@ -27,10 +27,10 @@ def with_constraints(data: Dataset, monotone: Any) -> Dataset:
     for name, direction in monotone.items():
         if (found := find_name(str(name), list(columns))) is None:
             raise unknown_name("column in monotone", name, columns)
-        if not isinstance(direction, str) or direction not in _SIGNS:
-            raise unknown_name(f"direction for {found!r}:", direction, _SIGNS)
+        if not isinstance(direction, str) or direction not in SIGNS:
+            raise unknown_name(f"direction for {found!r}:", direction, SIGNS)
         _check_order(columns[found])
-        sign = _SIGNS[direction] * (1 if data.target.positive else -1)
+        sign = SIGNS[direction] * (1 if data.target.positive else -1)
         schema = schema.changing(found, direction=sign)
     return replace(data, schema=schema)
 

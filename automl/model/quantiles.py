@@ -53,10 +53,11 @@ class Spread(NamedTuple):
 
     @staticmethod
     def of(sizes: Floats, shapes: list[Floats]) -> Spread:
-        knots = np.sort(np.column_stack(shapes)) if shapes else np.array([[0.0, 1.0]])
-        gaps = _LEAST_GAP * np.arange(len(shapes)) if shapes else 0.0
-        slopes = np.diff(knots + gaps).mean(axis=1).clip(min=_LEAST_TAIL)
-        return Spread(sizes[:, None] * (knots + gaps), sizes * slopes)
+        knots = np.array([[0.0, 1.0]])
+        if shapes:
+            knots = np.sort(np.column_stack(shapes)) + _LEAST_GAP * np.arange(len(shapes))
+        slopes = np.diff(knots).mean(axis=1).clip(min=_LEAST_TAIL)
+        return Spread(sizes[:, None] * knots, sizes * slopes)
 
     def errors_at(self, places: Floats) -> Floats:
         """(rows, places)."""
