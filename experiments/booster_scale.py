@@ -18,7 +18,7 @@ from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from matchups import Setting, booster
-from protocol import markdown, parser_for
+from protocol import add_out_option, markdown, parser_for, save_rows
 
 TEST_ROWS = 100_000
 
@@ -64,8 +64,10 @@ def measure(
 
 def main() -> None:
     parser = parser_for(__doc__)
+    add_out_option(parser)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    n_rows = parser.parse_args().rows
+    options = parser.parse_args()
+    n_rows = options.rows
     runs: list[Any] = [
         (dense_table, n_rows, contender, n_threads, {})
         for n_threads in (1, 2)
@@ -77,12 +79,14 @@ def main() -> None:
         for rate in (None, 0.0, 0.01)
     ]
     rows = []
-    for table, *options in runs:
+    for table, *setup in runs:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            figures = process.submit(measure, table, *options).result()
+            figures = process.submit(measure, table, *setup).result()
         names = ["rows", "contender", "threads", "settings"]
-        rows.append({"table": table.__name__} | dict(zip(names, options, strict=True)) | figures)
-    print(markdown(pd.DataFrame(rows)))
+        rows.append({"table": table.__name__} | dict(zip(names, setup, strict=True)) | figures)
+    found = pd.DataFrame(rows)
+    save_rows(found, options.out, "booster_scale")
+    print(markdown(found))
 
 
 if __name__ == "__main__":

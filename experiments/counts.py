@@ -16,7 +16,7 @@ from sklearn.metrics import mean_tweedie_deviance
 from sklearn.model_selection import GridSearchCV
 
 import automl
-from protocol import geometric_mean, markdown, parser_for
+from protocol import add_out_option, geometric_mean, markdown, parser_for, save_rows
 
 POWERS = {"count": 1.0, "amount": 1.5}
 
@@ -83,6 +83,7 @@ def measure(table: pd.DataFrame, about: Any, budget: float) -> dict[str, Any]:
 
 def main() -> None:
     parser = parser_for(__doc__)
+    add_out_option(parser)
     parser.add_argument("data", type=Path, help="a folder with manifest.csv and the tables")
     parser.add_argument("--budget", type=float, default=60)
     options = parser.parse_args()
@@ -96,6 +97,7 @@ def main() -> None:
     ours["over the better peer"] = (
         ours["deviance"] / pd.read_csv(path).groupby("table")["error"].min()
     )
+    save_rows(ours.reset_index(), options.out, "counts")
     print(markdown(ours.round(4).reset_index()))
     print(f"Over the better peer: {geometric_mean(ours['over the better peer']):.3f}")
 

@@ -11,20 +11,21 @@ import numpy as np
 import pandas as pd
 
 import automl
-from protocol import add_table_options, chosen_tables, parser_for
+from protocol import add_out_option, add_table_options, chosen_tables, parser_for, save_rows
 
 QUICK = {"algorithms": "tree", "max_trials": 1, "cv": 2, "ensemble": "none", "verbose": False}
 
 
 def main() -> None:
     parser = parser_for(__doc__)
+    add_out_option(parser)
     add_table_options(parser)
     parser.add_argument("--repeats", type=int, default=5)
     options, rng = parser.parse_args(), np.random.default_rng(0)
     warnings.simplefilter("ignore")
-    flagged, found = [], []
+    counts = []
     for table in chosen_tables(options):
-        whole = automl.read_table(table.path)
+        whole, flagged, found = automl.read_table(table.path), [], []
         for _ in range(options.repeats):
             first = whole.sample(frac=0.5, random_state=rng)
             second = whole.drop(index=first.index)
@@ -37,8 +38,12 @@ def main() -> None:
                 name, rows = rng.choice(numbers.columns), second.sample(500, random_state=rng)
                 rows[name] = rows[name] + first[name].std() / 2
                 found.append(model.drift(rows)["drifted"][name])
-    print(f"Halves with a flag: {sum(flagged)} of {len(flagged)}.")
-    print(f"Shifts found: {sum(found)} of {len(found)}.")
+        counts.append((table.name, len(flagged), sum(flagged), len(found), sum(found)))
+    by_table = pd.DataFrame(counts, columns=["table", "halves", "flagged", "shifts", "found"])
+    save_rows(by_table, options.out, "drift")
+    total = by_table.sum(numeric_only=True)
+    print(f"Halves with a flag: {total.flagged} of {total.halves}.")
+    print(f"Shifts found: {total.found} of {total.shifts}.")
 
 
 if __name__ == "__main__":

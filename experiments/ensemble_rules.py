@@ -29,7 +29,7 @@ from automl.ensemble.selection import (
 from automl.metrics.scorers import SCORERS, Scorer
 from library import read_library
 from portfolio import Case, is_informative
-from protocol import geometric_mean, parser_for, summarise_ratios
+from protocol import add_out_option, geometric_mean, parser_for, save_rows, summarise_ratios
 
 POOL_SIZE = 30
 FEATURES: dict[str, Callable[[dict[str, Any]], object]] = {
@@ -116,29 +116,27 @@ def with_over_without(configurations: list[dict[str, Any]], case: Case) -> dict[
 
 def main() -> None:
     parser = parser_for(__doc__)
+    add_out_option(parser)
     parser.add_argument("library", type=Path, help="the folder that library.py wrote")
-    configurations, stored = read_library(parser.parse_args().library)
+    options = parser.parse_args()
+    configurations, stored = read_library(options.library)
     cases = list(filter(is_informative, map(Case.of, stored)))
     labelled = [case for case in cases if case.stored.task != "regression"]
+    in_accuracy = partial(kinds_over_single, label_metric="accuracy")
+    comparisons = {
+        "kinds_over_single": (kinds_over_single, cases),
+        "kinds_over_single_in_accuracy": (in_accuracy, labelled),
+        "tuned_over_likeliest": (tuned_over_likeliest, labelled),
+        "pruned_over_whole": (pruned_over_whole, cases),
+        "with_over_without": (partial(with_over_without, configurations), cases),
+    }
     with threadpool_limits(1):
-        for title, compare, some in [
-            ("Each kind, over the best single model", kinds_over_single, cases),
-            (
-                "The same in 1 - accuracy",
-                partial(kinds_over_single, label_metric="accuracy"),
-                labelled,
-            ),
-            ("A tuned decision, over the likeliest class", tuned_over_likeliest, labelled),
-            ("Without the members that add next to nothing", pruned_over_whole, cases),
-            (
-                "With a feature, over as many configurations without it",
-                partial(with_over_without, configurations),
-                cases,
-            ),
-        ]:
-            logs = np.log(pd.DataFrame(map(compare, some)))
-            summary = summarise_ratios(logs, [case.stored.task for case in some])
-            print(f"{title}:\n\n{summary}\n", flush=True)
+        for name, (compare, some) in comparisons.items():
+            ratios = pd.DataFrame(map(compare, some))
+            tasks = pd.DataFrame(case.names for case in some)
+            save_rows(tasks.join(ratios), options.out, name)
+            summary = summarise_ratios(np.log(ratios), list(tasks["task"]))
+            print(f"{name.replace('_', ' ').capitalize()}:\n\n{summary}\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -20,12 +20,14 @@ import shap
 import automl
 from protocol import (
     Split,
+    add_out_option,
     add_table_options,
     as_numbers,
     chosen_tables,
     geometric_mean,
     markdown,
     parser_for,
+    save_rows,
 )
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -83,6 +85,7 @@ def measure(split: Split, budget: float) -> dict[str, Any]:
 
 def main() -> None:
     parser = parser_for(__doc__)
+    add_out_option(parser)
     add_table_options(parser)
     parser.add_argument("--budget", type=float, default=10)
     options = parser.parse_args()
@@ -90,6 +93,7 @@ def main() -> None:
     found = pd.DataFrame(
         {table.name: measure(table.split(), options.budget) for table in chosen_tables(options)}
     ).T
+    save_rows(found.reset_index(names="table"), options.out, "explanations")
     found.loc["all"] = found.apply(geometric_mean)
     print(markdown(found.round(3).reset_index(names="table")))
 

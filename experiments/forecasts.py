@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import automl
-from protocol import geometric_mean, markdown, parser_for
+from protocol import add_out_option, geometric_mean, markdown, parser_for, save_rows
 
 
 def split(folder: Path, about: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -75,7 +75,7 @@ def measure(folder: Path, about: Any, budget: float) -> dict[str, Any]:
     }
 
 
-def simulate(n_series: int, budget: float, n_periods: int = 200) -> None:
+def simulate(n_series: int, budget: float, n_periods: int = 200) -> dict[str, float]:
     rng, weeks = (
         np.random.default_rng(0),
         pd.date_range("2020-01-06", periods=n_periods, freq="W-MON"),
@@ -93,14 +93,17 @@ def simulate(n_series: int, budget: float, n_periods: int = 200) -> None:
     )
     fitted = time.perf_counter()
     forecaster.predict()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(
-        f"Fit {fitted - started:.1f} s, predict {time.perf_counter() - fitted:.1f} s, {peak:.0f} MB"
-    )
+    return {
+        "series": n_series,
+        "fit s": fitted - started,
+        "predict s": time.perf_counter() - fitted,
+        "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    }
 
 
 def main() -> None:
     parser = parser_for(__doc__)
+    add_out_option(parser)
     parser.add_argument(
         "data", type=Path, nargs="?", help="a folder with manifest.csv and the tables"
     )
@@ -109,7 +112,10 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     if options.simulate:
-        return simulate(options.simulate, options.budget)
+        timing = pd.DataFrame([simulate(options.simulate, options.budget)])
+        save_rows(timing, options.out, "many_series")
+        print(markdown(timing))
+        return
     manifest = list(pd.read_csv(options.data / "manifest.csv").itertuples())
     if not (path := options.data / "peers.csv").exists():
         found = [each for about in manifest for each in peer_errors(options.data, about)]
@@ -120,12 +126,12 @@ def main() -> None:
     ).set_index("table")
     ours["over the best peer"] = ours["MASE"] / peers.min(axis=1)
     ours["over seasonal naive"] = ours["MASE"] / peers["seasonal_naive"]
+    save_rows(ours.join(peers).reset_index(), options.out, "forecasts")
     print(markdown(ours.round(3).reset_index()))
     print(f"Over the best peer: {geometric_mean(ours['over the best peer']):.3f}")
     for name, errors in peers.items():
         print(f"Over {name}: {geometric_mean(ours['MASE'] / errors):.3f}")
     print(f"Covered, pooled: {np.average(ours['covered'], weights=ours['test rows']):.3f}")
-    return None
 
 
 if __name__ == "__main__":

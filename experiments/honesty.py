@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import automl
-from protocol import markdown, parser_for
+from protocol import add_out_option, markdown, parser_for, save_rows
 
 
 class Source(NamedTuple):
@@ -72,6 +72,7 @@ def against_the_truth(source: Source, seed: int, budget: float) -> dict[str, flo
 
 def main() -> None:
     parser = parser_for(__doc__)
+    add_out_option(parser)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--budget", type=float, default=2, help="seconds, for the coverage runs")
     parser.add_argument("--only", choices=["shuffled", "coverage"])
@@ -79,14 +80,19 @@ def main() -> None:
     warnings.simplefilter("ignore")
     if options.only != "coverage":
         values = pd.Series(map(with_shuffled_labels, range(options.seeds)))
+        save_rows(
+            values.rename_axis("seed").reset_index(name="expected"), options.out, "shuffled_labels"
+        )
         print(f"Shuffled labels: mean expected AUC {values.mean():.3f} ± {values.sem():.3f}\n")
     if options.only != "shuffled":
         runs = pd.DataFrame(
-            {"table": name} | against_the_truth(source, seed, options.budget)
+            {"table": name, "seed": seed} | against_the_truth(source, seed, options.budget)
             for name, source in SOURCES.items()
             for seed in range(options.seeds)
         )
-        print(markdown(runs.groupby("table", sort=False).mean().round(3).reset_index()))
+        save_rows(runs, options.out, "honesty")
+        means = runs.drop(columns="seed").groupby("table", sort=False).mean()
+        print(markdown(means.round(3).reset_index()))
         print(f"\nCovered {runs['covered'].sum()} of {len(runs)}.")
 
 

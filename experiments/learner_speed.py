@@ -12,7 +12,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,12 +27,14 @@ from matchups import MATCHUPS, Setting
 from protocol import (
     Split,
     Table,
+    add_out_option,
     add_table_options,
     as_numbers,
     chosen_tables,
     geometric_mean,
     markdown,
     parser_for,
+    save_rows,
 )
 
 MOST_TURNS = 20
@@ -123,12 +124,12 @@ def summary(by_table: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     parser = parser_for(__doc__)
+    add_out_option(parser)
     add_table_options(parser)
     parser.add_argument("--learners", nargs="+", choices=MATCHUPS, default=list(MATCHUPS))
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--min-rows", type=int, default=0, help="skip tables with fewer to fit")
     parser.add_argument("--splits", type=int, default=1, help="average over this many splits")
-    parser.add_argument("--out", type=Path, help="a CSV file for every measurement")
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # peers warn that a fixed number of rounds did not converge
     warm_up(lambda: print("Compiling."), threaded=True)
@@ -143,8 +144,7 @@ def main() -> None:
                 table, split_seed, options.learners, options.threads, options.min_rows
             )
         )
-    if options.out:
-        results.to_csv(options.out, index=False)
+    save_rows(results.assign(threads=options.threads), options.out, "learner_speed")
     keys = ["learner", "table", "contender"]
     by_table = ratios(results.groupby(keys, sort=False).agg(geometric_mean).reset_index())
     for figure in ("fit", "predict", "error"):

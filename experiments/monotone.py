@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 import automl
-from protocol import geometric_mean, markdown, parser_for
+from protocol import add_out_option, geometric_mean, markdown, parser_for, save_rows
 
 SIGNS = {0: 1, 1: 1, 2: -1}
 SIGNALS: dict[str, Callable[..., np.ndarray]] = {
@@ -59,17 +59,19 @@ def measure(
 
 def main() -> None:
     parser = parser_for(__doc__)
+    add_out_option(parser)
     parser.add_argument("--budget", type=float, default=10)
-    budget = parser.parse_args().budget
+    options = parser.parse_args()
     warnings.simplefilter("ignore")
     found = pd.DataFrame(
         {
-            f"{name}, {task}, {n_rows:,} rows": measure(signal, n_rows, task, budget)
+            f"{name}, {task}, {n_rows:,} rows": measure(signal, n_rows, task, options.budget)
             for name, signal in SIGNALS.items()
             for task in ("regression", "binary")
             for n_rows in (1000, 6000)
         }
     ).T
+    save_rows(found.reset_index(names="table"), options.out, "monotone")
     print(markdown(found.round(3).reset_index(names="table")))
     print(f"In all: {geometric_mean(found['error over that without']):.3f}")
 

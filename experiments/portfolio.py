@@ -22,7 +22,7 @@ from automl.comparison.tables import METRICS
 from automl.metrics.scorers import SCORERS
 from automl.metrics.surrogate import SurrogateLoss
 from library import Stored, read_library
-from protocol import markdown, parser_for
+from protocol import add_out_option, geometric_mean, markdown, parser_for, save_rows
 
 LARGE_FROM_ROWS = 2000  # that one fold trains on
 N_LEARNED = 24
@@ -34,6 +34,7 @@ OTHER_TASK, OTHER_SIZE = 0.3, 0.4
 LARGEST_GAIN = 0.04
 FIXED_COST = 1.0  # of any trial, in those of a typical one: its slot in the ensemble and the file
 ROWS = 4000
+TIME = "time, in typical trials"
 
 
 @dataclass
@@ -59,6 +60,10 @@ class Case:
     @property
     def size(self) -> str:
         return SIZES[len(self.stored.targets.values) >= LARGE_FROM_ROWS / 0.8]
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {"table": self.stored.table, "kind": self.stored.kind, "task": self.stored.task}
 
     def weights(self, chosen: list[int]) -> np.ndarray:
         counts = self.surrogates[0].greedy_counts(self.row_statistics[0][chosen], 25)
@@ -146,13 +151,20 @@ def check(cases: list[Case]) -> pd.DataFrame:
                     )
                     for order in [orders[case.stored.task, case.size], *random]
                 )
-                found.append((allowed, learned - np.mean(drawn), learned - np.log(case.error([0]))))
-    logs = pd.DataFrame(
-        found, columns=["time, in typical trials", "to a random order", "to the pilot alone"]
+                ratios = {
+                    "to a random order": np.exp(learned - np.mean(drawn)),
+                    "to the pilot alone": np.exp(learned) / case.error([0]),
+                }
+                found.append(case.names | {TIME: allowed} | ratios)
+    return pd.DataFrame(found)
+
+
+def summary(ratios: pd.DataFrame) -> pd.DataFrame:
+    groups = ratios.groupby(TIME)[["to a random order", "to the pilot alone"]]
+    wins = ratios.groupby(TIME)["to a random order"].agg(
+        lambda each: f"{(each < 1).sum()} of {len(each)}"
     )
-    groups = logs.groupby("time, in typical trials")
-    wins = groups["to a random order"].agg(lambda each: f"{(each < 0).sum()} of {len(each)}")
-    return np.exp(groups.mean()).round(3).assign(**{"tasks won": wins}).reset_index()
+    return groups.agg(geometric_mean).round(3).assign(**{"tasks won": wins}).reset_index()
 
 
 def as_toml(configurations: list[dict[str, Any]], cases: list[Case]) -> str:
@@ -191,6 +203,7 @@ def as_toml(configurations: list[dict[str, Any]], cases: list[Case]) -> str:
 
 def main() -> None:
     parser = parser_for(__doc__)
+    add_out_option(parser)
     parser.add_argument("library", type=Path, help="the folder that library.py wrote")
     parser.add_argument(
         "--write", type=Path, help="learn from all tables and write it, in place of the check"
@@ -203,7 +216,9 @@ def main() -> None:
         if options.write:
             options.write.write_text(as_toml(configurations, cases), encoding="utf-8")
         else:
-            print(markdown(check(cases)))
+            ratios = check(cases)
+            save_rows(ratios, options.out, "portfolio")
+            print(markdown(summary(ratios)))
 
 
 if __name__ == "__main__":

@@ -77,6 +77,16 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tuning", action="store_true", help="leave the test rows untouched")
 
 
+def add_out_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, help="a folder for the raw rows, as CSV files")
+
+
+def save_rows(rows: pd.DataFrame, folder: Path | None, name: str) -> None:
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        rows.to_csv(folder / f"{name}.csv", index=False, float_format="%.5g")
+
+
 def chosen_tables(options: argparse.Namespace) -> Iterator[Table]:
     manifest = read_manifest(options.data)
     for name in options.tables.split(",") if options.tables else manifest:

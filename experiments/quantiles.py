@@ -13,7 +13,16 @@ import pandas as pd
 from sklearn.metrics import mean_pinball_loss
 
 import automl
-from protocol import Split, add_table_options, chosen_tables, geometric_mean, markdown, parser_for
+from protocol import (
+    Split,
+    add_out_option,
+    add_table_options,
+    chosen_tables,
+    geometric_mean,
+    markdown,
+    parser_for,
+    save_rows,
+)
 
 LEVELS = (0.1, 0.5, 0.9)
 
@@ -64,12 +73,14 @@ def measure(split: Split, budget: float) -> dict[str, Any]:
 
 def main() -> None:
     parser = parser_for(__doc__)
+    add_out_option(parser)
     add_table_options(parser)
     parser.add_argument("--budget", type=float, default=60)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     tables = [table for table in chosen_tables(options) if table.task == "regression"]
     found = pd.DataFrame({table.name: measure(table.split(), options.budget) for table in tables}).T
+    save_rows(found.reset_index(names="table"), options.out, "quantiles")
     sizes = found.pop("test rows")
     found.loc["all"] = [
         geometric_mean(each) if str(name).startswith("loss") else np.average(each, weights=sizes)

@@ -42,7 +42,7 @@ def peak_megabytes() -> int:
     return int(status.partition("VmHWM:")[2].split()[0]) // 1024
 
 
-def measure(is_ours: bool, path: Path) -> str:
+def measure(is_ours: bool, path: Path) -> dict[str, float]:
     read = automl.read_table if is_ours else pd.read_csv
     before, seconds, peaks = peak_megabytes(), [], []
     for _ in range(4):
@@ -50,10 +50,16 @@ def measure(is_ours: bool, path: Path) -> str:
         read(path)
         seconds.append(time.perf_counter() - started)
         peaks.append(peak_megabytes() - before)
-    return f"{min(seconds):.2f} s (first call {seconds[0]:.2f} s), {peaks[0]} MB"
+    return {"seconds": min(seconds), "first call": seconds[0], "MB": peaks[0]}
 
 
 def main() -> None:
+    # It brings scikit-learn, whose imports would be missing from the readers' first calls.
+    from protocol import add_out_option, markdown, parser_for, save_rows
+
+    parser = parser_for(__doc__)
+    add_out_option(parser)
+    options, found = parser.parse_args(), []
     tables = {
         "mixed, 100,000 rows": lambda: mixed_table(10**5),
         "mixed, 1,000,000 rows": lambda: mixed_table(10**6),
@@ -67,7 +73,8 @@ def main() -> None:
             make().to_csv(path := Path(folder, "table.csv"), index=False)
             for reader in ("pandas", "ours"):
                 with ProcessPoolExecutor(1, spawn) as fresh:
-                    print(name, reader, fresh.submit(measure, reader == "ours", path).result())
+                    figures = fresh.submit(measure, reader == "ours", path).result()
+                found.append({"table": name, "reader": reader} | figures)
 
     random = np.random.default_rng(0)
     levels = np.array([f"level {number}" for number in range(33)])
@@ -77,7 +84,11 @@ def main() -> None:
     with warnings.catch_warnings(action="ignore"):
         started = time.perf_counter()
         Schema.infer(frame, {})
-    print(f"typing 20,000 x 500 categories: {time.perf_counter() - started:.2f} s")
+    seconds = time.perf_counter() - started
+    found.append({"table": "20,000 x 500 categories", "reader": "typing alone", "seconds": seconds})
+    rows = pd.DataFrame(found)
+    save_rows(rows, options.out, "reading")
+    print(markdown(rows))
 
 
 if __name__ == "__main__":

@@ -128,14 +128,18 @@ def deadlines() -> list[dict[str, Any]]:
 
 def main() -> None:
     # It brings scikit-learn, which would count toward the memory of the measured processes.
-    from protocol import markdown, parser_for
+    from protocol import add_out_option, markdown, parser_for, save_rows
 
     parts = {each.__name__: each for each in (rows, shapes, cores, deadlines)}
     parser = parser_for(__doc__)
+    add_out_option(parser)
     parser.add_argument("parts", nargs="+", choices=parts)
+    options = parser.parse_args()
     warm_up(lambda: print("Compiling."))
-    for name in parser.parse_args().parts:
-        print(markdown(pd.DataFrame(parts[name]())), end="\n\n", flush=True)
+    for name in options.parts:
+        found = pd.DataFrame(parts[name]())
+        save_rows(found, options.out, f"scale_{name}")
+        print(markdown(found), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

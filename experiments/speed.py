@@ -40,7 +40,15 @@ from threadpoolctl import threadpool_limits
 
 import automl
 from automl.comparison.tables import METRICS
-from protocol import as_numbers, chosen_tables, geometric_mean, markdown, parser_for
+from protocol import (
+    add_out_option,
+    as_numbers,
+    chosen_tables,
+    geometric_mean,
+    markdown,
+    parser_for,
+    save_rows,
+)
 
 SHAPES = {"small": (1000, 10), "wide": (1000, 400), "large": (200_000, 10)}
 CELLS_TO_EXPLAIN = 500
@@ -292,12 +300,12 @@ def leaks(_: Namespace) -> Iterator[Row]:
 def main() -> None:
     parts = {each.__name__: each for each in (features, growth, serving, starting, network, leaks)}
     parser = parser_for(__doc__)
+    add_out_option(parser)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--budget", type=float, default=10, help="seconds per fit")
     parser.add_argument("--data", type=lambda text: Path(text).resolve(), help="for serving")
     parser.add_argument("--tables", help="names, separated by commas (default: all)")
     parser.add_argument("--tuning", action="store_true", help="leave the test rows untouched")
-    parser.add_argument("--out", type=Path, help="a folder for a CSV file of each part")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     python("-m", "automl", "warmup")()
@@ -305,8 +313,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             results = pd.DataFrame(parts[name](options))
         print(markdown(results), end="\n\n", flush=True)
-        if options.out:
-            results.to_csv(options.out / f"{name}.csv", index=False, float_format="%.4g")
+        save_rows(results, options.out, name)
 
 
 if __name__ == "__main__":

@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 import automl
-from protocol import markdown, parser_for
+from protocol import add_out_option, markdown, parser_for, save_rows
 
 
 def main() -> None:
     parser = parser_for(__doc__)
+    add_out_option(parser)
     parser.add_argument("series", type=Path)
     parser.add_argument("--budget", type=float, default=60)
     options, found = parser.parse_args(), []
@@ -35,7 +36,9 @@ def main() -> None:
         ratio = (actual - model.predict(future)).abs().mean() / (actual - repeated).abs().mean()
         found.append((about.name, ratio, actual.between(*model.predict_interval(future).T).mean()))
     columns = ["table", "MAE over seasonal naive", "covered by the 90% interval"]
-    print(markdown(pd.DataFrame(found, columns=columns).round(2)))
+    rows = pd.DataFrame(found, columns=columns)
+    save_rows(rows, options.out, "time_order")
+    print(markdown(rows.round(2)))
 
 
 if __name__ == "__main__":
