@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from automl._core.arrays import AnyArray, Floats, all_rows
+from automl._core.arrays import AnyArray, Floats
 from automl._core.errors import InputError, unknown_name
 from automl._core.settings import POSITIVE, PROPORTION
 from automl.data.dataset import Dataset, Roles
@@ -32,7 +32,6 @@ from automl.model import archive, file
 from automl.model.fitted import FittedModel
 from automl.model.new_rows import cells_of, read_labelled_rows, read_rows, without_exposure
 from automl.model.quantiles import is_enough
-from automl.model.summary import TableSummary
 from automl.report.leaderboard import leaderboard
 from automl.report.summary import describe_choice
 from automl.tasks import Task, TaskName
@@ -209,21 +208,7 @@ class Model:
 
     def drift(self, X: Any, reference: Any = None) -> pd.DataFrame:
         """By column, worst first: how far X is from the rows of the fit, or from `reference`."""
-        fitted, summary = self._fitted, self._fitted.summary
-        if reference is not None:
-            table = fitted.schema.read(without_exposure(self._fitted, as_source(reference)))
-            if not table.n_rows:
-                raise InputError("reference has no rows.")
-            summary = TableSummary.of(
-                fitted.schema, table, all_rows(table.n_rows), np.ones(table.n_rows)
-            )
-        if summary is None:
-            raise InputError(
-                "This model was stored without a summary of its table. Pass its training rows as "
-                "reference, or call refit."
-            )
-        source = without_exposure(self._fitted, as_source(X))
-        return drift(fitted, summary, fitted.schema.read(source), fitted.schema.as_frame(source))
+        return drift(self._fitted, X, reference)
 
     def report_tables(
         self, X: Any = None, y: Any = None, *, verbose: bool = False
@@ -434,15 +419,10 @@ class Model:
         return Inspection(self._fitted, self._scorer, self._configs, self._run, given)
 
     def _leaderboard(self, data: Dataset | None) -> pd.DataFrame:
-        results = self._fitted.results
-        board = leaderboard(results, greater_is_better=self._fitted.greater_is_better)
+        board = leaderboard(self._fitted.results, greater_is_better=self._fitted.greater_is_better)
         if data and (scorer := self._scorer):
-            targets, table = data.targets.take(data.rows), data.table.take(data.rows)
-            by_model = self._fitted.predict(table, list(results.combinations))
-            scores = {
-                name: results.combinations[name].decision.score(scorer, targets, predictions)
-                for name, predictions in by_model.items()
-            }
+            table, targets = data.table.take(data.rows), data.targets.take(data.rows)
+            scores = self._fitted.scores(table, targets, scorer)
             board.insert(3, "test_score", board["model"].map(scores))
         return board
 

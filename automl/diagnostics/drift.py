@@ -8,19 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from automl._core.arrays import Floats, blocks
+from automl._core.arrays import Floats, all_rows, blocks
 from automl._core.errors import InputError
 from automl.data.column import Column
+from automl.data.frames import as_source
 from automl.data.mixing import mixed, parts_of
 from automl.data.schema import Schema, Table
 from automl.diagnostics.profile import is_private
 from automl.model.fitted import FittedModel
+from automl.model.new_rows import without_exposure
 from automl.model.summary import MISSING_CELL, NEW_CELL, Histograms, TableSummary, deviations
 from automl.parsing.cells import count_keys
 
@@ -37,9 +39,15 @@ class _Shift(NamedTuple):
     large: float = _LARGE
 
 
-def drift(
-    fitted: FittedModel, summary: TableSummary, table: Table, cells: pd.DataFrame
-) -> pd.DataFrame:
+def drift(fitted: FittedModel, X: Any, reference: Any) -> pd.DataFrame:
+    summary = fitted.summary if reference is None else _summary_of(fitted, reference)
+    if summary is None:
+        raise InputError(
+            "This model was stored without a summary of its table. Pass its training rows as "
+            "reference, or call refit."
+        )
+    source = without_exposure(fitted, as_source(X))
+    table, cells = fitted.schema.read(source), fitted.schema.as_frame(source)
     if not table.n_rows:
         raise InputError("X has no rows.")
     schema, before, now = fitted.schema, summary.histograms, summary.count(table)
@@ -57,6 +65,13 @@ def drift(
     )
     details = pd.DataFrame(dict(_details(schema, before, now, cells))).T.infer_objects()
     return worst[["distance", "drifted", "importance", "change", "p_value"]].join(details)
+
+
+def _summary_of(fitted: FittedModel, reference: Any) -> TableSummary:
+    table = fitted.schema.read(without_exposure(fitted, as_source(reference)))
+    if not table.n_rows:
+        raise InputError("reference has no rows.")
+    return TableSummary.of(fitted.schema, table, all_rows(table.n_rows), np.ones(table.n_rows))
 
 
 def _shifts(schema: Schema, before: Histograms, now: Histograms) -> Iterator[_Shift]:

@@ -24,11 +24,12 @@ from automl.features.matrix import numeric_columns
 from automl.features.shared import Features
 from automl.learners.pipeline import Pipeline
 from automl.learners.trees.traversal import ROWS_PER_BLOCK
+from automl.metrics.scorers import Scorer
 from automl.model.quantiles import ErrorModel, Spread, widening_of_a_sum
 from automl.model.results import Results
 from automl.model.row_plan import RowPlan
 from automl.model.summary import TableSummary
-from automl.validation.targets import Bounds
+from automl.validation.targets import Bounds, Targets
 
 _CELLS_PER_CHUNK = 400_000
 _ROWS_WORTH_THREADS, _ROWS_WORTH_A_CHUNK = 128, 768
@@ -123,6 +124,14 @@ class FittedModel:
             rows = (table.take(slice(at, at + 1)) for at in range(table.n_rows))
             return np.concatenate(list(map(plan.predict, rows)))
         return self.predict(table, [self.results.selected])[self.results.selected]
+
+    def scores(self, table: Table, targets: Targets, scorer: Scorer) -> dict[str, float]:
+        """Of every kept model, each with its own threshold."""
+        combinations = self.results.combinations
+        return {
+            name: combinations[name].decision.score(scorer, targets, predictions)
+            for name, predictions in self.predict(table, list(combinations)).items()
+        }
 
     def predict_quantiles(self, table: Table, levels: Floats, exposure: Floats) -> Floats:
         """(rows, levels), of the totals over these exposures."""
