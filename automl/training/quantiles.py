@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from automl._core.arrays import Floats
 from automl._core.deadline import Deadline
 from automl.model.quantiles import ErrorModel, Spread, fit_error_model, ranked
 from automl.model.tied_quantiles import QuantileTable, is_tied
@@ -19,7 +20,10 @@ def with_quantiles(
 ) -> tuple[FinalModels, ErrorModel | None]:
     """Of totals, whose spread is not in proportion to the exposure as their mean is."""
     results, targets, rows = final.results, problem.targets.in_totals(), problem.plan.evaluated
-    totals = {name: problem.targets.totals(each) for name, each in final.oof_predictions.items()}
+    totals = {
+        name: problem.targets.totals(_lagging_either_way(each, problem))
+        for name, each in final.oof_predictions.items()
+    }
     whole = np.rint(targets.values)  # a rate times its exposure is a count only up to rounding
     if np.allclose(targets.values[rows], whole[rows], rtol=1e-12, atol=0):
         targets = replace(targets, values=whole)
@@ -42,3 +46,23 @@ def with_quantiles(
         assessments[name] = replace(each, residual_quantiles=places, quantile_table=table)
     error_model = error_model and replace(error_model, most_exposure=most_exposure)
     return final._replace(results=replace(results, assessments=assessments)), error_model
+
+
+def _lagging_either_way(predictions: Floats, problem: Problem) -> Floats:
+    """Under time order, half of each fold's predictions are moved to the other side of its truth.
+
+    All rows of a fold share how far it fell behind a change of level. The model that ships has
+    learned those changes, so they tell the size of its next surprise, but not the direction.
+    """
+    plan, targets, scorer = problem.plan, problem.targets, problem.scorer
+    if plan.refit is None or scorer.is_opaque:  # an unknown metric may want its errors to lean
+        return predictions
+    moved, rng = predictions.copy(), np.random.default_rng(0)
+    for period in (plan.holdout, *(fold.validation for fold in plan.folds)):
+        if len(rows := np.intersect1d(period, plan.evaluated)):
+            errors, weights = targets.values[rows] - predictions[rows, 0], targets.weights[rows]
+            lag = np.quantile(errors, scorer.quantile, weights=weights, method="inverted_cdf")
+            if scorer.loss != "pinball":  # skew alone moves the mean or the median, but not both
+                lag = np.median([0, lag, np.average(errors, weights=weights)])
+            moved[rng.permutation(rows)[: len(rows) // 2]] += 2 * lag
+    return moved

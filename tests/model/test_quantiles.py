@@ -45,6 +45,19 @@ def test_the_spread_of_a_total_grows_more_slowly_than_its_exposure():
     assert model.predict_quantiles(X, [0.001], exposure=0.1).min() == 0
 
 
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+def test_under_time_order_intervals_do_not_lean_the_way_that_past_folds_lagged(metric):
+    rng, days = np.random.default_rng(0), np.arange(500)
+    X = rng.normal(size=(500, 1))
+    y = 9 * X[:, 0] + np.clip(days - 200, 0, 180) ** 2 / 2000 + rng.normal(0, 0.5, 500)
+    options = {"time_order": days[:450], "metric": metric, "algorithms": "linear", "max_trials": 1}
+    model = quick_fit(X[:450], y[:450], **options)
+    low, high = model.predict_interval(X[450:]).T
+    assert ((low <= y[450:]) & (y[450:] <= high)).mean() > 0.85
+    below, above = model.predict(X[450:]) - low, high - model.predict(X[450:])
+    assert 0.5 < below.mean() / above.mean() < 2
+
+
 def policies(n_rows, seed):
     rng = np.random.default_rng(seed)
     age, years = rng.uniform(18, 80, (n_rows, 1)), rng.uniform(0.1, 1, n_rows)
