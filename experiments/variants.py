@@ -55,9 +55,6 @@ VARIANTS = {
     "random_search": Variant(lambda: {"sampler": optuna.samplers.RandomSampler(0)}),
     "no_portfolio": Variant(lambda: {"portfolio": False}),
     "portfolio_alone": Variant(stand_ins={"search.strategy._ROWS_FOR_NO_SEARCH": np.inf}),
-    "random_search_alone": Variant(
-        lambda: {"sampler": optuna.samplers.RandomSampler(0), "portfolio": False}
-    ),
     "no_early_end": Variant(stand_ins={"search.strategy._FEWEST_TRIALS": np.inf}),
     "no_retraining": Variant(stand_ins={"validation.splits._ENOUGH_OF_THE_ROWS": 0}),
     "no_crosses": Variant(stand_ins={"learners.encoding._choose_crosses": nothing}),
